@@ -1,0 +1,88 @@
+"""What a comparison reports as it goes. Folding the events in order rebuilds the run."""
+
+from typing import Literal
+
+from decodelens.trace import Cost, Finish, Record, Round, Run, Seen, Step
+
+
+class Status(Record):
+    """Progress before any answer: a download, or a model loading."""
+
+    type: Literal["status"] = "status"
+    message: str
+    fraction: float | None = None
+
+
+class Started(Record):
+    """The run with its answers still empty. Later events name a result by its index."""
+
+    type: Literal["started"] = "started"
+    run: Run
+
+
+class Saw(Record):
+    type: Literal["saw"] = "saw"
+    seen: Seen
+
+
+class Edit(Record):
+    """Keep the answer's first `keep` tokens and append these."""
+
+    type: Literal["edit"] = "edit"
+    index: int
+    keep: int
+    token_ids: list[int]
+    pieces: list[str]
+    steps: list[Step]
+
+
+class RoundEnded(Record):
+    type: Literal["round"] = "round"
+    index: int
+    round: Round
+
+
+class Progress(Record):
+    type: Literal["progress"] = "progress"
+    index: int
+    note: str
+    cost: Cost
+    seconds_left: float
+
+
+class Finished(Record):
+    type: Literal["finished"] = "finished"
+    index: int
+    finish: Finish
+    error: str = ""
+    cost: Cost
+
+
+class Done(Record):
+    """The last event, with the whole run."""
+
+    type: Literal["done"] = "done"
+    run: Run
+
+
+Event = Status | Started | Saw | Edit | RoundEnded | Progress | Finished | Done
+
+
+def fold(run: Run, event: Event) -> None:
+    """Apply one event to the run that `Started` brought."""
+    match event:
+        case Saw():
+            run.seen.append(event.seen)
+        case Edit():
+            result = run.results[event.index]
+            result.token_ids[event.keep :] = event.token_ids
+            result.pieces[event.keep :] = event.pieces
+            result.steps[event.keep :] = event.steps
+            result.text = "".join(result.pieces).strip()
+        case RoundEnded():
+            run.results[event.index].rounds.append(event.round)
+        case Progress():
+            run.results[event.index].cost = event.cost
+        case Finished():
+            result = run.results[event.index]
+            result.finish, result.error, result.cost = event.finish, event.error, event.cost

@@ -1,0 +1,51 @@
+"""Reading and writing the user's files."""
+
+import os
+import uuid
+from pathlib import Path
+
+from decodelens.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+def check_readable(path: Path, megabytes: int) -> None:
+    try:
+        if path.is_dir():
+            raise InputError(f"{path.name or path} is a folder, not a file.")
+        if not path.is_file():
+            raise InputError(f"There is no file at {path}.")
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+    except OSError as error:
+        raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
+    if size == 0:
+        raise InputError(f"{path.name} is empty.")
+    if size > megabytes * 1e6:
+        raise InputError(f"{path.name} is {size / 1e6:.1f} MB; the limit is {megabytes} MB.")
+
+
+def check_writable(path: Path) -> None:
+    """Fail before the work is done, not after."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write.")
+    if not path.parent.is_dir():
+        raise InputError(f"The folder {path.parent} does not exist.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"The folder {path.parent} cannot be written to.")
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Leave either the old file or the whole new one."""
+    check_writable(path)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"{path.name} could not be saved: {error.strerror}.") from error
+    finally:
+        draft.unlink(missing_ok=True)

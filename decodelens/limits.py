@@ -1,0 +1,23 @@
+"""Every size limit. `DECODELENS_MAX_<NAME>` in the environment overrides one."""
+
+import os
+
+from decodelens.errors import InputError
+
+DEFAULTS = {
+    "megabytes": 1000,
+    "megapixels": 210,
+    "seconds": 7200,
+    "frames": 64,
+    "prompt_characters": 20_000,
+    "new_tokens": 4096,
+    "run_megabytes": 100,
+}
+
+
+def limit(name: str) -> int:
+    variable = f"DECODELENS_MAX_{name.upper()}"
+    value = os.environ.get(variable, str(DEFAULTS[name])).strip()
+    if not value.isdecimal() or int(value) < 1:
+        raise InputError(f"{variable} must be a whole number above zero, not {value!r}.")
+    return int(value)

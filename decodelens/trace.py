@@ -1,0 +1,237 @@
+"""The records of a run, and their JSON form. docs/run-format.md describes each field."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
+
+from decodelens.errors import InputError, first_problem
+from decodelens.files import StrPath, check_readable, write_atomically
+from decodelens.limits import limit
+
+FORMAT = 1
+
+Finish = Literal["eos", "length", "cancelled", "deadline", "error"]
+Decision = Literal["continue", "confident", "budget"]
+Detail = Literal["low", "high"]
+Value = bool | int | float | str | None
+# Inline JPEG only: a run from elsewhere must not make a viewer fetch an address.
+Thumbnail = Annotated[str, Field(pattern=r"^(data:image/jpeg;base64,[A-Za-z0-9+/=]+)?$")]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, extra="allow")
+
+
+class Choice(Record):
+    token_id: int
+    label: str
+    p: float
+    logit: float
+
+
+class Table(Record):
+    """One distribution at one step: its likeliest tokens, and its logit for the token taken."""
+
+    title: str
+    model: NonNegativeInt | None = None
+    top: list[Choice]
+    logit: float | None = None
+
+
+class Sweep(Record):
+    """ATED's objective along the lambda grid, as one more model joins."""
+
+    model: NonNegativeInt
+    curve: list[float]
+    best: float
+
+
+class Step(Record):
+    token_id: int
+    label: str = ""
+    entropy: float
+    entropies: list[float] = []
+    weights: list[float] = []
+    top: list[Choice] = []
+    tables: list[Table] = []
+    search: list[Sweep] = []
+    values: dict[str, float] = {}
+    reason: str = ""
+
+
+class Candidate(Record):
+    text: str
+    score: float
+    generation: float | None = None
+    alignment: float | None = None
+    coherence: float | None = None
+    tokens: int = 0
+    guided: bool = False
+
+
+class Cluster(Record):
+    members: Annotated[list[NonNegativeInt], Field(min_length=1)]
+    posterior: float
+    weight: float | None = None
+    label: str = ""
+    abstains: bool = False
+
+
+class Round(Record):
+    candidates: list[Candidate]
+    clusters: list[Cluster]
+    decision: Decision
+    chosen: NonNegativeInt | None = None
+    statistic: float | None = None
+    threshold: float | None = None
+    measure: str = ""
+    prompt_alignment: float | None = None
+    reason: str = ""
+
+
+class Cost(Record):
+    seconds: float = 0
+    tokens: int = 0
+    forward_passes: int = 0
+
+
+class Mark(Record):
+    start: NonNegativeInt
+    end: NonNegativeInt
+    label: Literal["hallucinated", "correct"]
+
+
+class Branch(Record):
+    parent: NonNegativeInt
+    step: NonNegativeInt
+
+
+class Result(Record):
+    method: str
+    title: str = ""
+    models: list[str]
+    settings: dict[str, Value] = {}
+    text: str = ""
+    token_ids: list[int] = []
+    pieces: list[str] = []
+    finish: Finish | None = None
+    error: str = ""
+    cost: Cost = Field(default_factory=Cost)
+    steps: list[Step] = []
+    rounds: list[Round] = []
+    remark: str = ""
+    stepwise: bool = False
+    branch: Branch | None = None
+    marks: list[Mark] = []
+
+    @model_validator(mode="after")
+    def _indices_point_somewhere(self) -> Self:
+        seen = 0
+        for round_ in self.rounds:
+            seen += len(round_.candidates)
+            members = [i for cluster in round_.clusters for i in cluster.members]
+            if max([*members, round_.chosen or 0]) >= seen:
+                raise ValueError("a round names a candidate that is not there")
+        if any(not mark.start < mark.end <= len(self.text) for mark in self.marks):
+            raise ValueError("a mark lies outside the answer")
+        return self
+
+
+class Frame(Record):
+    time: float
+    thumbnail: Thumbnail = ""
+
+
+class MediaInfo(Record):
+    kind: Literal["image", "video"]
+    name: str = ""
+    sha256: str = ""
+    width: int = 0
+    height: int = 0
+    duration: float = 0
+    frames: list[Frame]
+
+
+class ModelInfo(Record):
+    id: str
+    revision: str | None = None
+    family: str = ""
+    device: str = ""
+    dtype: str = ""
+    kernels: str = ""
+    video: str = ""
+
+
+class Seen(Record):
+    """One view of the input, as one model received it."""
+
+    model: str
+    view: str
+    prompt: str
+    tokens: int
+    thumbnail: Thumbnail = ""
+
+
+class Run(Record):
+    """One comparison: its input, and every method's answer with the evidence behind it."""
+
+    format: Literal[1] = 1
+    prompt: str
+    seed: int
+    preset: str = "paper"
+    max_new_tokens: int = 64
+    frames: int = 4
+    detail: Detail = "low"
+    processor: str | None = None
+    template: str | None = None
+    created: str = ""
+    seconds: float = 0
+    versions: dict[str, str] = {}
+    media: MediaInfo
+    models: list[ModelInfo] = []
+    seen: list[Seen] = []
+    results: list[Result]
+
+    @model_validator(mode="after")
+    def _branches_follow_their_parents(self) -> Self:
+        if any(r.branch and r.branch.parent >= i for i, r in enumerate(self.results)):
+            raise ValueError("a branch comes before the answer it branches from")
+        return self
+
+    def save(self, path: StrPath) -> None:
+        """Write the run as JSON. A failed write leaves an earlier file as it was."""
+        write_atomically(Path(path), self.model_dump_json().encode())
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Run":
+        """Read a saved run. No model is needed."""
+        path = Path(path)
+        check_readable(path, limit("run_megabytes"))
+        return parse_run(path.read_bytes(), path.name)
+
+
+def parse_run(data: str | bytes, name: str = "This file") -> Run:
+    if len(data) > limit("run_megabytes") * 1e6:
+        raise InputError(f"{name} is over the limit of {limit('run_megabytes')} MB for a run.")
+    try:
+        # Given bytes, json detects UTF-16 and a byte-order mark, as Windows tools write them.
+        fields = json.loads(data.removeprefix("\ufeff") if isinstance(data, str) else data)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is not a saved run: it is not whole, valid JSON.") from error
+    version = fields.get("format") if isinstance(fields, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{name} is not a saved run: it has no format number.")
+    if version > FORMAT:
+        raise InputError(
+            f"{name} has format {version} and this DecodeLens reads up to {FORMAT}; please upgrade."
+        )
+    try:
+        run = Run.model_validate(fields)
+        run.model_dump_json()  # Fails on text that is not Unicode, such as half a surrogate pair.
+    except ValidationError as error:
+        raise InputError(f"{name} is not a valid run ({first_problem(error)}).") from error
+    except ValueError as error:
+        raise InputError(f"{name} is not a valid run (it holds broken text).") from error
+    return run
