@@ -1,0 +1,44 @@
+"""What videos and animations share: which frames to take, and how large they may be."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PIL import Image
+
+from decodelens.errors import InputError
+from decodelens.limits import limit
+
+# No supported model looks closer than this, and 64 frames of 8K would fill the memory.
+LONGEST_SIDE = 2048
+
+
+class Clip(NamedTuple):
+    frames: list[Image.Image]
+    times: list[float]
+    duration: float
+
+
+def spread(times: Sequence[float], duration: float, count: int) -> list[int]:
+    """The frames on screen at the middles of `count` equal spans, each at most once."""
+    if len(times) <= count:
+        return list(range(len(times)))
+    middles = (duration * (i + 0.5) / count for i in range(count))
+    return sorted({max(bisect_right(times, middle) - 1, 0) for middle in middles})
+
+
+def fit(width: float, height: float, side: int = LONGEST_SIDE) -> tuple[int, int]:
+    scale = min(1, side / max(width, height))
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def check_pixels(name: str, width: int, height: int) -> None:
+    if width * height > limit("megapixels") * 1e6:
+        raise InputError(
+            f"{name} is {width} x {height} pixels; the limit is {limit('megapixels')} megapixels."
+        )
+
+
+def check_seconds(name: str, seconds: float) -> None:
+    if seconds > limit("seconds"):
+        raise InputError(f"{name} is longer than the limit of {limit('seconds')} seconds.")
