@@ -1,0 +1,1 @@
+"""One transformers model behind the small protocol that methods see."""

@@ -1,0 +1,91 @@
+"""The decoder's attention, through transformers' attention interface.
+
+What a pass should read or change travels with that pass as its `lens` argument. Nothing is
+stored on the model, so there is nothing to undo after a cancel or a failure.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+from decodelens.backend.protocol import AttentionPolicy
+
+NAME = "decodelens"
+
+
+@dataclass
+class Lens:
+    policies: Sequence[AttentionPolicy | None] = ()  # One a row, or empty.
+    image: Tensor | None = None  # [rows, keys]; policies need it.
+    real: Tensor | None = None  # [rows, keys]: False on padding.
+    watched: range = range(0)
+    attention: list[Tensor] = field(default_factory=list)  # [rows, heads, keys] a watched layer.
+    memories: dict[int, dict[str, Any]] = field(default_factory=dict)
+
+
+def attend(
+    module: nn.Module,
+    query: Tensor,  # [rows, heads, queries, width]
+    key: Tensor,  # [rows, key heads, keys, width]
+    value: Tensor,
+    attention_mask: Tensor | None,
+    scaling: float | None = None,
+    lens: Lens | None = None,
+    **kwargs: Any,
+) -> tuple[Tensor, None]:
+    mask = attention_mask
+    if lens is None:
+        return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling, **kwargs)
+    rows, heads, queries, width = query.shape
+    layer: Any = module.layer_idx
+    if lens.real is not None:
+        real = lens.real[:, None, None]
+        mask = real if mask is None else mask & real
+    if lens.policies:
+        weights = _apply_policies(_scores(query, key, mask, scaling), layer, lens)
+        if layer in lens.watched:
+            lens.attention.append(weights[:, :, -1])
+        grouped = weights.to(value.dtype).view(rows, key.shape[1], -1, key.shape[2])
+        return (grouped @ value).view(rows, heads, queries, -1).transpose(1, 2), None
+    if layer in lens.watched:
+        last = None if mask is None else mask[:, :, -1:]
+        lens.attention.append(_scores(query[:, :, -1:], key, last, scaling)[:, :, 0].softmax(-1))
+    if queries > 1:
+        return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling, **kwargs)
+    # Heads that share a key head go in as its queries, so each cache row is read once.
+    grouped = query.reshape(rows, key.shape[1], -1, width)
+    output = F.scaled_dot_product_attention(grouped, key, value, mask, scale=scaling)
+    return output.reshape(rows, 1, heads, -1), None
+
+
+def _scores(query: Tensor, key: Tensor, mask: Tensor | None, scaling: float | None) -> Tensor:
+    rows, heads, queries, width = query.shape
+    keys = key.shape[2]
+    grouped = query.reshape(rows, key.shape[1], -1, width).float()
+    scores = (grouped @ key.float().mT).view(rows, heads, queries, keys)
+    scores *= scaling or width**-0.5
+    if mask is None:
+        mask = torch.ones(queries, keys, dtype=torch.bool, device=key.device).tril(keys - queries)
+    return scores.masked_fill_(~mask, -torch.inf)
+
+
+def _apply_policies(scores: Tensor, layer: int, lens: Lens) -> Tensor:
+    assert lens.image is not None
+    weights = [
+        scores[row].softmax(-1)
+        if policy is None
+        else policy.weigh(scores[row], layer, lens.image[row], lens.memories.setdefault(row, {}))
+        for row, policy in enumerate(lens.policies)
+    ]
+    return torch.stack(weights)
+
+
+AttentionInterface.register(NAME, attend)
+AttentionMaskInterface.register(NAME, sdpa_mask)

@@ -1,0 +1,63 @@
+"""Qwen2-VL and Qwen2.5-VL."""
+
+from typing import Any
+
+from torch import Tensor
+
+from decodelens.backend.families.base import Family, Pictures, Vision, grid
+
+# Its token count grows with the pixels, to 16,384 a picture unless it is capped.
+IMAGE_TOKENS = {"low": 256, "high": 1280}
+FRAME_TOKENS = {"low": 128, "high": 384}
+
+
+class Qwen2Vl(Family):
+    name = "Qwen2-VL"
+    known = True
+    video = "native"
+
+    def placeholders(self) -> set[int]:
+        config = self.model.config
+        return self.feature_tokens() | {config.vision_start_token_id, config.vision_end_token_id}
+
+    def media_slot(self, kinds: list[str]) -> str:
+        return f"<|vision_start|>{super().media_slot(kinds)}<|vision_end|>" if kinds else ""
+
+    def options(self, pictures: Pictures) -> dict[str, Any]:
+        settings = self.processor.image_processor
+        cell = (settings.patch_size * settings.merge_size) ** 2
+        tokens = (FRAME_TOKENS if pictures.video else IMAGE_TOKENS)[pictures.detail]
+        return {"size": {"shortest_edge": 4 * cell, "longest_edge": tokens * cell}}
+
+    def positions(self, ids: Tensor, vision: Vision) -> Tensor:
+        """[3, 1, tokens]: time, row and column."""
+        config = self.model.config
+        kinds = (ids == config.image_token_id) + 2 * (ids == config.video_token_id)
+        names = ("image_grid_thw", "video_grid_thw", "second_per_grid_ts")
+        grids = {name: vision[name] for name in names if name in vision}
+        positions: Tensor = self.model.model.get_rope_index(ids[None], kinds[None], **grids)[0]
+        return positions
+
+    def layout(self, vision: Vision, tokens: int) -> Tensor | None:
+        if "image_grid_thw" not in vision:
+            return None
+        _, rows, columns = vision["image_grid_thw"][0].tolist()
+        merge = self.processor.image_processor.merge_size
+        return grid(rows // merge, columns // merge)
+
+    def planes(self, vision: Vision) -> Tensor:
+        """Put the flattened patches back in place."""
+        settings = self.processor.image_processor
+        merge, patch = settings.merge_size, settings.patch_size
+        time, rows, columns = vision.get("image_grid_thw", vision.get("video_grid_thw"))[0].tolist()
+        patches: Tensor = vision[self.pixel_key(vision)].view(
+            time, rows // merge, columns // merge, merge, merge, 3, -1, patch, patch
+        )
+        if "image_grid_thw" in vision:  # A still fills its time slot with copies.
+            patches = patches[..., :1, :, :]
+        ordered = patches.permute(0, 6, 5, 1, 3, 7, 2, 4, 8)
+        return ordered.reshape(-1, 3, rows * patch, columns * patch)
+
+
+class Qwen25Vl(Qwen2Vl):
+    name = "Qwen2.5-VL"

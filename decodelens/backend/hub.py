@@ -1,0 +1,80 @@
+"""A Hub id or a folder to the files of a checkpoint."""
+
+import io
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import errors, snapshot_download
+from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
+from tqdm import tqdm
+
+from decodelens.errors import InputError, Interrupted
+
+# A message, and how far along. It may raise `Interrupted`.
+Report = Callable[[str, float | None], None]
+
+SETTINGS = ["*.json", "*.txt", "*.jinja", "*.model"]
+WEIGHTS = ["*.safetensors"]
+OTHER_FORMATS = ["onnx/*", "openvino/*", "original/*", "consolidated*"]
+
+
+def display_name(source: str) -> str:
+    """A folder is named without its path, which is nobody else's business."""
+    path = Path(source).expanduser()
+    return path.resolve().name if path.is_dir() else source
+
+
+def read_json(folder: Path, name: str) -> dict[str, Any]:
+    try:
+        content = json.loads((folder / name).read_bytes())
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name} in {folder.name} is not valid JSON.") from error
+    return content if isinstance(content, dict) else {}
+
+
+def locate(source: str, report: Report, weights: bool = True) -> Path:
+    """The folder that holds `source`, downloading whatever is missing."""
+    if (folder := Path(source).expanduser()).is_dir():
+        return folder
+    try:
+        validate_repo_id(source)
+    except errors.HFValidationError as error:
+        raise InputError(f"{source} is neither a folder nor a Hugging Face model id.") from error
+    patterns = SETTINGS + WEIGHTS if weights else SETTINGS
+    options: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": OTHER_FORMATS}
+    try:
+        return Path(snapshot_download(source, tqdm_class=_bar(source, report), **options))
+    except Interrupted:
+        raise
+    except Exception as error:  # The Hub's client raises its own, httpx's and the system's.
+        raise InputError(_why(source, error)) from error
+
+
+def _why(source: str, error: BaseException) -> str:
+    causes = [error, error.__cause__]
+    if any(isinstance(cause, errors.GatedRepoError) for cause in causes):
+        return f"{source} is gated: accept its terms on huggingface.co and run `hf auth login`."
+    statuses = [getattr(getattr(cause, "response", None), "status_code", 0) for cause in causes]
+    if {401, 403, 404} & set(statuses):
+        return f"The model {source} was not found on the Hugging Face Hub, or is private."
+    if getattr(error, "errno", None) == 28:
+        return f"The disk filled up while {source} was downloading; free some space and retry."
+    return f"{source} could not be downloaded; check the connection and try again."
+
+
+def _bar(source: str, report: Report) -> Any:
+    class Bar(tqdm):  # type: ignore[misc]
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            kwargs.pop("name", None)
+            super().__init__(*args, **kwargs | {"file": io.StringIO(), "disable": False})
+
+        def update(self, n: float | None = 1) -> None:
+            if super().update(n) and self.unit == "B" and (self.total or 0) > 5e6:
+                amount = f"{self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB"
+                report(f"Downloading {source}: {amount}", min(self.n / self.total, 1))
+
+    return Bar

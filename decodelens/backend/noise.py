@@ -1,0 +1,28 @@
+"""VCD's diffusion noise."""
+
+import math
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from decodelens.seeds import derive_seed
+
+
+@cache
+def signal_kept(step: int) -> float:
+    """A_t: the share of the image's variance that is left after `step`."""
+    betas = (1e-5 + (0.005 - 1e-5) / (1 + math.exp(6 - 12 * k / 999)) for k in range(step + 1))
+    return math.prod(1 - beta for beta in betas)
+
+
+def noise_seed(seed: int, model: str) -> int:
+    """By the name's last part, so that a Hub id and a folder with its copy get the same noise."""
+    return derive_seed(seed, "noise", model.split("/")[-1])
+
+
+def add_noise(pixels: Tensor, step: int, seed: int) -> Tensor:
+    """Drawn on the CPU, so that one seed gives one picture on every device."""
+    noise = torch.randn(pixels.shape, generator=torch.Generator().manual_seed(seed))
+    kept = signal_kept(step)
+    return math.sqrt(kept) * pixels + math.sqrt(1 - kept) * noise

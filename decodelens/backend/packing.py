@@ -1,0 +1,82 @@
+"""CPU matrix products on weights that are packed once.
+
+Decoding is bound by reading weights. FBGEMM stores them as float16 and computes in float32,
+which halves the reading and loses nothing where a checkpoint was trained in 16 bits. oneDNN
+keeps float32. Each operator is tried on known numbers before use; `nn.Linear` is the fallback.
+"""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+Kernel = Literal["fp16", "onednn", "stock"]
+Product = Callable[[Tensor], Tensor]
+
+# Half the spacing of float16's smallest numbers: all that a bfloat16 weight can lose.
+ROUNDING = 2.0**-25
+
+
+def _fp16(weight: Tensor, bias: Tensor | None) -> Product:
+    # Rounded here because the packer truncates.
+    packed = torch.ops.quantized.linear_prepack_fp16(weight.half().float(), bias)
+    multiply = torch.ops.quantized.linear_dynamic_fp16.default
+    return lambda x: multiply(x, packed)
+
+
+def _onednn(weight: Tensor, bias: Tensor | None) -> Product:
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, 64)
+    multiply = torch.ops.mkldnn._linear_pointwise.default
+    return lambda x: multiply(x, packed, bias, "none", [], "")
+
+
+def _stock(weight: Tensor, bias: Tensor | None) -> Product:
+    return lambda x: F.linear(x, weight, bias)
+
+
+PACKERS: dict[Kernel, Callable[[Tensor, Tensor | None], Product]] = {
+    "fp16": _fp16,
+    "onednn": _onednn,
+    "stock": _stock,
+}
+
+
+@cache
+def available(kernel: Kernel) -> bool:
+    weight = (torch.arange(48 * 32).view(48, 32) % 17 - 8) / 16
+    x, bias = torch.linspace(-1, 1, 96).view(1, 3, 32), torch.linspace(0, 1, 48)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            got = PACKERS[kernel](weight, bias)(x)
+        return torch.allclose(got, F.linear(x, weight, bias), atol=1e-5)
+    except Exception:  # Missing on Arm, and may go in a later torch.
+        return False
+
+
+def fits_half(weight: Tensor) -> bool:
+    return bool((weight.half().float() - weight).abs_().max() <= ROUNDING)
+
+
+class PackedLinear(nn.Module):
+    """One or more `nn.Linear` layers with the same input, as one product."""
+
+    def __init__(self, *layers: nn.Linear, halve: bool = True) -> None:
+        super().__init__()
+        weight = torch.cat([layer.weight.detach() for layer in layers])
+        bias = None
+        if any(layer.bias is not None for layer in layers):
+            biases = [torch.zeros(x.out_features) if x.bias is None else x.bias for x in layers]
+            bias = torch.cat(biases).detach()
+        self.kernel: Kernel = "onednn" if available("onednn") else "stock"
+        if halve and available("fp16") and fits_half(weight):
+            self.kernel = "fp16"
+        self.widths = [layer.out_features for layer in layers]
+        self.nbytes = weight.numel() * (2 if self.kernel == "fp16" else 4)
+        self.product = PACKERS[self.kernel](weight, bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.product(x)

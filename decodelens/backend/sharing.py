@@ -1,0 +1,85 @@
+"""Work that methods and runs share, and the account that charges each user of it in full."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Protocol, TypeVar
+
+from torch import Tensor
+
+from decodelens.errors import Interrupted
+
+T = TypeVar("T")
+
+
+class Flag(Protocol):
+    def is_set(self) -> bool: ...
+
+
+@dataclass
+class Meter:
+    """What one method has cost so far, and whether it may go on."""
+
+    stop: Flag = field(default_factory=threading.Event)
+    forward_passes: int = 0
+    borrowed_seconds: float = 0
+    prefill_seconds: float = 0
+    paid: set[Hashable] = field(default_factory=set)
+
+    def check(self) -> None:
+        if self.stop.is_set():
+            raise Interrupted
+
+
+@dataclass
+class _Entry:
+    value: Any
+    seconds: float
+    size: int
+
+
+class SharedWork:
+    """A least-recently-used cache, bounded in bytes."""
+
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+        self._lock = threading.RLock()
+
+    @property
+    def size(self) -> int:
+        return sum(entry.size for entry in self._entries.values())
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()
+
+    def get(self, key: Hashable, meter: Meter, compute: Callable[[], T]) -> T:
+        with self._lock:
+            entry = self._entries.pop(key, None)
+            if entry is None:
+                meter.check()
+                start = time.perf_counter()
+                value = compute()
+                entry = _Entry(value, time.perf_counter() - start, _size(value))
+                meter.prefill_seconds += entry.seconds
+            elif (id(self), key) not in meter.paid:
+                meter.borrowed_seconds += entry.seconds
+            meter.paid.add((id(self), key))
+            self._entries[key] = entry
+            while len(self._entries) > 1 and self.size > self.budget:
+                self._entries.popitem(last=False)
+            result: T = entry.value
+            return result
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, Tensor):
+        return value.nbytes
+    if is_dataclass(value):
+        return sum(_size(getattr(value, f.name)) for f in fields(value))
+    if isinstance(value, dict):
+        return sum(map(_size, value.values()))
+    return sum(map(_size, value)) if isinstance(value, list | tuple) else 64
