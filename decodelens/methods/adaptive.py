@@ -1,0 +1,144 @@
+"""Rules that draw one sample at a time and decide when to stop.
+
+CAMD's section 3.2 names the last three but gives no formulas; docs/methods.md states ours.
+A sample's confidence is its geometric-mean token probability.
+"""
+
+import math
+import statistics
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from decodelens.methods.base import Decode, Effort, Method
+from decodelens.methods.sequential import Look, MaxSamples, Pool, sample_until
+from decodelens.methods.voting import VotingSettings, lead_confidence, top_two
+
+Patience = Annotated[int, Field(ge=1, le=16, description="Samples to wait before giving up.")]
+
+
+class AdaptiveSettings(VotingSettings):
+    max_samples: MaxSamples = 16
+
+    def effort(self) -> Effort:
+        return Effort(passes=self.max_samples)
+
+
+class ConsistencySettings(AdaptiveSettings):
+    delta: float = Field(0.05, ge=0.001, le=0.5, description="Stop when sure to 1 − δ.")
+
+
+class ThresholdSettings(AdaptiveSettings):
+    confidence: float = Field(0.9, ge=0, le=1, description="An answer this confident is enough.")
+    patience: Patience = 3
+
+
+class BetaSettings(AdaptiveSettings):
+    min_chance: float = Field(
+        0.25, ge=0, le=1, description="Stop when a better sample is less likely than this."
+    )
+    patience: Patience = 3
+
+
+class ImprovementSettings(AdaptiveSettings):
+    token_cost: float = Field(
+        0.0005, ge=0, le=0.05, description="The confidence that one token is worth."
+    )
+    patience: Patience = 3
+
+
+def confidences(pool: Pool) -> list[float]:
+    """An empty answer has none."""
+    return [math.exp(s.mean_log_prob) * (len(s.tokens) > s.ended) for s in pool.samples]
+
+
+def improvements(values: list[float]) -> list[bool]:
+    """For each sample after the first, whether it beat all before it by more than rounding."""
+    return [values[i] > max(values[:i]) + 1e-4 for i in range(1, len(values))]
+
+
+def expected_gain(values: list[float]) -> float:
+    """E[max(X - best, 0)] for a normal X fitted to the values."""
+    spread = statistics.stdev(values) if len(values) > 1 else 0
+    if spread < 1e-9:
+        return 0
+    z, normal = (statistics.fmean(values) - max(values)) / spread, statistics.NormalDist()
+    return spread * (z * normal.cdf(z) + normal.pdf(z))
+
+
+def adaptive_consistency(settings: ConsistencySettings, pool: Pool) -> Look:
+    a, b = top_two(pool.votes)
+    chance, bar = lead_confidence(a, b) if a else 0, 1 - settings.delta
+    reason = f"A lead of {a} to {b} is real with chance {chance:.3f}; stopping takes {bar:g}."
+    return Look(
+        pool.most_voted(), chance >= bar, reason, "chance that the lead is real", chance, bar
+    )
+
+
+def threshold(settings: ThresholdSettings, pool: Pool) -> Look:
+    values = confidences(pool)
+    best, recent = max(values), improvements(values)[-settings.patience :]
+    stale = len(recent) == settings.patience and not any(recent)
+    reason = f"The best confidence is {best:.3f}; {settings.confidence:g} is enough."
+    if stale and best < settings.confidence:
+        reason += f" It has not risen in {settings.patience} samples, so sampling stopped."
+    stop = best >= settings.confidence or stale
+    return Look(pool.most_likely(), stop, reason, "best confidence", best, settings.confidence)
+
+
+def beta_bernoulli(settings: BetaSettings, pool: Pool) -> Look:
+    trials = improvements(confidences(pool))
+    chance = (1 + sum(trials)) / (2 + len(trials))  # The mean of Beta(1 + wins, 1 + losses).
+    stop = len(pool.samples) >= settings.patience and chance < settings.min_chance
+    reason = (
+        f"{sum(trials)} of {len(trials)} later samples improved on the best, so the next does with "
+        f"chance {chance:.3f}; sampling stops below {settings.min_chance:g}."
+    )
+    return Look(
+        pool.most_likely(), stop, reason, "chance of a better sample", chance, settings.min_chance
+    )
+
+
+def expected_improvement(settings: ImprovementSettings, pool: Pool) -> Look:
+    gain = expected_gain(confidences(pool))
+    price = settings.token_cost * statistics.fmean(len(sample.tokens) for sample in pool.samples)
+    enough = len(pool.samples) >= settings.patience
+    reason = f"One more sample is expected to gain {gain:.4f} in confidence, and costs {price:.4f}."
+    reason += "" if enough else f" The estimate counts from sample {settings.patience}."
+    return Look(pool.most_likely(), enough and gain < price, reason, "expected gain", gain, price)
+
+
+def _one_at_a_time(rule: Callable[[Any, Pool], Look]) -> Decode:
+    return lambda task, s: sample_until(task, s, s.max_samples, 1, partial(rule, s))
+
+
+ADAPTIVE_CONSISTENCY = Method(
+    "adaptive_consistency",
+    "Adaptive consistency",
+    "Samples one answer at a time, and stops when the leading answer is unlikely to be overtaken.",
+    _one_at_a_time(adaptive_consistency),
+    ConsistencySettings,
+)
+THRESHOLD = Method(
+    "threshold",
+    "Threshold stop",
+    "Samples until one answer is confident enough, or the best has stopped improving.",
+    _one_at_a_time(threshold),
+    ThresholdSettings,
+)
+BETA_BERNOULLI = Method(
+    "beta_bernoulli",
+    "Beta-Bernoulli stop",
+    "Samples until another answer is unlikely to beat the best so far.",
+    _one_at_a_time(beta_bernoulli),
+    BetaSettings,
+)
+EXPECTED_IMPROVEMENT = Method(
+    "expected_improvement",
+    "Expected-improvement stop",
+    "Samples until the gain expected from another answer is worth less than its tokens.",
+    _one_at_a_time(expected_improvement),
+    ImprovementSettings,
+)

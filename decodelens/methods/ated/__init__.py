@@ -1,0 +1,134 @@
+"""ATED: Adaptive Token Ensemble Decoding (arXiv 2510.18321)."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from decodelens.backend.protocol import View
+from decodelens.backend.vocabulary import shared_ids
+from decodelens.methods.ated import fusion
+from decodelens.methods.base import Effort, Method, Settings, Task
+from decodelens.methods.contrastive import Alpha, Beta, NoiseStep, Temperature
+from decodelens.methods.distributions import contrast, entropy, keep_only, plausible
+from decodelens.methods.recording import brief
+from decodelens.methods.stepwise import Scores, decode_tokens
+from decodelens.trace import Step, Sweep
+
+
+class AtedSettings(Settings):
+    alpha: Alpha = 1
+    noise_step: NoiseStep = 500
+    step: float = Field(0.05, ge=0.01, le=1, description="Spacing of the lambda grid.")
+    epsilon: float = Field(0.1, ge=0, le=5, description="End the search below this entropy.")
+    mix: fusion.Mix = Field("logits", description="Mixing probabilities never blends.")
+    weighting: fusion.Weighting = Field("ugo", description="ugo is the paper's entropy search.")
+    beta: Beta = 0
+    temperature: Temperature = 0
+
+    def effort(self) -> Effort:
+        return Effort(2, 2) if self.alpha else Effort()
+
+
+def decode(task: Task, settings: AtedSettings) -> Iterator[Step]:
+    views = [View(), View(noise=settings.noise_step)] if settings.alpha else [View()]
+    streams = [model.prefill(*views) for model in task.models]
+    device = streams[0].logits.device
+    shared = _shared_ids(task)
+    size = min(max(shared) + 1, *(rows.logits.shape[1] for rows in streams))
+    banned = frozenset().union(*(model.vocabulary.placeholders for model in task.models))
+    allowed = torch.tensor([i in shared and i not in banned for i in range(size)]).to(device)
+
+    def score() -> Scores:
+        logits = torch.stack([rows.logits[:, :size].to(device) for rows in streams])
+        return fuse_step(keep_only(logits, allowed), settings)
+
+    yield from decode_tokens(task, streams, score, settings.temperature)
+
+
+def fuse_step(logits: Tensor, settings: AtedSettings) -> Scores:
+    """`logits` is [models, clean and perhaps noised, vocabulary]."""
+    clean, noised = logits[:, 0], logits[:, -1]
+    contrasted = contrast(clean, noised, settings.alpha)
+    entropies = entropy(contrasted)
+    if settings.weighting in ("uniform", "inverse_entropy"):
+        extras = {"weights": fusion.fixed_weights(entropies, settings.weighting)}
+    else:
+        rule = (settings.step, settings.epsilon, settings.mix, settings.weighting)
+        extras = dict(vars(fusion.greedy_search(contrasted, entropies, *rule)))
+    fused = fusion.fuse(contrasted, extras["weights"], settings.mix)
+    extras |= {"entropies": entropies, "fused": entropy(fused)}
+    if settings.beta:  # After fusing: a weight of 0 on a masked logit would be undefined.
+        fused = keep_only(fused, plausible(clean, settings.beta).any(0))
+    shown = {"clean": clean} | (
+        {"noised": noised, "contrasted": contrasted} if settings.alpha else {}
+    )
+    tables = {(title, i): z[i] for i in range(len(logits)) for title, z in shown.items()}
+    return Scores(fused, tables, extras=extras, annotate=partial(_annotate, settings))
+
+
+def _annotate(settings: AtedSettings, host: dict[str, Tensor]) -> dict[str, Any]:
+    grid, sweeps = fusion.lambda_grid(settings.step), []
+    if "order" in host:
+        columns = (host["order"][1:], host["curves"], host["best"], host["tried"])
+        sweeps = [
+            Sweep(model=model, curve=[brief(value) for value in curve], best=grid[best])
+            for model, curve, best, tried in zip(*(c.tolist() for c in columns), strict=True)
+            if tried
+        ]
+    weights = [round(weight, 7) for weight in host["weights"].tolist()]
+    return {
+        "entropy": brief(max(float(host["fused"]), 0)),
+        "entropies": [brief(max(value, 0)) for value in host["entropies"].tolist()],
+        "weights": weights,
+        "search": sweeps,
+        "reason": _reason(settings, len(weights), sweeps, float(host["fused"])),
+    }
+
+
+def _reason(settings: AtedSettings, models: int, sweeps: list[Sweep], fused: float) -> str:
+    if models == 1:
+        return "There is one model, so there was nothing to search."
+    if settings.weighting in ("uniform", "inverse_entropy"):
+        return f"There was no search: the weights are {settings.weighting.replace('_', ' ')}."
+    if len(sweeps) < models - 1:
+        when = "ended early" if sweeps else "ended at once"
+        return f"The search {when}: entropy {fused:.3f} is below ε = {settings.epsilon:g}."
+    goal = (
+        "raised the top probability"
+        if settings.weighting == "confidence"
+        else "lowered the entropy"
+    )
+    blended = sum(sweep.best < 1 for sweep in sweeps)
+    if not blended:
+        return f"Every model was tried, but no blend {goal}: the surest model decides alone."
+    skipped = f" and {len(sweeps) - blended} was skipped at λ = 1" if blended < len(sweeps) else ""
+    return f"Every model was tried: {blended} joined because that {goal}{skipped}."
+
+
+def _shared_ids(task: Task) -> set[int]:
+    return shared_ids({model.name: model.vocabulary for model in task.models})
+
+
+def check(task: Task, settings: AtedSettings) -> str | None:
+    _shared_ids(task)
+    if len(task.models) > 1:
+        return None
+    same = "VCD without its cut-off" if settings.alpha else "greedy decoding"
+    return f"With one model there is nothing to fuse: this is only {same}."
+
+
+ATED = Method(
+    "ated",
+    "ATED",
+    "Runs every model on the image and on a noised copy, and at each token blends their "
+    "predictions with the weights that leave the least entropy.",
+    decode,
+    AtedSettings,
+    models="all",
+    stepwise=True,
+    check=check,
+)

@@ -1,0 +1,38 @@
+"""Beam search."""
+
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from decodelens.methods.base import Answer, Effort, Method, Settings, Task
+from decodelens.methods.beams import Beams
+
+
+class BeamSettings(Settings):
+    beams: int = Field(5, ge=2, le=10, description="Answers kept in play.")
+    length_penalty: float = Field(
+        1, ge=0, le=3, description="Scores are divided by the length to this power."
+    )
+
+    def effort(self) -> Effort:
+        return Effort(rows=self.beams)
+
+
+def decode(task: Task, settings: BeamSettings) -> Iterator[Answer]:
+    rows, beams = task.model.prefill(), Beams(task, settings.beams, settings.length_penalty)
+    while True:
+        beams.advance(rows.logits)
+        yield Answer(beams.best.tokens, beams.best.steps, generated=len(rows.logits))
+        if beams.done:
+            return
+        rows.select([beam.parent for beam in beams.live])
+        rows.step([beam.steps[-1].token_id for beam in beams.live])
+
+
+BEAM = Method(
+    "beam",
+    "Beam search",
+    "Keeps the several likeliest answers in play, and returns the best at the end.",
+    decode,
+    BeamSettings,
+)

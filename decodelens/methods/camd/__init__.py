@@ -1,0 +1,132 @@
+"""CAMD: Coverage-Aware Multimodal Decoding (arXiv 2603.14745)."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from decodelens.methods.base import Answer, Effort, Method, Output, Task
+from decodelens.methods.camd import equations, stopping
+from decodelens.methods.sampler import Sample, sample_answers
+from decodelens.methods.voting import VotingSettings, new_clusters, votes
+from decodelens.trace import Candidate, Cluster, Round
+
+
+class CamdSettings(VotingSettings):
+    delta: float = Field(0.05, ge=0.001, le=0.5, description="Stop when sure to 1 − δ.")
+    round_size: int = Field(4, ge=2, le=16, description="Samples in a round.")
+    max_samples: int = Field(16, ge=2, le=64, description="The most samples in all.")
+    max_total_tokens: int | None = Field(
+        None, ge=2, le=262_144, description="The most tokens over all samples; empty for no cap."
+    )
+    stop: Literal["coverage", "leader"] = Field(
+        "coverage", description="The paper's posterior rule, or a test on the vote lead."
+    )
+    guidance: float = Field(0.3, ge=0, le=1, description="How far earlier answers steer new ones.")
+    lambda_g: float = Field(1, ge=0, le=5, description="Weight of alignment with the image.")
+    lambda_c: float = Field(0.3, ge=0, le=5, description="Weight of coherence.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _leader_assumes_independent_samples(cls, given: Any) -> Any:
+        leader = isinstance(given, dict) and given.get("stop") == "leader"
+        return {"guidance": 0} | given if leader else given
+
+    @model_validator(mode="after")
+    def _budget_allows_a_round(self) -> Self:
+        if self.max_total_tokens is not None and self.max_total_tokens < self.round_size:
+            raise ValueError("max_total_tokens must be at least round_size")
+        return self
+
+    def effort(self) -> Effort:
+        return Effort(rows=self.round_size, passes=math.ceil(self.max_samples / self.round_size))
+
+
+class Scorer:
+    """Eq. 7 to 12, with the model's own encoders."""
+
+    def __init__(self, task: Task, settings: CamdSettings) -> None:
+        self.model, self.settings = task.model, settings
+        self.visual = task.model.image_features()
+        question = task.model.embed(task.model.vocabulary.encode(task.prompt))
+        self.prompt_term = equations.prompt_alignment(question, self.visual)
+
+    def __call__(self, sample: Sample, guided: bool) -> Candidate:
+        generation = sample.mean_log_prob
+        align = equations.alignment(self.model.embed(sample.tokens), self.visual, self.prompt_term)
+        cohere = equations.coherence(sample.cosines)
+        weights = self.settings.lambda_g, self.settings.lambda_c
+        return Candidate(
+            text=self.model.vocabulary.decode(sample.tokens).strip(),
+            score=equations.score(generation, align, cohere, *weights),
+            generation=generation,
+            alignment=align,
+            coherence=cohere,
+            tokens=len(sample.tokens),
+            guided=guided,
+        )
+
+
+def decode(task: Task, settings: CamdSettings) -> Iterator[Output]:
+    scorer, clusters = Scorer(task, settings), new_clusters(task, settings)
+    rule = stopping.coverage if settings.stop == "coverage" else stopping.leader
+    answers: list[list[int]] = []
+    scores: list[float] = []
+    best, guide = None, None
+    left, budget = settings.max_samples, settings.max_total_tokens or math.inf
+    while True:
+        numbers = range(len(answers), len(answers) + min(settings.round_size, left))
+        samples = yield from sample_answers(task, settings, numbers, best, guide, budget)
+        candidates = [scorer(sample, guided=guide is not None) for sample in samples]
+        starved = [not s.ended and len(s.tokens) < task.max_new_tokens for s in samples]
+        for sample, candidate, cut in zip(samples, candidates, starved, strict=True):
+            # A stump that the token budget left must not outvote the whole answers before it.
+            clusters.add("" if cut and best else candidate.text, sample.ended)
+        answers += [sample.tokens for sample in samples]
+        scores += [candidate.score for candidate in candidates]
+        budget -= sum(len(sample.tokens) for sample in samples)
+        left = settings.max_samples - len(answers)
+        if any(starved) or budget < min(settings.round_size, left):
+            left = 0
+
+        posterior = equations.posteriors(scores, clusters.members)
+        weights = equations.dirichlet_mean(posterior, len(answers))
+        verdict = rule(posterior, votes(clusters), settings.delta, left)
+        chosen = max(clusters.members[verdict.leader], key=scores.__getitem__)
+        best = answers[chosen]
+        yield Round(
+            candidates=candidates,
+            clusters=[
+                Cluster(
+                    members=list(members),
+                    posterior=posterior[k],
+                    weight=weights[k],
+                    label=clusters.first(k).label,
+                    abstains=clusters.first(k).abstains,
+                )
+                for k, members in enumerate(clusters.members)
+            ],
+            decision=verdict.decision,
+            chosen=chosen,
+            statistic=verdict.statistic,
+            threshold=1 - settings.delta,
+            measure=verdict.measure,
+            prompt_alignment=scorer.prompt_term,
+            reason=verdict.reason,
+        )
+        yield Answer(best)
+        if verdict.decision != "continue":
+            return
+        if settings.guidance:
+            guide = equations.Guide(answers, scores, clusters.members, weights, settings.guidance)
+
+
+CAMD = Method(
+    "camd",
+    "CAMD",
+    "Samples answers in rounds, scores them, groups them by meaning, and stops once one group "
+    "holds enough of the posterior.",
+    decode,
+    CamdSettings,
+)

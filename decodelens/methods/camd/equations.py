@@ -1,0 +1,97 @@
+"""CAMD's equations (arXiv 2603.14745). Eq. 7 is `Sample.mean_log_prob`."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from decodelens.backend.device import send
+
+PRIOR = 1
+Members = Sequence[Sequence[int]]
+
+
+def unit_interval(cosine: float) -> float:
+    return (1 + cosine) / 2
+
+
+def prompt_alignment(text: Tensor, visual: Tensor) -> float:
+    """Eq. 8's second term: each question token's best cosine with an image token, averaged."""
+    return float((F.normalize(text) @ F.normalize(visual).T).amax(1).mean())
+
+
+def alignment(answer: Tensor, visual: Tensor, prompt_term: float) -> float:
+    """Eq. 8 and 9, from the answer's embeddings [tokens, width] and the image's."""
+    answer_term = float(F.normalize(answer).mean(0) @ F.normalize(visual).mean(0))
+    return unit_interval((answer_term + prompt_term) / 2)
+
+
+def coherence(cosines: Sequence[float]) -> float:
+    """Eq. 10 and 11. A lone token has no pair, and scores cosine 0."""
+    return unit_interval(sum(cosines) / len(cosines) if cosines else 0)
+
+
+def score(
+    generation: float, align: float, cohere: float, lambda_g: float, lambda_c: float
+) -> float:
+    """Eq. 12."""
+    return generation + lambda_g * align + lambda_c * cohere
+
+
+def softmax(scores: Sequence[float]) -> list[float]:
+    weights = [math.exp(value - max(scores)) for value in scores]
+    return [weight / sum(weights) for weight in weights]
+
+
+def posteriors(scores: Sequence[float], clusters: Members) -> list[float]:
+    """Eq. 14."""
+    shares = softmax(scores)
+    return [min(math.fsum(shares[i] for i in members), 1) for members in clusters]
+
+
+def dirichlet_mean(posterior: Sequence[float], candidates: int) -> list[float]:
+    """Eq. 15, with soft counts that sum to the number of candidates so that the prior fades."""
+    counts = [PRIOR + candidates * share for share in posterior]
+    return [count / sum(counts) for count in counts]
+
+
+class Guide:
+    """Eq. 16: sum_k pi_k ((1 - guidance) p + guidance r_k).
+
+    r_k is how cluster k's members continue exactly this prefix, and is p where none does.
+    """
+
+    def __init__(
+        self,
+        answers: Sequence[Sequence[int]],
+        scores: Sequence[float],
+        clusters: Members,
+        weights: Sequence[float],
+        guidance: float,
+    ) -> None:
+        self.answers, self.scores, self.guidance = answers, scores, guidance
+        self.clusters = list(zip(clusters, weights, strict=True))
+
+    def pull(self, prefix: list[int]) -> dict[int, float]:
+        """The probability that moves from p to each token."""
+        moved: dict[int, float] = defaultdict(float)
+        at = len(prefix)
+        for members, weight in self.clusters:
+            going = [
+                i for i in members if len(self.answers[i]) > at and self.answers[i][:at] == prefix
+            ]
+            for i, share in zip(going, softmax([self.scores[i] for i in going]), strict=True):
+                moved[self.answers[i][at]] += self.guidance * weight * share
+        return moved
+
+    def __call__(self, p: Tensor, prefixes: list[list[int]]) -> Tensor:
+        guided = p.clone()
+        for row, prefix in enumerate(prefixes):
+            if moved := self.pull(prefix):
+                guided[row] *= 1 - sum(moved.values())
+                amounts = send(list(moved.values()), p.device, torch.float)
+                guided[row].index_add_(0, send(list(moved), p.device), amounts)
+        return guided

@@ -1,0 +1,126 @@
+"""CLIP-guided decoding: a beam over sentences, ranked by how well they match the image."""
+
+import re
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import torch
+from pydantic import Field
+
+from decodelens.backend.device import send
+from decodelens.backend.helpers import ImageTextScorer, Need
+from decodelens.backend.protocol import Rows
+from decodelens.methods.base import Answer, Effort, Method, Settings, Task
+from decodelens.methods.distributions import draw, shape
+from decodelens.methods.recording import brief, record_rows
+from decodelens.trace import Step
+
+# A full stop after a digit may be a decimal point or a list's number.
+SENTENCE_END = re.compile(r"(?:(?<!\d)\.|[!?。])[\"')]*\s*$")
+
+
+class CgdSettings(Settings):
+    prefixes: int = Field(3, ge=1, le=6, description="Answers kept after each sentence (N).")
+    continuations: int = Field(3, ge=1, le=6, description="Sentences drawn for each of them (M).")
+    temperature: float = Field(0.2, ge=0.01, le=3, description="Divides the logits.")
+    top_k: int = Field(5, ge=0, le=200, description="Keep this many tokens; 0 keeps all.")
+    likelihood_weight: float = Field(
+        0.01, ge=0, le=1, description="Weight of the mean log-probability."
+    )
+    scorer: str = Field("google/siglip-base-patch16-224", description="The image-text model.")
+
+    def effort(self) -> Effort:
+        return Effort(rows=self.prefixes * self.continuations)
+
+    def needs(self) -> list[Need]:
+        return [Need(ImageTextScorer, self.scorer)]
+
+
+@dataclass
+class Draft:
+    steps: list[Step]
+    log_probs: list[float]
+    cosines: list[float]  # One for each sentence.
+    start: int = 0  # Of the sentence being written.
+    rows: Rows | None = None  # Its own stream, one token behind, while it can still grow.
+
+    @property
+    def tokens(self) -> list[int]:
+        return [step.token_id for step in self.steps]
+
+
+def rank(cosines: list[float], log_probs: list[float], likelihood_weight: float) -> float:
+    """An answer with no sentence has the worst cosine there is."""
+    return fmean(cosines or [-1]) + likelihood_weight * fmean(log_probs)
+
+
+def decode(task: Task, settings: CgdSettings) -> Iterator[Answer]:
+    scorer: Any = task.helpers[settings.needs()[0]]
+    image = scorer.embed_frames(list(task.frames))
+    kept, sentence = [Draft([], [], [], rows=task.model.prefill())], 0
+    while any(draft.rows for draft in kept):
+        drafts = [draft for draft in kept if not draft.rows]
+        # Prefixes differ in length, so each one's continuations are a batch of their own.
+        for number, prefix in enumerate(draft for draft in kept if draft.rows):
+            drafts += yield from _continue(task, settings, prefix, (sentence, number), kept[0])
+        drafts = list({tuple(draft.tokens): draft for draft in drafts}.values())
+        for draft in drafts:
+            if text := task.model.vocabulary.decode(draft.tokens[draft.start :]).strip():
+                draft.cosines.append(float(scorer.embed_texts([text])[0] @ image))
+                for step in draft.steps[draft.start :]:
+                    step.values["sentence's cosine with the image"] = brief(draft.cosines[-1])
+            draft.start = len(draft.steps)
+        drafts.sort(key=lambda d: -rank(d.cosines, d.log_probs, settings.likelihood_weight))
+        kept, sentence = drafts[: settings.prefixes], sentence + 1
+        yield Answer(kept[0].tokens, kept[0].steps)
+
+
+def _continue(
+    task: Task, settings: CgdSettings, prefix: Draft, stream: tuple[int, int], shown: Draft
+) -> Generator[Answer, None, list[Draft]]:
+    """Sample one more sentence after `prefix`, M times."""
+    rows, vocabulary, count = prefix.rows, task.model.vocabulary, settings.continuations
+    assert rows is not None
+    if prefix.steps:
+        rows.step(prefix.tokens[-1:])
+    rows.select([0] * count)
+    drafts = [
+        Draft([*prefix.steps], [*prefix.log_probs], [*prefix.cosines], prefix.start)
+        for _ in range(count)
+    ]
+    live = [(draft, task.rng("cgd", *stream, m)) for m, draft in enumerate(drafts)]
+    while True:
+        uniforms = send([rng.random() for _, rng in live], rows.logits.device, torch.float)
+        tokens = draw(shape(rows.logits, settings.temperature, settings.top_k), uniforms)
+        log_probs = rows.logits.log_softmax(-1).gather(1, tokens[:, None])[:, 0]
+        steps, host = record_rows(rows.logits, vocabulary, {"tokens": tokens, "log_p": log_probs})
+        going = []
+        for row, ((draft, _), step) in enumerate(zip(live, steps, strict=True)):
+            step.token_id = int(host["tokens"][row])
+            step.label = vocabulary.label(step.token_id)
+            draft.steps.append(step)
+            draft.log_probs.append(float(host["log_p"][row]))
+            if step.token_id in task.ends or len(draft.steps) == task.max_new_tokens:
+                continue
+            if SENTENCE_END.search(vocabulary.decode(draft.tokens[draft.start :])):
+                draft.rows = rows.fork([row])
+            else:
+                going.append(row)
+        yield Answer(shown.tokens, shown.steps, len(live), f"drafting sentence {stream[0] + 1}")
+        if not going:
+            return drafts
+        live = [live[row] for row in going]
+        rows.select(going)
+        rows.step([draft.steps[-1].token_id for draft, _ in live])
+
+
+CGD = Method(
+    "cgd",
+    "CGD",
+    "Writes several versions of each sentence, and keeps those that an image-text model finds "
+    "closest to the image.",
+    decode,
+    CgdSettings,
+)

@@ -1,0 +1,98 @@
+"""Ensemble decoding: the whole image, and four corners weighted by attention."""
+
+from collections.abc import Iterator
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from decodelens.backend.protocol import View
+from decodelens.errors import InputError
+from decodelens.methods.base import Effort, Method, Settings, Task
+from decodelens.methods.contrastive import Beta, Temperature
+from decodelens.methods.distributions import keep_only, plausible
+from decodelens.methods.stepwise import Scores, decode_tokens
+from decodelens.trace import Step
+
+CORNERS = ("top left", "top right", "bottom left", "bottom right")
+TOP_LAYERS = TOP_HEADS = 3
+
+
+class EdSettings(Settings):
+    alpha: float = Field(0.5, ge=0, le=1, description="The crops' share of the logits.")
+    beta: Beta = 0.5
+    attention_temperature: float = Field(
+        0.01, ge=0.001, le=1, description="Lower gives the most attended crop more weight."
+    )
+    crop: float = Field(0.75, ge=0.5, le=1, description="A crop's side, as a share of the image's.")
+    temperature: Temperature = 0
+
+    def effort(self) -> Effort:
+        return Effort(5, 5)
+
+
+def quadrant_attention(attention: Tensor, layout: Tensor) -> Tensor:
+    """Attention on the image [layers, heads, image tokens] to its sum in each quadrant."""
+    layers = attention.sum((1, 2)).topk(min(TOP_LAYERS, attention.shape[0])).indices
+    by_head = attention[layers].mean(0)
+    heads = by_head.sum(1).topk(min(TOP_HEADS, by_head.shape[0])).indices
+    # A token on a middle line counts half to each side, and one with no place to none.
+    right, bottom = (((layout - 0.5).round(decimals=5).sign() + 1) / 2).unbind(1)
+    shares = [
+        (1 - right) * (1 - bottom),
+        right * (1 - bottom),
+        (1 - right) * bottom,
+        right * bottom,
+    ]
+    return (torch.stack(shares) * layout[:, 0].isfinite()).nan_to_num() @ by_head[heads].mean(0)
+
+
+def ensemble(whole: Tensor, crops: Tensor, weights: Tensor, alpha: float, beta: float) -> Tensor:
+    logits = (1 - alpha) * whole + alpha * (weights @ crops)
+    return keep_only(logits, plausible((weights @ crops.softmax(-1)).log(), beta))
+
+
+def decode(task: Task, settings: EdSettings) -> Iterator[Step]:
+    side, rest = settings.crop, 1 - settings.crop
+    boxes = [(x, y, x + side, y + side) for y in (0, rest) for x in (0, rest)]
+    rows = task.model.prefill(View(watch="all"), *(View(crop=box) for box in boxes))
+    layout = _layout(task).to(rows.logits.device)
+    places = rows.image[0].nonzero()[:, 0]
+
+    def score() -> Scores:
+        looked = quadrant_attention(rows.attention[0].index_select(-1, places), layout)
+        weights = (looked / settings.attention_temperature).softmax(0)
+        whole, crops = rows.logits[0], rows.logits[1:]
+        return Scores(
+            ensemble(whole, crops, weights, settings.alpha, settings.beta),
+            {"whole image": whole, "weighted crops": weights @ crops},
+            {f"weight of {name}": weight for name, weight in zip(CORNERS, weights, strict=True)},
+        )
+
+    yield from decode_tokens(task, [rows], score, settings.temperature)
+
+
+def _layout(task: Task) -> Tensor:
+    layout = task.model.image_layout()
+    if layout is None:
+        raise InputError(
+            f"ED cannot run on {task.model.name}, whose image tokens have no place in the picture."
+        )
+    return layout
+
+
+def check(task: Task, settings: EdSettings) -> None:
+    _layout(task)
+
+
+ED = Method(
+    "ed",
+    "ED",
+    "Adds the predictions for four corner crops, each weighted by how much the model attends to "
+    "that corner.",
+    decode,
+    EdSettings,
+    stepwise=True,
+    video=False,
+    check=check,
+)

@@ -1,0 +1,53 @@
+"""FarSight: attention registers in place of the causal mask's minus infinity."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+from torch import Tensor
+
+from decodelens.backend.protocol import View
+from decodelens.methods.base import Method, Settings, Task
+from decodelens.methods.contrastive import Temperature
+from decodelens.methods.stepwise import Scores, decode_tokens
+from decodelens.trace import Step
+
+
+class FarSightSettings(Settings):
+    sigma: float = Field(0.8, ge=0.01, le=100, description="How fast the registers' scores decay.")
+    temperature: Temperature = 0
+
+
+@dataclass(frozen=True)
+class Registers:
+    """Future slots score -sigma, -2 sigma, ... without end: 1 / (e^sigma - 1) in all."""
+
+    sigma: float
+
+    def weigh(self, scores: Tensor, layer: int, image: Tensor, memory: dict[str, Any]) -> Tensor:
+        # Z / (Z + registers), as a sigmoid so that no exponential overflows.
+        kept = (scores.logsumexp(-1, keepdim=True) + math.log(math.expm1(self.sigma))).sigmoid()
+        return scores.softmax(-1) * kept
+
+
+def decode(task: Task, settings: FarSightSettings) -> Iterator[Step]:
+    rows = task.model.prefill(View(policy=Registers(settings.sigma), watch="all"))
+
+    def score() -> Scores:
+        absorbed = 1 - rows.attention.sum(-1).mean()
+        return Scores(rows.logits[0], values={"attention absorbed by registers": absorbed})
+
+    yield from decode_tokens(task, [rows], score, settings.temperature)
+
+
+FARSIGHT = Method(
+    "farsight",
+    "FarSight",
+    "Gives every attention row spare slots, which soak up attention that would otherwise fall on "
+    "unimportant tokens.",
+    decode,
+    FarSightSettings,
+    stepwise=True,
+)

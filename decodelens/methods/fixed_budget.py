@@ -1,0 +1,45 @@
+"""Self-consistency and best-of-N: always the same number of samples."""
+
+from collections.abc import Iterator
+
+from decodelens.methods.base import Effort, Method, Output, Task
+from decodelens.methods.sequential import Look, MaxSamples, Pool, sample_until
+from decodelens.methods.voting import VotingSettings
+
+
+class FixedSettings(VotingSettings):
+    max_samples: MaxSamples = 16
+
+    def effort(self) -> Effort:
+        return Effort(rows=self.max_samples)
+
+
+def self_consistency(task: Task, settings: FixedSettings) -> Iterator[Output]:
+    def rule(pool: Pool) -> Look:
+        return Look(pool.most_voted(), False, "All samples were drawn; the largest cluster wins.")
+
+    return sample_until(task, settings, settings.max_samples, settings.max_samples, rule)
+
+
+def best_of_n(task: Task, settings: FixedSettings) -> Iterator[Output]:
+    def rule(pool: Pool) -> Look:
+        reason = "All samples were drawn; the highest mean log-probability wins."
+        return Look(pool.most_likely(), False, reason)
+
+    return sample_until(task, settings, settings.max_samples, settings.max_samples, rule)
+
+
+SELF_CONSISTENCY = Method(
+    "self_consistency",
+    "Self-consistency",
+    "Samples a fixed number of answers and returns the most common one.",
+    self_consistency,
+    FixedSettings,
+)
+BEST_OF_N = Method(
+    "best_of_n",
+    "Best of N",
+    "Samples a fixed number of answers and returns the one the model finds likeliest.",
+    best_of_n,
+    FixedSettings,
+)

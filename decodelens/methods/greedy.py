@@ -1,0 +1,59 @@
+"""Greedy decoding and plain sampling."""
+
+from collections.abc import Iterator
+
+import torch
+from pydantic import Field
+
+from decodelens.backend.device import send
+from decodelens.backend.vocabulary import NEVER
+from decodelens.methods.base import Method, Settings, Task
+from decodelens.methods.distributions import penalise, shape
+from decodelens.methods.stepwise import Scores, decode_tokens
+from decodelens.trace import Step
+
+
+def greedy(task: Task, settings: Settings) -> Iterator[Step]:
+    rows = task.model.prefill()
+    yield from decode_tokens(task, [rows], lambda: Scores(rows.logits[0]))
+
+
+class SampleSettings(Settings):
+    temperature: float = Field(1, ge=0.01, le=3, description="Divides the logits.")
+    top_k: int = Field(0, ge=0, le=200, description="Keep this many tokens; 0 keeps all.")
+    top_p: float = Field(1, ge=0.01, le=1, description="Keep the likeliest tokens up to this mass.")
+    repetition_penalty: float = Field(
+        1, ge=1, le=2, description="Weakens tokens already in the prompt or the answer."
+    )
+
+
+def sample(task: Task, settings: SampleSettings) -> Iterator[Step]:
+    rows, used = task.model.prefill(), task.model.prompt_ids()
+
+    def score() -> Scores:
+        own = rows.logits[0]
+        logits = penalise(own, send(used, own.device), settings.repetition_penalty)
+        p = shape(logits, settings.temperature, settings.top_k, settings.top_p)
+        return Scores(torch.where(p > 0, p.log(), NEVER), {"model": own})
+
+    for step in decode_tokens(task, [rows], score, temperature=1):
+        used.append(step.token_id)
+        yield step
+
+
+GREEDY = Method(
+    "greedy",
+    "Greedy",
+    "Takes the likeliest token at every step. It runs once for each model.",
+    greedy,
+    models="each",
+    stepwise=True,
+)
+SAMPLE = Method(
+    "sample",
+    "Sampling",
+    "Draws each token at random from the model's distribution.",
+    sample,
+    SampleSettings,
+    stepwise=True,
+)

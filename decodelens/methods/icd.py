@@ -1,0 +1,33 @@
+"""Instruction contrastive decoding."""
+
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from decodelens.backend.protocol import View
+from decodelens.methods.base import Method, Task
+from decodelens.methods.contrastive import ContrastSettings, decode_against
+from decodelens.trace import Step
+
+
+class IcdSettings(ContrastSettings):
+    prefix: str = Field(
+        "You are a confused object detector.",
+        min_length=1,
+        max_length=500,
+        description="The role that the second stream is given.",
+    )
+
+
+def decode(task: Task, settings: IcdSettings) -> Iterator[Step]:
+    return decode_against(task, settings, View(prefix=settings.prefix), "confused")
+
+
+ICD = Method(
+    "icd",
+    "ICD",
+    "Subtracts what the model says when it is told that it is a confused object detector.",
+    decode,
+    IcdSettings,
+    stepwise=True,
+)

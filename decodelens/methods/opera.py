@@ -1,0 +1,139 @@
+"""OPERA: beam search with an over-trust penalty, and rollback."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field
+from torch import Tensor
+
+from decodelens.backend.device import fetch, send
+from decodelens.backend.protocol import Rows, View
+from decodelens.backend.vocabulary import NEVER
+from decodelens.methods.base import Answer, Effort, Method, Task
+from decodelens.methods.beam import BeamSettings
+from decodelens.methods.beams import Beam, Beams
+from decodelens.methods.recording import brief
+
+OPENING = 10  # Tokens that are rewarded for looking at the image, and never rolled back.
+PHI_SCALE = 1e-7
+LARGEST_PENALTY = 1000.0  # Decisive already, and still well above a masked logit.
+
+
+class OperaSettings(BeamSettings):
+    candidates: int = Field(5, ge=1, le=16, description="Tokens that each beam looks ahead with.")
+    scale: float = Field(50, ge=1, le=200, description="Multiplies the attention weights.")
+    weight: float = Field(1, ge=0, le=10, description="Strength of the penalty.")
+    threshold: int = Field(15, ge=1, le=100, description="Picks of one column before a rollback.")
+    max_rollbacks: int = Field(30, ge=0, le=100, description="0 turns rollback off.")
+
+    def effort(self) -> Effort:
+        return Effort(rows=self.beams * self.candidates)
+
+
+def over_trust(columns: Tensor, attention: Tensor, scale: float) -> tuple[Tensor, Tensor, Tensor]:
+    """Add the candidates' rows [rows, n + 1] to the log products down each column [rows, n].
+
+    Returns the new log products, phi, and the column that gives it.
+    """
+    columns = F.pad(columns, (0, 1)) + (scale * attention).clamp(min=1e-30).log()
+    largest, column = columns.max(-1)
+    log_phi = (largest + math.log(PHI_SCALE)).clamp(max=math.log(LARGEST_PENALTY))
+    return columns, log_phi.exp(), column
+
+
+def rollback_column(picks: list[tuple[int, ...]], threshold: int) -> int | None:
+    """The column that all beams now pick, if each has picked it more than `threshold` times."""
+    column = picks[0][-1]
+    stuck = all(row[-1] == column and row.count(column) > threshold for row in picks)
+    return column if stuck and OPENING <= column < len(picks[0]) - 1 else None
+
+
+@dataclass
+class State:
+    """The live beams at one length, with all that is needed to go on from there."""
+
+    beams: list[Beam]
+    columns: Tensor  # [beams, length]
+    picks: list[tuple[int, ...]]
+
+
+def decode(task: Task, settings: OperaSettings) -> Iterator[Answer]:
+    rows = task.model.prefill(View(watch="last"))
+    beams = Beams(task, settings.beams, settings.length_penalty)
+    state = State(beams.live, rows.logits.new_zeros(1, 0), [()])
+    banned: dict[tuple[int, ...], set[int]] = defaultdict(set)
+    history: dict[int, Tensor] = {}  # Column products by the identity of a beam's last step.
+    rollbacks = 0
+    while True:
+        tried = len(state.beams) * min(settings.candidates, rows.logits.shape[1])
+        state = _advance(rows, beams, state, settings, banned)
+        note = f"rolled back {rollbacks} times" if rollbacks else ""
+        yield Answer(beams.best.tokens, beams.best.steps, tried, note)
+        if beams.done:
+            return
+        history |= {id(b.steps[-1]): c for b, c in zip(state.beams, state.columns, strict=True)}
+        column = rollback_column(state.picks, settings.threshold)
+        if column is None or rollbacks == settings.max_rollbacks:
+            continue
+        # Keep the best beam up to the summary token, and forbid what was tried after it.
+        rollbacks += 1
+        for beam in state.beams:
+            banned[tuple(beam.tokens[: column + 1])].add(beam.tokens[column + 1])
+        steps = state.beams[0].steps[: column + 1]
+        beams.live = [Beam(steps, steps[-1].values["beam's log-probability"])]
+        state = State(beams.live, history[id(steps[-1])][None], [state.picks[0][: column + 1]])
+        rows.select([0])
+        rows.truncate(column + 1)
+
+
+def _advance(
+    rows: Rows,
+    beams: Beams,
+    state: State,
+    settings: OperaSettings,
+    banned: dict[tuple[int, ...], set[int]],
+) -> State:
+    """Look ahead with every candidate. The winners' rows are then the next step's rows."""
+    logits, length = rows.logits.clone(), state.columns.shape[1]
+    for row, beam in enumerate(state.beams):
+        logits[row].index_fill_(
+            0, send(sorted(banned.get(tuple(beam.tokens), ())), logits.device), NEVER
+        )
+    each = min(settings.candidates, logits.shape[1])
+    own, candidates = logits.topk(each)
+    tokens = candidates.flatten().tolist()
+    rows.select([row for row in range(len(logits)) for _ in range(each)])
+    rows.step(tokens)
+
+    attention = rows.attention[:, -1].amax(1)
+    attention = attention / attention.sum(-1, keepdim=True)
+    before = state.columns.repeat_interleave(each, 0)
+    columns, phi, column = over_trust(before, attention[:, -length - 1 :], settings.scale)
+    on_image = (attention[:, : rows.image.shape[1]] * rows.image).sum(-1)
+    change = settings.weight * (on_image if length < OPENING else -phi)
+    beams.advance(torch.full_like(logits, NEVER).scatter(1, candidates, own + change.view_as(own)))
+
+    host = fetch({"change": change, "column": column})
+    winners = [tokens.index(b.steps[-1].token_id, b.parent * each) for b in beams.live]
+    picks = []
+    for beam, row in zip(beams.live, winners, strict=True):
+        picks.append((*state.picks[beam.parent], int(host["column"][row])))
+        beam.steps[-1].values["change to the logit"] = brief(float(host["change"][row]))
+        beam.steps[-1].values["summary token's step"] = picks[-1][-1] + 1
+    if winners:
+        rows.select(winners)
+    return State(beams.live, columns[winners], picks)
+
+
+OPERA = Method(
+    "opera",
+    "OPERA",
+    "Beam search that penalises tokens which lean on one earlier summary token, and rolls back "
+    "when every beam does.",
+    decode,
+    OperaSettings,
+)

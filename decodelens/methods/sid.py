@@ -1,0 +1,59 @@
+"""Self-introspective decoding."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from decodelens.backend.protocol import View
+from decodelens.methods.base import Method, Task
+from decodelens.methods.contrastive import ContrastSettings, decode_against
+from decodelens.trace import Step
+
+RANKING_LAYER = 1
+
+
+class SidSettings(ContrastSettings):
+    keep: float = Field(0.1, ge=0.01, le=1, description="The share of image tokens left in sight.")
+
+
+def dropped_tokens(attention: Tensor, image: Tensor, keep: float) -> Tensor:
+    """[keys]: every image token but the least attended."""
+    rank = attention.masked_fill(~image, torch.inf).argsort(stable=True).argsort()
+    return image & (rank >= (keep * image.sum()).round().clamp(min=1))
+
+
+@dataclass(frozen=True)
+class LeastAttended:
+    keep: float
+
+    def weigh(self, scores: Tensor, layer: int, image: Tensor, memory: dict[str, Any]) -> Tensor:
+        if layer > RANKING_LAYER:
+            # A dropped token still sees itself: no row may be left with nothing to attend to.
+            queries, keys = scores.shape[1:]
+            own = torch.arange(keys, device=scores.device)
+            hidden = memory["dropped"] & (own != own[-queries:, None])
+            scores = scores.masked_fill(hidden, -torch.inf)
+        weights = scores.softmax(-1)
+        if layer == RANKING_LAYER:
+            memory["dropped"] = dropped_tokens(weights[:, -1].mean(0), image, self.keep)
+        return weights
+
+
+def decode(task: Task, settings: SidSettings) -> Iterator[Step]:
+    view = View(policy=LeastAttended(settings.keep))
+    return decode_against(task, settings, view, "least-attended tokens only")
+
+
+SID = Method(
+    "sid",
+    "SID",
+    "Subtracts what the model says when its later layers see only the image tokens that it "
+    "attends to least.",
+    decode,
+    SidSettings,
+    stepwise=True,
+)

@@ -1,0 +1,27 @@
+"""Visual contrastive decoding."""
+
+from collections.abc import Iterator
+
+from decodelens.backend.protocol import View
+from decodelens.methods.base import Method, Task
+from decodelens.methods.contrastive import ContrastSettings, NoiseStep, decode_against
+from decodelens.trace import Step
+
+
+class VcdSettings(ContrastSettings):
+    noise_step: NoiseStep = 500
+
+
+def decode(task: Task, settings: VcdSettings) -> Iterator[Step]:
+    return decode_against(task, settings, View(noise=settings.noise_step), "noised")
+
+
+VCD = Method(
+    "vcd",
+    "VCD",
+    "Subtracts what the model would say about a noised copy of the image, which leaves more of "
+    "what depends on seeing it.",
+    decode,
+    VcdSettings,
+    stepwise=True,
+)

@@ -1,0 +1,17 @@
+"""What a decoder of your own is written with. These names are public; see docs/plugins.md."""
+
+from decodelens.backend.protocol import AttentionPolicy, Model, Rows, View
+from decodelens.methods.base import Answer, Settings, Task
+from decodelens.methods.stepwise import Scores, decode_tokens
+
+__all__ = [
+    "Answer",
+    "AttentionPolicy",
+    "Model",
+    "Rows",
+    "Scores",
+    "Settings",
+    "Task",
+    "View",
+    "decode_tokens",
+]
