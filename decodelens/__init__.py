@@ -1,0 +1,47 @@
+"""Compare how vision-language models decode.
+
+The names in `__all__` and in `decodelens.plugin` are public. Every other module is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from decodelens.api import compare, stream
+    from decodelens.clustering import cluster_answers
+    from decodelens.errors import InputError
+    from decodelens.media import load_media
+    from decodelens.methods import register_method
+    from decodelens.trace import Run
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "Run",
+    "cluster_answers",
+    "compare",
+    "load_media",
+    "register_method",
+    "stream",
+]
+
+# Imported on first use, so that reading a saved run does not wait for torch.
+_HOMES = {
+    "InputError": "errors",
+    "Run": "trace",
+    "cluster_answers": "clustering",
+    "compare": "api",
+    "load_media": "media",
+    "register_method": "methods",
+    "stream": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'decodelens' has no attribute {name!r}")
+    return getattr(import_module(f"decodelens.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
