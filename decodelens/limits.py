@@ -12,6 +12,8 @@ DEFAULTS = {
     "prompt_characters": 20_000,
     "new_tokens": 4096,
     "run_megabytes": 100,
+    "results_megabytes": 1000,
+    "queue": 16,
 }
 
 

@@ -6,3 +6,8 @@ import hashlib
 def derive_seed(seed: int, *stream: str | int) -> int:
     digest = hashlib.sha256(repr((seed, *stream)).encode()).digest()
     return int.from_bytes(digest[:7])
+
+
+def media_seed(seed: int, sha256: str) -> int:
+    """An evaluation's seed for one file: with one seed for all, their luck would be shared."""
+    return derive_seed(seed, sha256) % 2**31

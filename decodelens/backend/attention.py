@@ -18,6 +18,7 @@ from transformers.masking_utils import sdpa_mask
 from decodelens.backend.protocol import AttentionPolicy
 
 NAME = "decodelens"
+MANY_ROWS = 6  # From here on, reading a common prompt once outweighs the extra operations.
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Lens:
     policies: Sequence[AttentionPolicy | None] = ()  # One a row, or empty.
     image: Tensor | None = None  # [rows, keys]; policies need it.
     real: Tensor | None = None  # [rows, keys]: False on padding.
+    common: int = 0  # This many first keys are the same in every row.
     watched: range = range(0)
     attention: list[Tensor] = field(default_factory=list)  # [rows, heads, keys] a watched layer.
     memories: dict[int, dict[str, Any]] = field(default_factory=dict)
@@ -61,8 +63,25 @@ def attend(
         return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling, **kwargs)
     # Heads that share a key head go in as its queries, so each cache row is read once.
     grouped = query.reshape(rows, key.shape[1], -1, width)
-    output = F.scaled_dot_product_attention(grouped, key, value, mask, scale=scaling)
+    if lens.common and rows >= MANY_ROWS and mask is None and query.device.type == "cpu":
+        output = _with_common_keys(grouped * (scaling or width**-0.5), key, value, lens.common)
+    else:
+        output = F.scaled_dot_product_attention(grouped, key, value, mask, scale=scaling)
     return output.reshape(rows, 1, heads, -1), None
+
+
+def _with_common_keys(query: Tensor, key: Tensor, value: Tensor, common: int) -> Tensor:
+    """Read the prompt from the first row alone, with all rows' queries in one product."""
+    rows, key_heads, group, _ = query.shape
+
+    def across_rows(each: Tensor, shared: Tensor) -> Tensor:
+        product = each.transpose(0, 1).flatten(1, 2) @ shared
+        return product.view(key_heads, rows, group, -1).transpose(0, 1)
+
+    scores = across_rows(query, key[0, :, :common].mT), query @ key[:, :, common:].mT
+    weights = torch.cat(scores, dim=-1).softmax(-1)
+    own = weights[..., common:] @ value[:, :, common:]
+    return own.add_(across_rows(weights[..., :common], value[0, :, :common]))
 
 
 def _scores(query: Tensor, key: Tensor, mask: Tensor | None, scaling: float | None) -> Tensor:

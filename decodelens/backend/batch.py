@@ -107,6 +107,8 @@ class Batch:
 
     def _lens(self) -> Lens:
         lens = Lens(watched=self._checkpoint.watched(self._origins[0].view.watch))
+        if all(origin is self._origins[0] for origin in self._origins):
+            lens.common = self._start
         answer = len(self._fed[0]) + 1
         padding = [[self._start - len(origin.image)] for origin in self._origins]
         if any(pad for (pad,) in padding):

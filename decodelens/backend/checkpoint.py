@@ -2,6 +2,8 @@
 
 import threading
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -39,6 +41,7 @@ class Checkpoint:
         device: torch.device | None = None,
     ) -> None:
         self.name = name
+        self.adapter: Path | None = None
         self.model = model.eval().requires_grad_(False)
         self.processor = processor
         self.family = family_of(model.config)(model, processor)
@@ -68,6 +71,14 @@ class Checkpoint:
             video=self.family.video,
         )
         self._lock = threading.Lock()  # The fused projections hand results from call to call.
+
+    @cached_property
+    def identity(self) -> str:
+        """What image features depend on. A folder has no revision, so its files' times stand in."""
+        origins = (self.model.name_or_path, self.processor.tokenizer.name_or_path, self.adapter)
+        files = sorted(file for origin in origins if origin for file in Path(origin).glob("*"))
+        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        return repr((self.name, self.info.revision, self.info.dtype, self.device.type, stamps))
 
     def embed(self, ids: Tensor) -> Tensor:
         embedded: Tensor = self.model.get_input_embeddings()(ids)

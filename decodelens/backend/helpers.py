@@ -46,6 +46,9 @@ class Embedder(Helper):
     def embed(self, text: str) -> Tensor:
         """Mean-pooled and of length one, as the sentence-transformers models are trained."""
         inputs = self.tokenizer(text, truncation=True, max_length=512, return_tensors="pt")
+        unknown = inputs["input_ids"] == (self.tokenizer.unk_token_id or -1)
+        if unknown.float().mean() > 0.1:  # Any two texts in a script it lacks would look alike.
+            return torch.zeros(self.model.config.hidden_size)
         states = self.model(**inputs.to(self.device)).last_hidden_state[0]
         return F.normalize(states.mean(0), dim=0).cpu()
 

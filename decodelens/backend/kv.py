@@ -8,6 +8,7 @@ from torch import Tensor
 from transformers.cache_utils import Cache, DynamicLayer
 
 SPARE = 64
+SPARE_ROWS = 4
 
 # Keys and values [2, heads, positions, width] of one stream, for each layer.
 Span = list[Tensor]
@@ -18,10 +19,10 @@ class RoomyLayer(DynamicLayer):
         super().__init__()
         self.length = 0
 
-    def hold(self, store: Tensor) -> None:
-        """Adopt `store` [2, rows, heads, room, width]."""
-        self.store = store
-        self._keys, self._values = store.unbind()
+    def hold(self, store: Tensor, rows: int | None = None) -> None:
+        """Adopt `store` [2, rows, heads, room, width], and use its first `rows` rows."""
+        self._all_rows, self.store = store, store[:, :rows]
+        self._keys, self._values = self.store.unbind()
         self.is_initialized = True
 
     def update(self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any) -> Any:
@@ -40,24 +41,25 @@ class RoomyLayer(DynamicLayer):
         return self.length
 
     def select(self, rows: Sequence[int]) -> None:
-        used = self.store[:, :, :, : self.length]
+        if len(rows) > self._all_rows.shape[1]:
+            # Forks tend to come in runs, and a fresh allocation is the dear part of one.
+            self._rebuild(rows, self.store.shape[3], spare_rows=min(len(rows), SPARE_ROWS))
+            return
+        used = self._all_rows[:, :, :, : self.length]
         moves = [(target, source) for target, source in enumerate(rows) if target != source]
         overwritten = {target for target, _ in moves}
-        if len(rows) > used.shape[1]:
-            self._rebuild(rows, self.store.shape[3])
-            return
         # In place: beams and finished samples leave most rows where they are.
         saved = {s: used[:, s].clone() for t, s in moves if s in overwritten and s < t}
         for target, source in moves:
             used[:, target] = saved.get(source, used[:, source])
-        self.hold(self.store[:, : len(rows)])
+        self.hold(self._all_rows, len(rows))
 
-    def _rebuild(self, rows: Sequence[int], room: int) -> None:
+    def _rebuild(self, rows: Sequence[int], room: int, spare_rows: int = 0) -> None:
         _, _, heads, _, width = self.store.shape
-        store = self.store.new_empty(2, len(rows), heads, room, width)
+        store = self.store.new_empty(2, len(rows) + spare_rows, heads, room, width)
         for target, source in enumerate(rows):
             store[:, target, :, : self.length] = self.store[:, source, :, : self.length]
-        self.hold(store)
+        self.hold(store, len(rows))
 
 
 class RoomyCache(Cache):

@@ -79,6 +79,7 @@ def load_checkpoint(
         origin = adapter or folder
         revision = origin.name if origin.parent.name == "snapshots" else None
         checkpoint = Checkpoint(name, model.to(device), reader, revision, device)
+        checkpoint.adapter = adapter
     except InputError:
         raise
     except (MemoryError, torch.OutOfMemoryError) as error:

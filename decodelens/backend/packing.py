@@ -25,6 +25,7 @@ def _fp16(weight: Tensor, bias: Tensor | None) -> Product:
     # Rounded here because the packer truncates.
     packed = torch.ops.quantized.linear_prepack_fp16(weight.half().float(), bias)
     multiply = torch.ops.quantized.linear_dynamic_fp16.default
+    multiply = getattr(multiply, "_op", multiply)  # Past a Python check that only tracing needs.
     return lambda x: multiply(x, packed)
 
 

@@ -17,6 +17,7 @@ from decodelens.backend.noise import add_noise, noise_seed
 from decodelens.backend.prompt import Prompt, build_prompt
 from decodelens.backend.protocol import View
 from decodelens.backend.sharing import Meter
+from decodelens.backend.shelf import Encoded, Shelf
 from decodelens.backend.vocabulary import Vocabulary
 from decodelens.errors import InputError
 from decodelens.media import Media
@@ -36,6 +37,7 @@ class Scene:
     seed: int = 0
     detail: Detail = "low"
     template: str | None = None
+    shelf: Shelf | None = None
     seen: dict[tuple[str, str], Seen] = field(default_factory=dict)
 
 
@@ -133,7 +135,7 @@ class Reader:
         return (self._pixels_key(view), words if self.family.features_read_text else None)
 
     def _features(self, view: View, prompt: Prompt) -> Tensor:
-        def encode() -> tuple[Tensor, str]:
+        def encode() -> Encoded:
             vision = dict(prompt.vision)
             key = self.family.pixel_key(vision)
             if view.noise is not None:
@@ -144,9 +146,15 @@ class Reader:
                 if isinstance(value, Tensor):
                     dtype = self.checkpoint.dtype if name == key else None
                     vision[name] = value.to(self.checkpoint.device, dtype)
-            return self.family.features(vision), picture
+            return Encoded(self.family.features(vision), picture)
 
-        features, picture = self._shared(("features", self._features_key(view)), encode)
+        shelf, source = self.scene.shelf, self._features_key(view)
+
+        def find() -> Encoded:
+            return shelf.get((self.checkpoint.identity, source), encode) if shelf else encode()
+
+        encoded = self._shared(("features", source), find)
+        self.meter.borrow((self.name, "shelved", source), encoded.saved_seconds)
         title = _title(view)
         self.scene.seen.setdefault(
             (self.name, title),
@@ -155,10 +163,10 @@ class Reader:
                 view=title,
                 prompt=prompt.rendered,
                 tokens=len(prompt.ids),
-                thumbnail=picture,
+                thumbnail=encoded.picture,
             ),
         )
-        return features
+        return encoded.features.to(self.checkpoint.device)
 
     def _prefill(self, view: View) -> Prefill:
         """Read the prompt in two parts, cut after the image, so that questions share the first.

@@ -28,6 +28,12 @@ class Meter:
     prefill_seconds: float = 0
     paid: set[Hashable] = field(default_factory=set)
 
+    def borrow(self, work: Hashable, seconds: float) -> None:
+        """Charge, once, for work that was done elsewhere."""
+        if work not in self.paid:
+            self.paid.add(work)
+            self.borrowed_seconds += seconds
+
     def check(self) -> None:
         if self.stop.is_set():
             raise Interrupted
@@ -65,9 +71,8 @@ class SharedWork:
                 value = compute()
                 entry = _Entry(value, time.perf_counter() - start, _size(value))
                 meter.prefill_seconds += entry.seconds
-            elif (id(self), key) not in meter.paid:
-                meter.borrowed_seconds += entry.seconds
-            meter.paid.add((id(self), key))
+                meter.paid.add((id(self), key))
+            meter.borrow((id(self), key), entry.seconds)
             self._entries[key] = entry
             while len(self._entries) > 1 and self.size > self.budget:
                 self._entries.popitem(last=False)

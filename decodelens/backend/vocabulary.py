@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from decodelens.errors import InputError
@@ -75,9 +75,10 @@ def _byte_alphabet() -> dict[str, int]:
     return {chr(b): b for b in printable} | {chr(256 + i): b for i, b in enumerate(others)}
 
 
-def shared_ids(vocabularies: dict[str, Vocabulary]) -> set[int]:
+@lru_cache(maxsize=4)
+def shared_ids(*vocabularies: tuple[str, Vocabulary]) -> frozenset[int]:
     """The ids that all models spell alike. They may differ in added tokens and nothing else."""
-    (first_name, first), *others = vocabularies.items()
+    (first_name, first), *others = vocabularies
     shared = set(first.names)
     for name, other in others:
         for token, _ in first.names.items() ^ other.names.items():
@@ -87,4 +88,4 @@ def shared_ids(vocabularies: dict[str, Vocabulary]) -> set[int]:
                     "so ATED cannot fuse their tokens."
                 )
             shared.discard(token)
-    return shared
+    return frozenset(shared)

@@ -39,12 +39,19 @@ class Reading:
         return "no answer" if self.abstains else " ".join(self.value)
 
 
-def read_answer(question: Question, text: str, complete: bool = True) -> Reading:
-    """`complete` is False for an answer that the token limit cut off."""
-    markers = list(_MARKER.finditer(text)) if question.kind != "description" else []
+def final_part(text: str) -> str:
+    """What follows the last "the answer is" or the like; all of it where there is none."""
+    markers = list(_MARKER.finditer(text))
     final = text[markers[-1].end() :] if markers else text
     if markers and markers[-1][0].lower() in ("\\boxed{", "<answer>"):
         final = re.split(r"}(?!.*})|</answer>", final)[0]
+    return final
+
+
+def read_answer(question: Question, text: str, complete: bool = True) -> Reading:
+    """`complete` is False for an answer that the token limit cut off."""
+    markers = list(_MARKER.finditer(text)) if question.kind != "description" else []
+    final = final_part(text) if markers else text
     if not re.search(r"[^\s.,;:!?*_\-]", final) or ("<think>" in text and "</think>" not in text):
         return Reading(text, abstains=True)
     reasoning = not markers and (question.wants_reasoning or bool(_REASONING.match(text)))

@@ -1,6 +1,7 @@
 """Whether two answers contradict each other. Embeddings barely notice."""
 
 from collections import defaultdict
+from functools import lru_cache
 
 from decodelens.clustering.lexicon import COLOURS, EXCLUSIVE, FILLER, NEGATIONS
 from decodelens.clustering.reading import Reading, affirmed
@@ -27,11 +28,13 @@ def _differ(a: set[str], b: set[str]) -> bool:
     return bool(a - b and b - a)
 
 
+@lru_cache(maxsize=256)
 def _claims(text: str) -> tuple[set[str], set[str]]:
     stated = {singular(word) for word in affirmed(text)} - FILLER
     return stated, {singular(word) for word in words(text)} - stated - FILLER - NEGATIONS
 
 
+@lru_cache(maxsize=256)
 def _attributes(text: str) -> dict[tuple[str, str], set[str]]:
     """The colours, counts and sides that the text gives to each thing."""
     found: dict[tuple[str, str], set[str]] = defaultdict(set)

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Generator
 from datetime import UTC, datetime
+from pathlib import Path
 
 import torch
 import transformers
@@ -14,6 +15,7 @@ from decodelens.backend.device import pick_device
 from decodelens.backend.hub import display_name
 from decodelens.backend.reader import Reader, Scene
 from decodelens.backend.sharing import Flag, Meter
+from decodelens.backend.shelf import Shelf
 from decodelens.engine.job import Job
 from decodelens.engine.pace import Clock
 from decodelens.engine.preparing import Loaded, load_with_progress
@@ -44,6 +46,7 @@ def run_comparison(
             return
         start, halt = time.perf_counter(), Halt(stop, deadline)
         scene = Scene(media, request.prompt, request.seed, run.detail, request.template)
+        scene.shelf = Shelf(Path(request.feature_folder)) if request.feature_folder else None
         jobs = [_job(i, e, request, scene, loaded) for i, e in enumerate(plan(request))]
         for job, result in zip(jobs, run.results, strict=True):
             result.remark = job.entry.method.check(job.task, job.entry.settings) or ""
@@ -98,16 +101,16 @@ def _blank_run(request: Request, media: Media) -> Run:
         },
         media=describe(media),
         models=[ModelInfo(id=display_name(model)) for model in request.models],
-        results=[_blank_result(entry) for entry in plan(request)],
+        results=[blank_result(entry) for entry in plan(request)],
     )
 
 
-def _blank_result(entry: Entry) -> Result:
+def blank_result(entry: Entry) -> Result:
     folders = {need.source: display_name(need.source) for need in entry.settings.needs()}
     values = entry.settings.model_dump(mode="json")
     return Result(
         method=entry.method.name,
-        title=entry.method.title,
+        title=entry.label or entry.method.title,
         models=[display_name(model) for model in entry.models],
         settings={k: folders.get(v, v) if isinstance(v, str) else v for k, v in values.items()},
         stepwise=entry.method.stepwise,

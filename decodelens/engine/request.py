@@ -21,6 +21,15 @@ DEFAULT_MODELS = (
 )
 
 
+class Variant(BaseModel):
+    """A method under settings of its own, so that one run can hold it more than once."""
+
+    label: str
+    method: str
+    preset: str
+    settings: dict[str, Any] = {}
+
+
 class Request(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -38,6 +47,9 @@ class Request(BaseModel):
     template: str | None = None
     # For a what-if: the answer's first tokens.
     forced: tuple[int, ...] = ()
+    # For an evaluation.
+    variants: tuple[Variant, ...] = ()
+    feature_folder: str | None = None
 
     def resolved_detail(self) -> Detail:
         return self.detail or ("high" if pick_device(self.device).type == "cuda" else "low")
@@ -50,6 +62,7 @@ class Entry:
     method: Method
     settings: Settings
     models: tuple[str, ...]
+    label: str = ""
 
 
 def make_request(**fields: Any) -> Request:
@@ -66,7 +79,7 @@ def make_request(**fields: Any) -> Request:
         request = Request.model_validate(given)
     except ValidationError as error:
         raise InputError(f"{first_problem(error)}.") from error
-    if not request.methods:
+    if not request.methods and not request.variants:
         raise InputError("Choose at least one method.")
     if not request.models:
         raise InputError("Choose at least one model.")
@@ -97,19 +110,21 @@ def _check_prompt(prompt: object) -> None:
 
 def plan(request: Request) -> list[Entry]:
     entries = []
-    for name in request.methods:
-        method = find_method(name)
-        settings = make_settings(name, request.preset, request.settings.get(name, {}))
+    plain = [Variant(label="", method=name, preset=request.preset) for name in request.methods]
+    for variant in (*plain, *request.variants):
+        method = find_method(variant.method)
+        changes = request.settings.get(method.name, {}) | variant.settings
+        settings = make_settings(method.name, variant.preset, changes)
         groups = {
             "first": [request.models[:1]],
             "each": [(model,) for model in request.models],
             "all": [request.models],
         }
-        entries += [Entry(method, settings, models) for models in groups[method.models]]
+        entries += [Entry(method, settings, each, variant.label) for each in groups[method.models]]
     return entries
 
 
 def check_media(request: Request, media: Media) -> None:
-    for method in map(find_method, request.methods):
+    for method in (entry.method for entry in plan(request)):
         if media.kind == "video" and not method.video:
             raise InputError(f"{method.title} works on images only; leave it out for a video.")

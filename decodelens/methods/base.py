@@ -56,8 +56,8 @@ class Task:
         return frozenset().union(*(model.vocabulary.ends for model in self.models))
 
     def rng(self, *stream: str | int) -> random.Random:
-        """A generator that depends on the run's seed and these names, and on nothing else."""
-        return random.Random(derive_seed(self.seed, *stream))
+        """A generator that depends on the seed, the prompt and these names, and on nothing else."""
+        return random.Random(derive_seed(self.seed, self.prompt, *stream))
 
 
 @dataclass(frozen=True)

@@ -115,15 +115,18 @@ def _advance(
     columns, phi, column = over_trust(before, attention[:, -length - 1 :], settings.scale)
     on_image = (attention[:, : rows.image.shape[1]] * rows.image).sum(-1)
     change = settings.weight * (on_image if length < OPENING else -phi)
+    earlier = {id(beam): beam for beam in beams.finished}
     beams.advance(torch.full_like(logits, NEVER).scatter(1, candidates, own + change.view_as(own)))
 
     host = fetch({"change": change, "column": column})
-    winners = [tokens.index(b.steps[-1].token_id, b.parent * each) for b in beams.live]
+    grown = [beam for beam in (*beams.live, *beams.finished) if id(beam) not in earlier]
+    places = [tokens.index(beam.steps[-1].token_id, beam.parent * each) for beam in grown]
     picks = []
-    for beam, row in zip(beams.live, winners, strict=True):
+    for beam, row in zip(grown, places, strict=True):
         picks.append((*state.picks[beam.parent], int(host["column"][row])))
         beam.steps[-1].values["change to the logit"] = brief(float(host["change"][row]))
         beam.steps[-1].values["summary token's step"] = picks[-1][-1] + 1
+    winners, picks = places[: len(beams.live)], picks[: len(beams.live)]
     if winners:
         rows.select(winners)
     return State(beams.live, columns[winners], picks)

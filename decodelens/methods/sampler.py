@@ -55,24 +55,26 @@ def sample_answers(
     Meanwhile the card shows `showing`, or else the first sample as it grows.
     """
     rows = task.model.prefill()
-    rows.select([0] * len(numbers))
     device = rows.logits.device
     samples = [Sample() for _ in numbers]
     live = list(zip(samples, (task.rng("sample", n) for n in numbers), strict=True))
-    used = send(sorted(set(task.model.prompt_ids())), device).expand(len(live), -1)
+    # Samples that agree so far share a row, so a round of like answers costs one stream.
+    row_of = [0] * len(live)
+    used = send([sorted(set(task.model.prompt_ids()))], device)
     previous = rows.hidden
     span = f"{numbers[0] + 1}" + (f" to {numbers[-1] + 1}" if len(numbers) > 1 else "")
     for length in range(1, task.max_new_tokens + 1):
         logits = penalise(rows.logits, used, settings.repetition_penalty)
-        p = shape(logits, settings.temperature, settings.top_k, settings.top_p)
+        index = send(row_of, device)
+        p = shape(logits, settings.temperature, settings.top_k, settings.top_p)[index]
         if guide:
             p = guide(p, [sample.tokens for sample, _ in live])
-        tokens = draw(p, send([rng.random() for _, rng in live], device, torch.float))[:, None]
+        tokens = draw(p, send([rng.random() for _, rng in live], device, torch.float))
         host = fetch(
             {
-                "tokens": tokens[:, 0],
-                "log_probs": rows.logits.log_softmax(-1).gather(1, tokens)[:, 0],
-                "cosines": F.cosine_similarity(previous, rows.hidden),
+                "tokens": tokens,
+                "log_probs": rows.logits.log_softmax(-1)[index, tokens],
+                "cosines": F.cosine_similarity(previous, rows.hidden)[index],
             }
         )
         if not host["log_probs"].isfinite().all():
@@ -86,13 +88,23 @@ def sample_answers(
         shown = samples[0].tokens if showing is None else showing
         yield Answer(list(shown), generated=len(live), note=f"drawing sample {span}")
         budget -= len(live)
-        going = [row for row, (sample, _) in enumerate(live) if not sample.ended]
-        if not going or length == task.max_new_tokens or budget < len(going):
+        moves = [(r, s.tokens[-1]) for r, (s, _) in zip(row_of, live, strict=True) if not s.ended]
+        live = [(sample, rng) for sample, rng in live if not sample.ended]
+        if not live or length == task.max_new_tokens or budget < len(live):
             break
-        used = torch.cat([used, tokens], dim=1)
-        if len(going) < len(live):
-            rows.select(going)
-            live, used = [live[row] for row in going], used[send(going, device)]
+        distinct = _in_place_order(moves)
+        row_of = [distinct.index(move) for move in moves]
+        parents, fed = [row for row, _ in distinct], [token for _, token in distinct]
+        if parents != list(range(len(used))):
+            rows.select(parents)
+        used = torch.cat([used[send(parents, device)], send(fed, device)[:, None]], dim=1)
         previous = rows.hidden
-        rows.step([sample.tokens[-1] for sample, _ in live])
+        rows.step(fed)
     return samples
+
+
+def _in_place_order(moves: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The distinct (row, token) pairs, with forks last so that few rows have to be copied."""
+    distinct = sorted(set(moves))
+    firsts = list({row: (row, token) for row, token in distinct}.values())
+    return firsts + [move for move in distinct if move not in firsts]

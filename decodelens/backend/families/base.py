@@ -105,10 +105,9 @@ class Family:
     def features(self, vision: Vision) -> Tensor:
         """[image tokens, width]"""
         kind = "video" if "pixel_values_videos" in vision else "image"
-        encode = getattr(self.model, f"get_{kind}_features")
-        wanted = inspect.signature(
-            getattr(self.model.base_model, encode.__name__, encode)
-        ).parameters
+        name, inner = f"get_{kind}_features", self.model.base_model
+        encode = getattr(self.model, name, None) or getattr(inner, name)
+        wanted = inspect.signature(getattr(inner, name, encode)).parameters
         output = encode(**{k: v for k, v in vision.items() if k in wanted}, return_dict=True)
         return torch.cat([part.reshape(-1, part.shape[-1]) for part in output.pooler_output])
 

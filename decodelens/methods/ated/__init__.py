@@ -1,7 +1,7 @@
 """ATED: Adaptive Token Ensemble Decoding (arXiv 2510.18321)."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -40,7 +40,7 @@ def decode(task: Task, settings: AtedSettings) -> Iterator[Step]:
     shared = _shared_ids(task)
     size = min(max(shared) + 1, *(rows.logits.shape[1] for rows in streams))
     banned = frozenset().union(*(model.vocabulary.placeholders for model in task.models))
-    allowed = torch.tensor([i in shared and i not in banned for i in range(size)]).to(device)
+    allowed = _mask(shared, banned, size).to(device)
 
     def score() -> Scores:
         logits = torch.stack([rows.logits[:, :size].to(device) for rows in streams])
@@ -109,8 +109,13 @@ def _reason(settings: AtedSettings, models: int, sweeps: list[Sweep], fused: flo
     return f"Every model was tried: {blended} joined because that {goal}{skipped}."
 
 
-def _shared_ids(task: Task) -> set[int]:
-    return shared_ids({model.name: model.vocabulary for model in task.models})
+@lru_cache(maxsize=4)
+def _mask(shared: frozenset[int], banned: frozenset[int], size: int) -> Tensor:
+    return torch.tensor([token in shared and token not in banned for token in range(size)])
+
+
+def _shared_ids(task: Task) -> frozenset[int]:
+    return shared_ids(*((model.name, model.vocabulary) for model in task.models))
 
 
 def check(task: Task, settings: AtedSettings) -> str | None:
