@@ -1,0 +1,66 @@
+"""The hardware, its memory bandwidth, and the product's peak memory on it."""
+
+import multiprocessing
+import platform
+import re
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+import transformers
+
+from decodelens.backend.device import pick_device, synchronize
+from decodelens.bench.timing import Product
+
+
+def describe(device: torch.device) -> dict[str, Any]:
+    processor = platform.processor() or platform.machine()
+    with suppress(OSError):
+        if named := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
+            processor = named[1]
+    return {
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+        "processor": f"{processor} ({torch.backends.cpu.get_cpu_capability()})",
+        "threads": torch.get_num_threads(),
+        "torch": str(torch.__version__),
+        "transformers": transformers.__version__,
+    }
+
+
+def bandwidth(device: torch.device) -> float:
+    """Bytes a second: the best of several passes over far more than any cache holds."""
+    data, best = torch.ones(2**27, device=device), float("inf")
+    for _ in range(6):
+        synchronize(device)
+        start = time.perf_counter()
+        data.sum()
+        synchronize(device)
+        best = min(best, time.perf_counter() - start)
+    return data.nbytes / best
+
+
+def peak_memory(product: Product, prompt: str, models: Sequence[str], tokens: int) -> int:
+    """Bytes, for loading and one default comparison in a process that does nothing else."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_watch, product, prompt, models, tokens).result()
+
+
+def _watch(product: Product, prompt: str, models: Sequence[str], tokens: int) -> int:
+    peak, done = 0, threading.Event()
+
+    def sample() -> None:
+        nonlocal peak
+        while not done.wait(0.02):
+            peak = max(peak, psutil.Process().memory_info().rss)
+
+    threading.Thread(target=sample, daemon=True).start()
+    product.run(prompt, "greedy,ated,camd", models, max_new_tokens=tokens)
+    done.set()
+    on_gpu = pick_device(product.options.get("device")).type == "cuda"
+    return torch.cuda.max_memory_allocated() if on_gpu else peak
