@@ -1,0 +1,1 @@
+"""Data sets, scorers, intervals and coverage curves."""

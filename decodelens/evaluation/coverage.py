@@ -1,0 +1,83 @@
+"""How accuracy could grow with samples (CAMD, arXiv 2603.14745, section 4.1)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from decodelens.evaluation.results import Results
+
+DELTA = 0.05
+
+
+@dataclass
+class Tail:
+    name: str
+    exponent: float  # alpha, theta or c' of Theorem 4.2.
+    residuals: list[float]  # The fitted Delta(K).
+
+
+@dataclass
+class Coverage:
+    column: int
+    curve: list[float]  # C(K) for K = 1, 2, ...
+    successes: dict[str, float]  # Each item's share of right samples.
+    never: float  # The share of items that no sample got right.
+    needed: float | None  # The median N_delta, unless half the items are never right.
+    tail: Tail | None
+
+
+def pass_at(k: int, samples: int, right: int) -> float:
+    """The unbiased estimate of eq. 2 for one question."""
+    return 1 - math.comb(samples - right, k) / math.comb(samples, k)
+
+
+def samples_needed(success: float, delta: float = DELTA) -> float:
+    """Eq. 4."""
+    if success in (0, 1):
+        return 1 if success else math.inf
+    return math.ceil(math.log(delta) / math.log(1 - success) - 1e-9)
+
+
+def fit_tail(residuals: Sequence[float]) -> Tail | None:
+    """The best of the theorem's three decays by Akaike's criterion, fitted to log Delta(K)."""
+    logs = np.log([value for value in residuals if value > 1e-12])
+    if len(logs) < 4 or logs[0] - logs[-1] < 1e-9:
+        return None
+    k = np.arange(1, len(logs) + 1)
+    shapes = [("heavy (polynomial)", np.log(k), None), ("light (exponential)", k, None)]
+    shapes += [("stretched exponential", k**g, g / (1 - g)) for g in np.arange(0.1, 0.95, 0.05)]  # type: ignore[misc]
+    fits = []
+    for name, x, theta in shapes:
+        slope, offset = np.polyfit(x, logs, 1)
+        error = max(float(np.mean((slope * x + offset - logs) ** 2)), 1e-12)
+        criterion = len(k) * math.log(error) + 2 * (2 if theta is None else 3)
+        tail = Tail(name, float(theta or -slope), np.exp(slope * x + offset).tolist())
+        fits.append((criterion, tail))
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def coverage(results: Results) -> Coverage | None:
+    """From a method that draws a fixed number of independent samples, if the results hold one."""
+    methods = [column.method for column in results.header.columns]
+    fixed = [c for c, name in enumerate(methods) if name in ("self_consistency", "best_of_n")]
+    if not fixed or results.header.kind in ("chair", "unlabelled") or not results.scored:
+        return None
+    answers = {outcome.id: outcome.answers[fixed[0]] for outcome in results.scored}
+    counts = [(answer.samples, answer.correct_samples) for answer in answers.values()]
+    if not all(0 <= right <= samples <= 1024 and samples for samples, right in counts):
+        return None
+    most = min(samples for samples, _ in counts)
+    curve = [fmean(pass_at(k, *count) for count in counts) for k in range(1, most + 1)]
+    shares = {name: answer.correct_samples / answer.samples for name, answer in answers.items()}
+    needed = sorted(map(samples_needed, shares.values()))[len(shares) // 2]
+    return Coverage(
+        fixed[0],
+        curve,
+        shares,
+        fmean(share == 0 for share in shares.values()),
+        needed if math.isfinite(needed) else None,
+        fit_tail([1 - value for value in curve]),
+    )

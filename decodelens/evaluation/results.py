@@ -1,0 +1,196 @@
+"""The results file: a header line, then one line for each item. docs/evaluation.md describes it."""
+
+import gzip
+import json
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from decodelens.errors import InputError, first_problem
+from decodelens.files import check_readable, check_writable
+from decodelens.limits import limit
+from decodelens.trace import Cost, Decision, Record, Run
+
+FORMAT = 1
+Kind = Literal["pope", "chair", "mme", "vqa", "unlabelled"]
+
+
+class Column(Record):
+    """One method, on its models and under its settings."""
+
+    label: str
+    method: str
+    models: list[str]
+    settings: dict[str, Any] = {}
+
+
+class Header(Record):
+    results_format: Literal[1] = 1
+    kind: Kind
+    title: str = ""
+    columns: list[Column]
+    settings: dict[str, Any] = {}  # All else that a resumed run must share.
+    versions: dict[str, str] = {}
+
+
+class Graded(Record):
+    text: str
+    verdict: str
+    counts: dict[str, float]
+    cost: Cost
+    decision: Decision | None = None
+    samples: int = 0
+    correct_samples: int = 0
+
+
+class Outcome(Record):
+    id: str
+    media: str
+    question: str
+    truth: list[str] = []
+    subtask: str = ""
+    error: str = ""
+    answers: list[Graded] = []  # One for each column, unless there is an error.
+    run: Run | None = None  # Kept where the methods disagree.
+
+    @property
+    def disputed(self) -> bool:
+        return len({answer.verdict for answer in self.answers}) > 1
+
+
+@dataclass
+class Results:
+    header: Header
+    outcomes: list[Outcome]
+
+    @property
+    def scored(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if not outcome.error]
+
+
+def read_results(path: Path) -> Results:
+    return _parse(path, _content(path))[0]
+
+
+def _content(path: Path) -> bytes:
+    most = limit("results_megabytes")
+    check_readable(path, most)
+    data = path.read_bytes()
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            with gzip.open(path) as file:
+                data = file.read(most * 10**6 + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{path.name} is damaged or cut off.") from error
+    if len(data) > most * 10**6:
+        raise InputError(f"{path.name} unpacks to more than the limit of {most} MB.")
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        data = data.decode("utf-16", errors="replace").encode()
+    return data
+
+
+def _parse(path: Path, data: bytes) -> tuple[Results, int]:
+    """The results, and how many bytes hold whole lines. A kill may have cut the last one short."""
+    lines, whole = data.splitlines(keepends=True), 0
+    header, outcomes = None, {}
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip(b" \t\r\n\xef\xbb\xbf"):
+                fields = json.loads(line)
+                if header is None:
+                    header = _header(path, fields)
+                else:
+                    outcome = Outcome.model_validate(fields)
+                    if not outcome.error and len(outcome.answers) != len(header.columns):
+                        raise InputError(f"Line {number} of {path.name} lacks some answers.")
+                    outcomes[outcome.id] = outcome
+        except InputError:
+            raise
+        except ValidationError as error:
+            raise InputError(f"Line {number} of {path.name}: {first_problem(error)}.") from error
+        except (ValueError, RecursionError) as error:
+            if header is not None and number == len(lines) and not line.endswith(b"\n"):
+                break
+            raise InputError(f"Line {number} of {path.name} is not a line of results.") from error
+        whole += len(line)
+    if header is None:
+        raise InputError(f"{path.name} is empty.")
+    return Results(header, list(outcomes.values())), whole
+
+
+def _header(path: Path, fields: Any) -> Header:
+    version = fields.get("results_format") if isinstance(fields, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{path.name} is not a results file of `decodelens eval`.")
+    if version > FORMAT:
+        raise InputError(f"{path.name} has format {version}; please upgrade DecodeLens to read it.")
+    return Header.model_validate(fields)
+
+
+class Journal:
+    def __init__(self, file: BinaryIO, results: Results) -> None:
+        self._file, self.results = file, results
+
+    def add(self, outcome: Outcome) -> None:
+        self.write(outcome)
+        self.results.outcomes.append(outcome)
+
+    def write(self, record: Record) -> None:
+        try:
+            self._file.write(record.model_dump_json().encode() + b"\n")
+            self._file.flush()
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            raise InputError(f"The results could not be saved: {error.strerror}.") from error
+
+
+@contextmanager
+def open_journal(path: Path, header: Header) -> Iterator[Journal]:
+    """Start a results file, or go on with one that was made under the same settings."""
+    check_writable(path)
+    if path.suffix == ".gz":
+        raise InputError("Results are written as plain JSON Lines; name a .jsonl file.")
+    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise InputError(f"Another evaluation is writing to {path.name}.") from error
+    try:
+        results, kept = Results(header, []), b""
+        if path.exists() and path.stat().st_size:
+            data = path.read_bytes()
+            results, whole = _parse(path, data)
+            kept = data[:whole]
+            # With no results yet there is nothing to lose, as after a mistyped model name.
+            if not results.outcomes:
+                results, kept = Results(header, []), b""
+            _check_same(path, results.header, header)
+        with path.open("ab") as file:
+            file.truncate(len(kept))
+            journal = Journal(file, results)
+            if not kept:
+                journal.write(header)
+            elif not kept.endswith(b"\n"):
+                file.write(b"\n")
+            yield journal
+    finally:
+        lock.release()
+
+
+def _check_same(path: Path, old: Header, new: Header) -> None:
+    before, now = (
+        {"kind": h.kind, **h.settings, "methods or settings": h.columns} for h in (old, new)
+    )
+    for name, value in now.items():
+        if before.get(name) != value:
+            raise InputError(
+                f"{path.name} was begun with other {name.replace('_', ' ')}; "
+                "run it as before, or give another --out."
+            )

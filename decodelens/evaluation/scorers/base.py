@@ -1,0 +1,33 @@
+"""What a scorer is. Each turns an answer into counts, and summed counts into metrics."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Counts = dict[str, float]
+# Summed counts to a metric. Given arrays, it does all bootstrap draws at once.
+Metric = Callable[[Mapping[str, Any]], Any]
+
+
+class Grade(NamedTuple):
+    verdict: str  # What the answer comes to. Methods disagree where their verdicts do.
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Scorer:
+    metrics: Mapping[str, Metric]  # The first is the main one.
+    lower_is_better: bool = False
+    # One image's counts, with each item's subtask, to counts that only the image as a whole has.
+    per_image: Callable[[list[tuple[str, Counts]]], Counts] = lambda counts: {}
+
+
+def ratio(top: Any, bottom: Any) -> Any:
+    """0 where there is nothing to count."""
+    return top / np.where(bottom > 0, bottom, 1)
+
+
+def percent(top: str, bottom: str) -> Metric:
+    return lambda sums: 100 * ratio(sums[top], sums[bottom])

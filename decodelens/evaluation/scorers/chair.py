@@ -1,0 +1,75 @@
+"""CHAIR: objects that a caption names and the image does not hold."""
+
+import re
+from collections.abc import Collection
+
+from decodelens.clustering.words import singular
+from decodelens.errors import InputError
+from decodelens.evaluation.scorers.base import Grade, Scorer, percent, ratio
+
+ANIMALS = "bird cat dog horse sheep cow elephant bear zebra giraffe animal cub".split()
+# Pairs whose first word would be read as an object of its own, and the word that counts instead.
+PAIRS = {
+    "train track": "",
+    "home plate": "",
+    "passenger train": "train",
+    "passenger jet": "jet",
+    "toilet seat": "toilet",
+    **{f"{age} {animal}": animal for age in ("baby", "adult") for animal in ANIMALS},
+}
+
+
+def _words(text: str) -> tuple[str, ...]:
+    """Punctuation is kept, so that no name is merged across it."""
+    return tuple(singular(word) for word in re.findall(r"[^\W\d_]+|[.,;:!?\n]", text.lower()))
+
+
+class Objects:
+    def __init__(self, synonyms: str) -> None:
+        """One line for each class: its name, then its synonyms, between commas."""
+        self.classes: dict[tuple[str, ...], str] = {}
+        for line in synonyms.splitlines():
+            names = [name.strip(' "').lower() for name in re.split("[,;\t]", line) if _words(name)]
+            self.classes |= {_words(name): names[0] for name in names}
+        if not self.classes:
+            raise InputError("The synonyms file lists no objects.")
+        for pair, head in PAIRS.items():
+            self.classes.setdefault(_words(pair), self.classes.get((head,), ""))
+        self.longest = max(map(len, self.classes))
+
+    def mentions(self, text: str) -> list[str]:
+        """The class of each mention, in order. The longest name wins: a hot dog is no dog."""
+        words, found, at = _words(text), [], 0
+        while at < len(words):
+            names = (words[at : at + length] for length in range(self.longest, 0, -1))
+            name = next((name for name in names if name in self.classes), words[at : at + 1])
+            # As in CHAIR's own script: beside a toilet, a seat is not a chair.
+            if self.classes.get(name) and not (name == ("seat",) and "toilet" in words):
+                found.append(self.classes[name])
+            at += len(name)
+        return found
+
+
+def grade(caption: str, truth: Collection[str], objects: Objects) -> Grade:
+    mentions = objects.mentions(caption)
+    invented = [name for name in mentions if name not in truth]
+    counts: dict[str, float] = {
+        "mentions": len(mentions),
+        "hallucinated": len(invented),
+        "hallucinating": int(bool(invented)),
+        "found": len(set(mentions) & set(truth)),
+        "present": len(truth),
+        "words": len(caption.split()),
+    }
+    return Grade("invents " + (", ".join(sorted(set(invented))) or "nothing"), counts)
+
+
+SCORER = Scorer(
+    {
+        "CHAIR_i": percent("hallucinated", "mentions"),
+        "CHAIR_s": percent("hallucinating", "items"),
+        "recall": percent("found", "present"),
+        "words": lambda sums: ratio(sums["words"], sums["items"]),
+    },
+    lower_is_better=True,
+)
