@@ -1,0 +1,1 @@
+"""The application: its page, its hosting and its command line. Internal."""

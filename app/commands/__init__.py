@@ -1,0 +1,1 @@
+"""One module for each command. Each imports the heavy libraries only once it runs."""

@@ -1,0 +1,126 @@
+"""Score methods on a benchmark or on your own files."""
+
+import argparse
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from app import options
+from app.terminal import StatusLine, printable
+from decodelens.errors import InputError
+
+if TYPE_CHECKING:
+    from decodelens.evaluation.datasets import Item
+    from decodelens.evaluation.results import Results
+    from decodelens.evaluation.scorers.chair import Objects
+
+CAPTION_PROMPT = "Please describe this image in detail."
+DATA = {
+    "pope": "POPE's JSON Lines",
+    "chair": "COCO's instances file",
+    "mme": "one subtask's file, or a folder of them",
+    "vqa": "a CSV or JSON Lines file of media, question and answers; or a folder, with --question",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    kinds = parser.add_subparsers(dest="kind", required=True)
+    for kind, about in DATA.items():
+        own = kinds.add_parser(kind, help=about, allow_abbrev=False)
+        add = own.add_argument
+        add("data", type=Path, help=about)
+        add("--media", type=Path, metavar="FOLDER", help="default: the data's own folder")
+        if kind == "chair":
+            add("--captions", type=Path, required=True, metavar="FILE", help="COCO's captions")
+            add("--synonyms", type=Path, required=True, metavar="FILE", help="one class a line")
+        if kind in ("chair", "vqa"):
+            add("--question", help="asked of every picture")
+        add("--out", type=Path, metavar="FILE", help=f"default: {kind}-results.jsonl; resumes")
+        add("--limit", type=int, metavar="N", help="only the first N items")
+        add("--suffix", help="appended to every question, in place of the benchmark's own")
+        add(
+            "--variant", action="append", default=[], help="such as 'ated alpha=0'; may be repeated"
+        )
+        add("--export", type=Path, metavar="FOLDER", help="for the official scorers, and as CSV")
+        add("--cache", type=Path, metavar="FOLDER", help="keep image features for later runs")
+        add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
+        add("--workers", type=int, metavar="N", help="Ray replicas (default: one a GPU or node)")
+        options.add_decoding(own)
+
+
+def main(args: argparse.Namespace) -> int:
+    from decodelens.evaluation.cluster import on_ray
+    from decodelens.evaluation.datasets import find_media
+    from decodelens.evaluation.exports import export
+    from decodelens.evaluation.results import Results, open_journal
+    from decodelens.evaluation.runner import evaluate, locally
+    from decodelens.evaluation.study import make_study
+
+    if args.limit is not None and args.limit < 1:
+        raise InputError("--limit must be at least 1.")
+    listed, objects = _read(args)
+    folder = args.media or (args.data if args.data.is_dir() else args.data.parent)
+    items = find_media(listed[: args.limit], folder)
+    given = options.decoding_options(args) | {"feature_folder": args.cache and str(args.cache)}
+    kind = args.kind if args.kind != "vqa" or items[0].truth else "unlabelled"
+    study = make_study(kind, given, args.variant, args.suffix, objects)
+    execute = on_ray(args.ray, args.workers, args.plugin) if args.ray else locally
+    out, status = args.out or Path(f"{args.kind}-results.jsonl"), StatusLine()
+    with open_journal(out, study.header(listed, args.data.resolve().name)) as journal:
+        try:
+            for event in evaluate(study, items, journal, execute):
+                status.show(event)
+        except KeyboardInterrupt:
+            print(f"\nStopped. Run the same command again to go on with {out}.")
+            raise
+        finally:
+            status.clear()
+    asked = {item.id for item in items}
+    results = Results(
+        journal.results.header, [o for o in journal.results.outcomes if o.id in asked]
+    )
+    print(printable(_report(results)))
+    print(f"\nPer-item results are in {out}; the page's Benchmarks tab opens them.")
+    if args.export:
+        export(results, args.export, [item.id for item in items])
+    return 0
+
+
+def _read(args: argparse.Namespace) -> "tuple[list[Item], Objects | None]":
+    from decodelens.evaluation import datasets
+    from decodelens.evaluation.scorers.chair import Objects
+    from decodelens.evaluation.tables import read_text
+
+    if args.kind == "chair":
+        objects, question = Objects(read_text(args.synonyms)), args.question or CAPTION_PROMPT
+        return datasets.read_chair(args.data, args.captions, objects, question), objects
+    if args.kind == "mme":
+        return datasets.read_mme(args.data), None
+    if args.kind == "vqa" and args.data.is_dir() != bool(args.question):
+        raise InputError("Give either a file of questions, or a folder together with --question.")
+    if args.kind == "vqa" and args.question:
+        return datasets.read_folder(args.data, args.question), None
+    return datasets.read_questions(args.data, yes_or_no=args.kind == "pope"), None
+
+
+def _report(results: "Results") -> str:
+    from decodelens.evaluation.summary import summarise
+    from decodelens.evaluation.table import cells, plain
+
+    summary = summarise(results)
+    lines = [
+        f"{summary.items} items on {summary.images} images, {summary.failed} failed. "
+        "Brackets are 95% bootstrap intervals over images; costs are for one item.\n",
+        plain(cells(summary), shutil.get_terminal_size((140, 24)).columns),
+    ]
+    lines += [f"Failed: {o.id}: {o.error}" for o in results.outcomes if o.error][:10]
+    if results.header.kind == "unlabelled":
+        disputed = [outcome for outcome in results.scored if outcome.disputed]
+        lines.append(f"\nThe methods disagree on {len(disputed)} items.")
+        for outcome in disputed:
+            lines.append(f"\n{outcome.media}: {outcome.question}")
+            pairs = zip(results.header.columns, outcome.answers, strict=True)
+            lines += [
+                f"  {column.label}: {' '.join(answer.text.split())}" for column, answer in pairs
+            ]
+    return "\n".join(lines)

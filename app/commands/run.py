@@ -1,0 +1,87 @@
+"""Answer one question about an image or a video with each method."""
+
+import argparse
+import signal
+import threading
+from pathlib import Path
+
+from app import options
+from app.terminal import StatusLine, printable
+from decodelens.events import Done, Event, Started, Status, fold
+from decodelens.files import check_writable
+from decodelens.trace import Result, Run
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("media", type=Path, help="an image or a video")
+    parser.add_argument("prompt")
+    options.add_decoding(parser)
+    parser.add_argument("--out", type=Path, metavar="FILE", help="save the run as JSON")
+
+
+def main(args: argparse.Namespace) -> int:
+    from decodelens.engine.comparison import run_comparison
+    from decodelens.engine.request import make_request
+    from decodelens.media import load_media
+
+    if args.out:
+        check_writable(args.out)
+    request = make_request(prompt=args.prompt, **options.decoding_options(args))
+    media, stop, printer = load_media(args.media, request.frames), threading.Event(), Printer()
+
+    def interrupt(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A second one ends it at once.
+
+    previous = signal.signal(signal.SIGINT, interrupt)
+    try:
+        for event in run_comparison(request, media, stop):
+            printer.show(event)
+    finally:
+        printer.status.clear()
+        signal.signal(signal.SIGINT, previous)
+    assert isinstance(event, Done)
+    if args.out:
+        event.run.save(args.out)
+    return 130 if stop.is_set() else int(any(result.error for result in event.run.results))
+
+
+class Printer:
+    """Streams the first unfinished answer. The others, which decode meanwhile, follow in order."""
+
+    def __init__(self) -> None:
+        self.status = StatusLine()
+        self.run: Run | None = None
+        self.index = 0
+        self.printed: str | None = None
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, Status):
+            self.status.show(event)
+        elif isinstance(event, Started | Done):
+            self.status.clear()
+            self.run = event.run.model_copy(deep=True)
+        elif self.run:
+            fold(self.run, event)
+        while self.run and self.index < len(self.run.results):
+            if not self._catch_up(self.run.results[self.index]):
+                break
+            self.index, self.printed = self.index + 1, None
+
+    def _catch_up(self, result: Result) -> bool:
+        if self.printed is None:
+            print(printable(f"{result.title} ({', '.join(result.models)})"), flush=True)
+            self.printed = ""
+        # Other methods may take tokens back, which a terminal cannot.
+        if result.stepwise or result.finish:
+            print(printable(result.text[len(self.printed) :]), end="", flush=True)
+            self.printed = result.text
+        if result.finish:
+            notes = [result.error, result.remark, *(r.reason for r in result.rounds[-1:])]
+            cost = result.cost
+            notes.append(
+                f"{result.finish}: {cost.seconds:.1f} s, {cost.tokens} tokens, "
+                f"{cost.forward_passes} forward passes"
+            )
+            print(printable("".join(f"\n  [{note}]" for note in notes if note)) + "\n", flush=True)
+        return result.finish is not None

@@ -1,0 +1,27 @@
+"""Serve the page."""
+
+import argparse
+
+from app import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--host", help="default: GRADIO_SERVER_NAME, or else loopback")
+    add("--port", type=int, help="default: GRADIO_SERVER_PORT, or else 7860")
+    add("--models", action="append", help="offer this line-up, or these ids; may be repeated")
+    add("--hosted", action="store_true", help="treat visitors as strangers, even on loopback")
+    add("--open", action="store_true", help="open the page in a browser")
+    options.add_plugin(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from app.hosting import prepare_platform
+
+    prepare_platform()
+    from app.server import serve
+    from app.site import make_site
+
+    options.load_plugins(args.plugin)
+    serve(make_site(args.host, args.models, args.hosted), args.port, args.open)
+    return 0

@@ -1,0 +1,1 @@
+"""Views of a run. None of them calls a model. Internal."""
