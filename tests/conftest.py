@@ -1,0 +1,77 @@
+import os
+from functools import cache
+
+import pytest
+import torch
+from hypothesis import settings
+from PIL import Image
+
+import decodelens
+from assets import EXAMPLES
+from decodelens.bench.random_models import save_embedder
+from decodelens.methods import METHODS
+from tests.support.clips import write_clip
+from tests.support.families import save_family
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+# Results are compared with float32 on the CPU. The CUDA tests ask for their device by name.
+os.environ["DECODELENS_DEVICE"] = "cpu"
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="there is no NVIDIA GPU"))
+
+
+@pytest.fixture(autouse=True)
+def _restore_registry():
+    before = dict(METHODS)
+    yield
+    METHODS.clear()
+    METHODS.update(before)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """tiny(family, seed) is the folder of a random checkpoint."""
+    root = tmp_path_factory.mktemp("checkpoints")
+    return cache(lambda name="idefics3", seed=0: save_family(name, root / f"{name}-{seed}", seed))
+
+
+@pytest.fixture(scope="session")
+def pair(tiny):
+    return [tiny(), tiny("idefics3", 1)]
+
+
+@pytest.fixture(scope="session")
+def embedder(tmp_path_factory):
+    return save_embedder(tmp_path_factory.mktemp("helpers") / "embedder", 32, 1)
+
+
+@pytest.fixture(scope="session")
+def photo(tmp_path_factory):
+    path = tmp_path_factory.mktemp("media") / "photo.png"
+    Image.open(EXAMPLES / "coffee.png").resize((120, 80)).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    return write_clip(tmp_path_factory.mktemp("media") / "clip.mp4")
+
+
+@pytest.fixture(scope="session")
+def compare(photo, pair, embedder):
+    """decodelens.compare on tiny models, with no download."""
+
+    def run(*methods, media=photo, prompt="What is this?", call=decodelens.compare, **options):
+        given = options.pop("settings", {})
+        for name in methods:
+            if "embedder" in METHODS[name].settings.model_fields:
+                given = given | {name: {"embedder": embedder} | given.get(name, {})}
+        options = {"models": pair, "max_new_tokens": 8} | options
+        return call(media, prompt, methods=methods, settings=given, **options)
+
+    return run

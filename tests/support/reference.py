@@ -1,0 +1,80 @@
+"""Stock transformers on the same checkpoint: what the product is held against."""
+
+import torch
+from transformers import AutoModelForImageTextToText
+
+from decodelens.backend.hub import locate
+from decodelens.backend.noise import add_noise, noise_seed
+from decodelens.backend.pool import Lease
+from decodelens.backend.protocol import View
+from decodelens.backend.reader import Reader, Scene
+from decodelens.backend.sharing import Meter
+from decodelens.backend.vocabulary import NEVER
+
+
+def reader(source, media, question, **scene):
+    with Lease(torch.device("cpu")) as lease:
+        return Reader(lease.checkpoint(source), Scene(media, question, **scene), Meter())
+
+
+class Reference:
+    def __init__(self, source, **options):
+        self.source = source
+        folder = locate(source, lambda *_: None)
+        self.model = AutoModelForImageTextToText.from_pretrained(
+            folder, dtype=torch.float32, **options
+        )
+        self.banned = []
+        self.model.get_output_embeddings().register_forward_hook(self._ban)
+
+    def _ban(self, module, inputs, logits):
+        logits[..., self.banned] = NEVER
+
+    def inputs(self, media, question, noise=None, **scene):
+        """The processor's own output for the rendered prompt."""
+        ours = reader(self.source, media, question, **scene)
+        self.banned = sorted(ours.vocabulary.placeholders)
+        inputs = ours.family.process(ours.prompt(View()).rendered, ours._pictures(View()), "")
+        if noise is not None:
+            key = ours.family.pixel_key(inputs)
+            inputs[key] = add_noise(inputs[key], noise, noise_seed(0, ours.name))
+        return inputs
+
+    def generate(self, inputs, tokens, **options):
+        options = {"do_sample": False, "use_cache": True} | options
+        output = self.model.generate(**inputs, max_new_tokens=tokens, **options)
+        return output[0, inputs["input_ids"].shape[1] :].tolist()
+
+    @torch.inference_mode()
+    def forward(self, inputs, answer, **options):
+        """One pass with no cache over the prompt and the answer."""
+        inputs = dict(inputs)
+        for name, fill in (
+            ("input_ids", answer),
+            ("attention_mask", [1]),
+            ("mm_token_type_ids", [0]),
+        ):
+            if name in inputs:
+                tail = torch.tensor(
+                    [fill * (1 if fill is answer else len(answer))], dtype=torch.long
+                )
+                inputs[name] = torch.cat([inputs[name], tail], dim=1)
+        return self.model(**inputs, use_cache=False, **options)
+
+    def logits(self, inputs, answer):
+        """[len(answer) + 1, vocabulary]: before each of the answer's tokens, and after the last."""
+        return self.forward(inputs, answer).logits[0, -len(answer) - 1 :]
+
+
+def stepped(rows, answer):
+    """The same from the product's cached rows: [rows, len(answer) + 1, vocabulary]."""
+    seen = [rows.logits]
+    for token in answer:
+        rows.step([token] * len(rows.logits))
+        seen.append(rows.logits)
+    return torch.stack(seen, dim=1)
+
+
+def essence(result):
+    """All of a result but its time."""
+    return result.model_dump(exclude={"cost": {"seconds"}})

@@ -1,0 +1,167 @@
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from decodelens import InputError
+from decodelens.backend.noise import add_noise, signal_kept
+from decodelens.backend.protocol import View
+from decodelens.methods.ated import AtedSettings, fuse_step
+from decodelens.methods.ated.fusion import lambda_grid
+from decodelens.methods.distributions import contrast, entropy
+from tests.support.scripted import Scripted, Words, decode, logs
+
+A, B = [4, 4.2, 0], [4, 0, 4.3]
+
+
+def models(*rows):
+    words = Words("a", "b", "c")
+    return [Scripted(lambda *_, z=z: z, words, f"model {i}") for i, z in enumerate(rows)]
+
+
+def step(*rows, **settings):
+    return decode("ated", *models(*rows), tokens=1, **{"alpha": 0} | settings).steps[0]
+
+
+def test_contrast_is_eq_3():
+    assert contrast(torch.tensor([2.0, 1]), torch.tensor([3.0, -1]), 0.5).tolist() == [1.5, 2]
+
+
+def test_entropy_is_in_nats():
+    assert entropy(torch.tensor(logs(0.5, 0.25, 0.25, 0))) == pytest.approx(1.5 * math.log(2))
+
+
+def test_the_test_vector_blends_when_logits_are_mixed():
+    found = step(A, B)
+    assert found.entropies == pytest.approx([0.72999, 0.72206], abs=1e-5)
+    assert found.weights == pytest.approx([0.5, 0.5])
+    assert (found.entropy, found.token_id) == (pytest.approx(0.70764, abs=1e-5), 0)
+    (sweep,) = found.search
+    assert (sweep.model, sweep.best, len(sweep.curve)) == (0, 0.5, 21)
+    assert [sweep.curve[0], sweep.curve[-1]] == pytest.approx([0.72206, 0.72999], abs=1e-5)
+
+
+def test_the_test_vector_is_one_hot_when_probabilities_are_mixed():
+    found = step(A, B, mix="probabilities")
+    assert (found.weights, found.token_id) == ([0, 1], 2)
+
+
+def test_uniform_weights():
+    found = step(A, B, [0, 0, 9], weighting="uniform")
+    assert (found.weights, found.token_id) == (pytest.approx([1 / 3] * 3), 2)
+
+
+def test_inverse_entropy_weights():
+    found = step(logs(0.5, 0.5, 0), logs(1 / 3, 1 / 3, 1 / 3), weighting="inverse_entropy")
+    assert found.weights == pytest.approx([math.log(3) / math.log(6), math.log(2) / math.log(6)])
+    assert step([500, 0, 0], A, weighting="inverse_entropy").weights[0] == pytest.approx(
+        1, abs=1e-5
+    )
+
+
+def test_confidence_seeks_the_top_probability_where_entropy_would_choose_otherwise():
+    narrow, peaked = logs(0.5, 0.5, 1e-9), logs(0.15, 0.15, 0.7)
+    assert step(narrow, peaked).weights == [1, 0]
+    assert step(narrow, peaked, weighting="confidence").weights == [0, 1]
+
+
+def test_a_skipped_model_does_not_end_the_search():
+    twin = [4, 0, 4.29]  # Second by entropy, and no help.
+    found = step(A, B, twin)
+    assert [(sweep.model, sweep.best) for sweep in found.search] == [(2, 1), (0, 0.5)]
+    assert found.weights == pytest.approx([0.5, 0.5, 0])
+
+
+def test_low_entropy_ends_the_search():
+    assert (step(A, B, epsilon=0.8).search, step(A, B, epsilon=0.8).weights) == ([], [0, 1])
+    midway = step(A, B, [0, 0, 0], epsilon=0.71)
+    assert len(midway.search) == 1
+    assert "ended early" in midway.reason
+
+
+def test_a_tie_goes_to_the_larger_lambda():
+    assert step(A, A).weights == [1, 0]
+
+
+def test_earlier_weights_are_scaled_by_each_later_lambda():
+    found = step([3, 3.2, 0], [3, 0, 3.3], [3, 2.9, -3], epsilon=0)
+    first, second = (sweep.best for sweep in found.search)
+    expected = sorted([first * second, (1 - first) * second, 1 - second])
+    assert sorted(found.weights) == pytest.approx(expected)
+
+
+def test_the_grid_holds_both_ends():
+    assert lambda_grid(0.3) == [1, 0.7, 0.4, 0.1, 0]
+    assert lambda_grid(1) == [1, 0]
+
+
+def test_the_cut_off_keeps_what_any_model_finds_plausible():
+    def model(clean, noised):
+        return Scripted(lambda view, _: noised if view.noise else clean, Words("a", "b", "c"))
+
+    doubter = model([3, 0, 0], [3, -9, 0])
+    assert decode("ated", doubter, tokens=1).tokens == [1]
+    assert decode("ated", doubter, tokens=1, beta=0.1).tokens == [0]
+    assert decode("ated", doubter, model([0, 0, 0], [0, 0, 0]), tokens=1, beta=0.1).tokens == [1]
+
+
+def test_alpha_0_never_asks_for_the_noised_stream():
+    members = models(A, B)
+    decode("ated", *members, tokens=1, alpha=0)
+    assert [member.views for member in members] == [[View()], [View()]]
+
+
+def test_any_members_end_token_ends_the_answer():
+    first, second = models([9, 0, 0], [9, 0, 0])
+    second.vocabulary = Words("a", "b", "c")
+    second.vocabulary.ends = frozenset({0})
+    assert decode("ated", first, second).tokens == [0]
+
+
+def test_added_tokens_and_padding_rows_are_cut_before_the_softmax():
+    longer = Words("a", "b", "c", "<extra>")
+    longer.added = frozenset({3})
+    padded = Scripted(lambda *_: [*B, 50, 60], longer, "padded")
+    found = decode("ated", *models(A), padded, tokens=1, alpha=0).steps[0]
+    assert (found.token_id, found.entropy) == (0, pytest.approx(0.70764, abs=1e-5))
+
+
+def test_other_vocabularies_are_refused_by_name():
+    other = Scripted(lambda *_: B, Words("a", "x", "c"), "stranger")
+    with pytest.raises(InputError, match="model 0 and stranger have different vocabularies"):
+        decode("ated", *models(A), other)
+
+
+@pytest.mark.parametrize(("at", "kept"), [(200, 0.99388), (500, 0.86302), (999, 0.28504)])
+def test_the_noise_schedule(at, kept):
+    assert math.sqrt(signal_kept(at)) == pytest.approx(kept, abs=1e-5)
+    noised = add_noise(torch.full((200_000,), 2.0), at, seed=1)
+    assert float(noised.mean()) == pytest.approx(2 * kept, abs=0.01)
+    assert float(noised.std()) == pytest.approx(math.sqrt(1 - kept**2), abs=0.01)
+
+
+members = st.lists(
+    st.lists(st.floats(-30, 30, width=32), min_size=6, max_size=6), min_size=1, max_size=4
+)
+
+
+@given(
+    members,
+    st.sampled_from(["logits", "probabilities"]),
+    st.sampled_from(["ugo", "uniform", "inverse_entropy", "confidence"]),
+)
+def test_weights_lie_on_the_simplex(rows, mix, weighting):
+    settings = AtedSettings(alpha=0, mix=mix, weighting=weighting)
+    weights = fuse_step(torch.tensor(rows)[:, None], settings).extras["weights"]
+    assert weights.min() >= 0
+    assert float(weights.sum()) == pytest.approx(1, abs=1e-5)
+
+
+@given(members, st.floats(0.01, 1), st.floats(0, 1))
+def test_the_search_never_raises_entropy(rows, spacing, epsilon):
+    found = fuse_step(
+        torch.tensor(rows)[:, None], AtedSettings(alpha=0, step=spacing, epsilon=epsilon)
+    )
+    assert entropy(found.logits) <= entropy(torch.tensor(rows)).min() + 1e-4

@@ -1,0 +1,112 @@
+"""One contract for every family, on tiny random models of the real classes."""
+
+from functools import cache
+
+import pytest
+import torch
+from PIL import Image
+
+from decodelens import InputError, load_media
+from decodelens.backend.protocol import View
+from tests.support.families import NAMES
+from tests.support.reference import Reference, reader, stepped
+
+QUESTION = "What is this?"
+ANSWER = [70, 71, 72, 73]
+reference = cache(Reference)
+
+
+@pytest.fixture(params=NAMES)
+def source(request, tiny):
+    return tiny(request.param)
+
+
+@pytest.fixture(params=["photo", "clip"])
+def media(request):
+    return load_media(request.getfixturevalue(request.param))
+
+
+def close(ours, theirs):
+    torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=0)
+
+
+def test_greedy_equals_generate(source, media, compare):
+    stock = reference(source)
+    (result,) = compare("greedy", media=media, models=[source], max_new_tokens=12).results
+    assert result.token_ids == stock.generate(stock.inputs(media, QUESTION), 12), result.error
+
+
+def test_cached_equals_uncached_on_the_clean_and_the_noised_stream(source, media):
+    stock = reference(source)
+    clean, noised = stepped(
+        reader(source, media, QUESTION).prefill(View(), View(noise=500)), ANSWER
+    )
+    close(clean, stock.logits(stock.inputs(media, QUESTION), ANSWER))
+    close(noised, stock.logits(stock.inputs(media, QUESTION, noise=500), ANSWER))
+    assert not torch.allclose(clean, noised, atol=1e-4)
+
+
+def test_interleaved_equals_separate(source, photo, clip):
+    def start():
+        inputs = ((photo, QUESTION), (clip, "And a much longer question?"))
+        return [reader(source, load_media(path), text).prefill() for path, text in inputs]
+
+    separate = [stepped(rows, ANSWER)[:, -1] for rows in start()]
+    together = start()
+    for token in ANSWER:
+        for rows in together:
+            rows.step([token])
+    assert all(torch.equal(rows.logits, z) for rows, z in zip(together, separate, strict=True))
+
+
+def test_rows_of_unequal_length_equal_rows_alone(source, photo):
+    model, views = reader(source, load_media(photo), QUESTION), [View(), View(prefix="Be odd.")]
+    batch = stepped(model.prefill(*views), ANSWER)
+    for row, view in zip(batch, views, strict=True):
+        close(row, stepped(model.prefill(view), ANSWER)[0])
+    assert not torch.allclose(batch[0], batch[1], atol=1e-4)
+
+
+def test_a_typed_placeholder_stays_text(source, photo):
+    media, typed = load_media(photo), "Is <image> or <end_of_utterance> or <|image_pad|> a tag?"
+    plain, odd = (reader(source, media, text) for text in (QUESTION, typed))
+    assert odd.prompt(View()).image.sum() == plain.prompt(View()).image.sum()
+    assert typed in odd.vocabulary.decode(odd.prompt_ids())
+
+
+METHODS = "ated camd sample beam vcd icd sid opera farsight self_consistency".split()
+
+
+def test_every_method_runs_on_images_and_videos(source, media, compare):
+    run = compare(*METHODS, media=media, models=[source], max_new_tokens=3)
+    assert [(result.method, result.error) for result in run.results] == [(m, "") for m in METHODS]
+    assert all(result.token_ids for result in run.results)
+    assert all(seen.thumbnail for seen in run.seen)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("detail", ["low", "high"])
+def test_ed_runs_where_image_tokens_have_a_place(name, detail, tiny, compare):
+    options = {"models": [tiny(name)], "max_new_tokens": 2, "detail": detail}
+    if name in ("instructblip", "generic"):
+        with pytest.raises(InputError, match="no place in the picture"):
+            compare("ed", **options)
+    else:
+        (result,) = compare("ed", **options).results
+        assert sum(result.steps[0].values.values()) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3000, 2), (2, 3000)])
+def test_extreme_shapes_are_answered(source, size, tmp_path, compare):
+    Image.new("RGB", size, "red").save(tmp_path / "odd.png")
+    run = compare("greedy", media=tmp_path / "odd.png", models=[source], max_new_tokens=1)
+    assert run.results[0].token_ids, run.results[0].error
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [("idefics3", "frames"), ("smolvlm", "native"), ("llava", "sheet"), ("qwen2_vl", "native")],
+)
+def test_the_run_says_how_a_video_went_in(name, path, tiny, clip, compare):
+    run = compare("greedy", media=clip, models=[tiny(name)], max_new_tokens=1)
+    assert run.models[0].video == path

@@ -1,0 +1,140 @@
+import base64
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageCms
+
+from decodelens import load_media
+from decodelens.media.pictures import contact_sheet
+
+COLOURS = [(220, 30, 30), (30, 220, 30), (30, 30, 220), (220, 220, 30)]
+T = Image.Transpose
+# What a camera stores for each EXIF orientation, from the upright picture.
+STORED = {2: T.FLIP_LEFT_RIGHT, 3: T.ROTATE_180, 4: T.FLIP_TOP_BOTTOM, 5: T.TRANSPOSE}
+STORED |= {6: T.ROTATE_90, 7: T.TRANSVERSE, 8: T.ROTATE_270}
+
+
+def quadrants(size=(96, 64)):
+    return Image.fromarray(np.uint8(COLOURS).reshape(2, 2, 3)).resize(
+        size, Image.Resampling.NEAREST
+    )
+
+
+def assert_upright(frame, size=(96, 64), tolerance=20):
+    assert (frame.mode, frame.size) == ("RGB", size)
+    seen = [frame.getpixel((size[0] * x // 4, size[1] * y // 4)) for y in (1, 3) for x in (1, 3)]
+    assert np.abs(np.array(seen) - COLOURS).max() <= tolerance, seen
+
+
+def load(tmp_path, image, name="picture.png", **options):
+    image.save(tmp_path / name, **options)
+    media = load_media(tmp_path / name)
+    assert (media.kind, len(media.frames)) == ("image", 1)
+    return media.frames[0]
+
+
+def turned(image, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return image.transpose(STORED[orientation]) if orientation > 1 else image, exif.tobytes()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tiff", "heic", "avif"])
+def test_every_orientation_in_every_format(tmp_path, orientation, suffix):
+    image, exif = turned(quadrants(), orientation)
+    assert_upright(load(tmp_path, image, f"picture.{suffix}", exif=exif))
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 8))
+def test_any_size_and_orientation_comes_back_pixel_for_pixel(
+    tmp_path_factory, width, height, orientation
+):
+    pixels = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
+    image, exif = turned(Image.fromarray(pixels), orientation)
+    assert np.array_equal(load(tmp_path_factory.getbasetemp(), image, exif=exif), pixels)
+
+
+@pytest.mark.parametrize(
+    ("mode", "name"),
+    [("RGB", "a.bmp"), ("CMYK", "a.jpg"), ("CMYK", "a.tiff"), ("P", "a.gif"), ("P", "a.png")],
+)
+def test_colour_modes(tmp_path, mode, name):
+    assert_upright(load(tmp_path, quadrants().convert(mode, palette=Image.Palette.ADAPTIVE), name))
+
+
+@pytest.mark.parametrize(
+    ("values", "name"),
+    [
+        (np.uint16([[0, 32896, 65535]]), "a.png"),
+        (np.uint16([[0, 32896, 65535]]), "a.tiff"),
+        (np.float32([[0, 128 / 255, 1]]), "a.tiff"),
+        (np.uint8([[0, 128, 255]]), "a.png"),
+    ],
+)
+def test_grey_of_any_depth_is_a_ramp(tmp_path, values, name):
+    assert np.array(load(tmp_path, Image.fromarray(values), name))[0, :, 0].tolist() == [
+        0,
+        128,
+        255,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("mode", "colour", "options", "expected"),
+    [
+        ("RGBA", (0, 0, 0, 0), {}, (255, 255, 255)),
+        ("RGBA", (255, 0, 0, 128), {}, (255, 127, 127)),
+        ("LA", (0, 0), {}, (255, 255, 255)),
+        ("P", 0, {"transparency": 0}, (255, 255, 255)),
+        ("RGB", (1, 2, 3), {"transparency": (1, 2, 3)}, (255, 255, 255)),
+    ],
+)
+def test_transparency_goes_onto_white(tmp_path, mode, colour, options, expected):
+    assert load(tmp_path, Image.new(mode, (2, 2), colour), **options).getpixel((0, 0)) == expected
+
+
+def test_an_embedded_profile_is_applied_and_a_broken_one_ignored(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"temp").replace(b"bXYZ", b"rXYZ").replace(b"temp", b"bXYZ")
+    red = Image.new("RGB", (2, 2), (255, 0, 0))
+    assert load(tmp_path, red, icc_profile=swapped).getpixel((0, 0)) == pytest.approx(
+        (0, 0, 255), abs=2
+    )
+    assert load(tmp_path, red, icc_profile=b"nonsense").getpixel((0, 0)) == (255, 0, 0)
+
+
+def test_a_cameras_two_frame_jpeg_is_an_image(tmp_path):
+    options = {"format": "MPO", "save_all": True, "append_images": [Image.new("RGB", (96, 64))]}
+    assert_upright(load(tmp_path, quadrants(), "camera.jpg", **options))
+
+
+@pytest.mark.parametrize("name", ["wrong.mp4", "none", "LOUD.PNG", "mit Ümlaut 猫.png", "%d.png"])
+def test_the_name_does_not_matter(tmp_path, name):
+    assert_upright(load(tmp_path, quadrants(), name, format="PNG"))
+
+
+def test_a_48_megapixel_photo(tmp_path):
+    assert_upright(load(tmp_path, quadrants((8000, 6000)), "large.jpg"), (8000, 6000))
+
+
+def test_a_saved_run_holds_no_metadata_and_no_paths(tmp_path, compare, tiny):
+    exif = Image.Exif()
+    exif[0x010F] = "SecretCamera"
+    quadrants().save(tmp_path / "holiday.jpg", exif=exif, comment="SecretNote")
+    run = compare(
+        "greedy", "camd", media=tmp_path / "holiday.jpg", processor=tiny(), max_new_tokens=1
+    )
+    assert run.media.name == "holiday.jpg"
+    assert str(tmp_path.parent) not in run.model_dump_json()
+    for picture in (run.media.frames[0].thumbnail, run.seen[0].thumbnail):
+        data = base64.b64decode(picture.split(",")[1])
+        assert b"Secret" not in data
+        assert not Image.open(io.BytesIO(data)).getexif()
+
+
+def test_a_contact_sheet_is_in_reading_order():
+    assert_upright(contact_sheet([Image.new("RGB", (48, 32), colour) for colour in COLOURS]))
