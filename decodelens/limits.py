@@ -13,7 +13,9 @@ DEFAULTS = {
     "new_tokens": 4096,
     "run_megabytes": 100,
     "results_megabytes": 1000,
+    "stored_megabytes": 10_000,
     "queue": 16,
+    "hosted_seconds": 600,
 }
 
 

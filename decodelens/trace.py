@@ -113,6 +113,7 @@ class Result(Record):
     title: str = ""
     models: list[str]
     settings: dict[str, Value] = {}
+    changed: list[str] = []  # The settings that were not left to the preset.
     text: str = ""
     token_ids: list[int] = []
     pieces: list[str] = []

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 from transformers import AutoModel, AutoModelForCausalLM, AutoProcessor, AutoTokenizer
-from transformers.utils.logging import disable_progress_bar
+from transformers.utils import logging
 
 from decodelens.backend.vocabulary import Vocabulary
 
@@ -24,7 +24,7 @@ class Helper:
         self.device = device
 
     def _load(self, auto: Any, folder: Path) -> None:
-        disable_progress_bar()
+        logging.disable_progress_bar()
         self.model = auto.from_pretrained(folder, dtype=torch.float32, **LOCAL).to(self.device)
 
 
@@ -56,8 +56,14 @@ class Embedder(Helper):
 class ImageTextScorer(Helper):
     def __init__(self, folder: Path, device: torch.device) -> None:
         super().__init__(folder, device)
-        self.processor = AutoProcessor.from_pretrained(folder, **LOCAL)
-        self._load(AutoModel, folder)
+        # SigLIP's configuration draws two warnings about token ids that it never uses.
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()
+        try:
+            self.processor = AutoProcessor.from_pretrained(folder, **LOCAL)
+            self._load(AutoModel, folder)
+        finally:
+            logging.set_verbosity(verbosity)
 
     @torch.inference_mode()
     def embed_frames(self, frames: list[Image.Image]) -> Tensor:

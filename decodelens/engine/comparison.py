@@ -113,5 +113,6 @@ def blank_result(entry: Entry) -> Result:
         title=entry.label or entry.method.title,
         models=[display_name(model) for model in entry.models],
         settings={k: folders.get(v, v) if isinstance(v, str) else v for k, v in values.items()},
+        changed=list(entry.changed),
         stepwise=entry.method.stepwise,
     )

@@ -63,6 +63,7 @@ class Entry:
     settings: Settings
     models: tuple[str, ...]
     label: str = ""
+    changed: tuple[str, ...] = ()
 
 
 def make_request(**fields: Any) -> Request:
@@ -120,7 +121,10 @@ def plan(request: Request) -> list[Entry]:
             "each": [(model,) for model in request.models],
             "all": [request.models],
         }
-        entries += [Entry(method, settings, each, variant.label) for each in groups[method.models]]
+        entries += [
+            Entry(method, settings, each, variant.label, tuple(changes))
+            for each in groups[method.models]
+        ]
     return entries
 
 

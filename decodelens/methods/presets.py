@@ -4,4 +4,9 @@ from decodelens.trace import Value
 
 PRESETS: dict[str, dict[str, dict[str, Value]]] = {
     "paper": {},
+    "tuned": {
+        "ated": {"alpha": 0.5, "weighting": "inverse_entropy"},
+        "vcd": {"alpha": 0.5, "beta": 0.5},
+        "camd": {"stop": "leader", "guidance": 0, "round_size": 3, "delta": 0.2},
+    },
 }

@@ -1,0 +1,55 @@
+"""Record the default line-up's first-token logits on yes/no questions, for tools/tune.py."""
+
+import argparse
+import json
+from itertools import groupby
+from pathlib import Path
+
+import torch
+from safetensors.torch import save
+
+from decodelens import load_media
+from decodelens.backend.device import pick_device
+from decodelens.backend.pool import Lease
+from decodelens.backend.protocol import View
+from decodelens.backend.reader import Reader, Scene
+from decodelens.backend.sharing import Meter
+from decodelens.backend.shelf import Shelf
+from decodelens.engine.request import DEFAULT_MODELS
+from decodelens.files import write_atomically
+from decodelens.seeds import media_seed
+
+SUFFIX = " Please answer this question with one word."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds pope/ and coco/")
+    parser.add_argument("work", type=Path, help="where logits/ and features/ go")
+    parser.add_argument("--images", type=int, default=64)
+    args = parser.parse_args()
+    lines = (args.data / "pope/adversarial_style_train.jsonl").read_text().splitlines()
+    groups = [(k, list(g)) for k, g in groupby(map(json.loads, lines), lambda row: row["image"])]
+    (args.work / "logits").mkdir(parents=True, exist_ok=True)
+    with Lease(pick_device()) as lease:
+        members = [lease.checkpoint(model) for model in DEFAULT_MODELS]
+        for name, rows in groups[: args.images]:
+            target = args.work / "logits" / f"{name}.safetensors"
+            if target.exists():
+                continue
+            media, logits = load_media(args.data / "coco/images" / name), []
+            for row in rows:
+                scene = Scene(media, row["text"] + SUFFIX, media_seed(0, media.sha256))
+                scene.shelf = Shelf(args.work / "features")
+                streams = [
+                    Reader(m, scene, Meter()).prefill(View(), View(noise=500)) for m in members
+                ]
+                logits.append(torch.stack([stream.logits.cpu() for stream in streams]))
+            # [questions, models, clean and noised, vocabulary]
+            truth = torch.tensor([row["label"] == "yes" for row in rows])
+            write_atomically(target, save({"logits": torch.stack(logits), "truth": truth}))
+            print(name, flush=True)
+
+
+if __name__ == "__main__":
+    main()
