@@ -1,0 +1,49 @@
+"""A run as a file to take away: an offline report, or a figure."""
+
+import base64
+import html
+import json
+from importlib.resources import files
+from pathlib import Path
+
+from decodelens.trace import Run
+
+KINDS = ("html", "svg", "png", "pdf")
+VIEWS = Path(__file__).parent / "views"
+PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
+POLICY = "default-src 'none'; script-src 'unsafe-inline' data:; "
+POLICY += "style-src 'unsafe-inline'; img-src data: blob:"
+
+
+def render(run: Run, kind: str) -> bytes:
+    if kind == "html":
+        return report(run).encode()
+    from components.figure import draw  # Matplotlib is slow to import.
+
+    return draw(run, kind)
+
+
+def report(run: Run) -> str:
+    """The page's own viewer, with everything it needs inside."""
+    modules = {f"lens/{path.name}": _inline(path) for path in sorted(VIEWS.glob("*.js"))}
+    data = run.model_dump_json().replace("<", "\\u003c")  # So that no text can end its element.
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{POLICY}">
+<title>DecodeLens: {html.escape(run.prompt[:80])}</title>
+<style>{(VIEWS / "viewer.css").read_text(encoding="utf-8")}</style>
+<body class="dl dl-report"><main id="report"></main>
+<script type="application/json" id="run">{data}</script>
+<script type="importmap">{json.dumps({"imports": modules})}</script>
+<script>{PLOTLY.read_text(encoding="utf-8")}</script>
+<script type="module">import "lens/report.js";</script>
+</body></html>
+"""
+
+
+def _inline(module: Path) -> str:
+    """A data address has no folder, so its imports go through the import map."""
+    source = module.read_text(encoding="utf-8").replace('from "./', 'from "lens/')
+    return "data:text/javascript;base64," + base64.b64encode(source.encode()).decode()

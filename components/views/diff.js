@@ -1,0 +1,35 @@
+// Word-level differences between two answers.
+
+export const wordsOf = (text) => text.split(/\s+/).filter(Boolean);
+
+/** The index of the first item at which two lists differ, or -1. */
+export function firstDifference(a, b) {
+  const at = a.findIndex((item, i) => item !== b[i]);
+  return at < 0 && a.length !== b.length ? a.length : at;
+}
+
+const MOST_CELLS = 4e6;
+
+/** Runs of words as [kind, text], where kind is "same", "del" or "ins". */
+export function wordDiff(before, after) {
+  const [a, b] = [wordsOf(before), wordsOf(after)];
+  if (a.length * b.length > MOST_CELLS) return [["del", before], ["ins", after]];
+  // common[i][j]: the longest common subsequence of a from i on and b from j on.
+  const common = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
+  for (let i = a.length - 1; i >= 0; i--) {
+    for (let j = b.length - 1; j >= 0; j--) {
+      common[i][j] = a[i] === b[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
+    }
+  }
+  const runs = [];
+  const add = (kind, word) => {
+    if (runs.at(-1)?.[0] === kind) runs.at(-1)[1] += ` ${word}`;
+    else runs.push([kind, word]);
+  };
+  for (let i = 0, j = 0; i < a.length || j < b.length; ) {
+    if (a[i] === b[j]) add("same", a[i++]), j++;
+    else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) add("del", a[i++]);
+    else add("ins", b[j++]);
+  }
+  return runs;
+}

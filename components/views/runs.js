@@ -1,0 +1,81 @@
+// Reading a run: folding events into it, and naming its models, answers and tokens.
+import { h } from "./dom.js";
+
+/** The same as `fold` in decodelens/events.py. */
+export function fold(run, event) {
+  const result = run.results[event.index];
+  if (event.type === "saw") run.seen.push(event.seen);
+  if (event.type === "round") result.rounds.push(event.round);
+  if (event.type === "progress") result.cost = event.cost;
+  if (event.type === "finished") {
+    Object.assign(result, { finish: event.finish, error: event.error, cost: event.cost });
+  }
+  if (event.type === "edit") {
+    for (const list of ["token_ids", "pieces", "steps"]) {
+      result[list].splice(event.keep, Infinity, ...event[list]);
+    }
+    result.text = result.pieces.join("").trim();
+  }
+}
+
+// Okabe and Ito's palette. A letter, a pattern and a line style go with each colour.
+const COLOURS = ["#2b8cce", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"];
+const PATTERNS = ["", "/", ".", "x", "\\", "-"];
+const DASHES = ["solid", "dash", "dot", "dashdot", "longdash", "longdashdot"];
+const UNDERLINES = ["solid", "dashed", "dotted", "double"];
+const HOMES = ["SmolVLM-500M-Instruct", "SmolVLM2-500M-Video-Instruct", "SmolVLM-256M-Instruct"];
+const others = [];
+
+export const shortName = (model = "") => model.split("/").at(-1);
+
+/** A model keeps its look for as long as the page is open. */
+export function look(model) {
+  const name = shortName(model);
+  if (!HOMES.includes(name) && !others.includes(name)) others.push(name);
+  const slot = [...HOMES, ...others].indexOf(name);
+  const pick = (list) => list[slot % list.length];
+  return {
+    name: name.replace(/-(Instruct|hf)$/, ""),
+    letter: String.fromCharCode(65 + (slot % 26)),
+    colour: pick(COLOURS),
+    pattern: pick(PATTERNS),
+    dash: pick(DASHES),
+    underline: pick(UNDERLINES),
+  };
+}
+
+export function modelChip(model) {
+  const { name, letter, colour } = look(model);
+  return h("span.model", { title: model, style: `--model: ${colour}` }, h("b", letter), name);
+}
+
+export function titleOf(run, result) {
+  const title = result.title || result.method;
+  const twins = run.results.filter((other) => other.title === result.title && !other.branch);
+  const name = twins.length > 1 ? `${title} ${look(result.models[0]).letter}` : title;
+  return result.branch ? `${name}, what if at step ${result.branch.step + 1}` : name;
+}
+
+/** A token on its own, with its invisible characters made visible. */
+export const showToken = (label) =>
+  label.replaceAll(" ", "␣").replaceAll("\n", "↵").replaceAll("\t", "⇥").replaceAll("\r", "␍") ||
+  "∅";
+
+export const candidatesOf = (result, round) =>
+  result.rounds.slice(0, round + 1).flatMap((each) => each.candidates);
+
+/** "4 of 4 agreed": the size of the chosen answer's cluster. */
+export function agreement(result, at = result.rounds.length - 1) {
+  const { clusters, chosen } = result.rounds[at];
+  const total = candidatesOf(result, at).length;
+  const top = clusters.find((cluster) => cluster.members.includes(chosen)) ?? clusters[0];
+  if (!top || top.abstains) return `None of ${total} gave an answer`;
+  if (total === 1) return "One sample";
+  return top.members.length > 1 ? `${top.members.length} of ${total} agreed` : `No two of ${total} agreed`;
+}
+
+export function decisionBadge(round) {
+  const spent = round.measure === "" && round.threshold === null ? "all drawn" : "out of budget";
+  const words = { confident: "✓ confident", budget: `■ ${spent}`, continue: "→ went on" };
+  return h("span.badge", { "data-kind": round.decision }, words[round.decision]);
+}

@@ -1,0 +1,122 @@
+// A whole run: the same view in the page and in an offline report. It never calls a model.
+import { Card } from "./cards.js";
+import { command } from "./command.js";
+import { Comparison } from "./compare.js";
+import { button, fill, h } from "./dom.js";
+import { RoundInspector } from "./rounds.js";
+import { frames, videoNotes, whatModelsSaw } from "./seen.js";
+import { againstPinned, summary } from "./summary.js";
+import { TokenInspector } from "./tokens.js";
+
+// Charts share the visitor's cores with decoding when the page runs locally.
+const LIVE_CHARTS_MS = 1500;
+
+export class Viewer {
+  /** `actions` may have `branch(index, step, choice)` and `marked()`. */
+  constructor(actions = {}) {
+    Object.assign(this, { actions, cards: [], stale: new Set(), charted: 0 });
+    const selected = (index, step) => this.cards.forEach((card, i) => card.select(i === index ? step : null));
+    this.tokens = new TokenInspector({ selected, branch: actions.branch });
+    this.rounds = new RoundInspector();
+    this.comparison = new Comparison((index, step) => this.inspect(this.tokens, index, step));
+    this.active = this.tokens;
+    [this.head, this.sentence] = [h(".head"), h("p.summary", { "aria-live": "polite" })];
+    [this.grid, this.pinnedCards, this.seen, this.command] = [h(".cards"), h(".pinned"), h("div"), h("pre")];
+    const copy = button("Copy", () => navigator.clipboard?.writeText(this.command.textContent));
+    this.saw = h("details.section", h("summary", "What the models saw"), this.seen);
+    this.element = h(".run", { hidden: true }, [
+      this.head,
+      this.grid,
+      actions.marked && h("p.hint", "Click a token to inspect it. Select words to mark them as hallucinated or correct."),
+      this.pinnedCards,
+      this.tokens.element,
+      this.rounds.element,
+      this.comparison.element,
+      this.saw,
+      h("details.section.command", h("summary", "The command that reproduces this run"), this.command, copy),
+    ]);
+    for (const inspector of [this.tokens, this.rounds]) {
+      for (const type of ["pointerdown", "focusin"]) {
+        inspector.element.addEventListener(type, () => (this.active = inspector), true);
+      }
+    }
+    document.addEventListener("keydown", (event) => this.key(event));
+    document.addEventListener("selectionchange", () => this.cards.forEach((card) => card.offerMarks()));
+  }
+
+  show(run, pinned = null) {
+    Object.assign(this, { run, pinned });
+    this.element.hidden = false;
+    this.stale.clear();
+    this.cards = run.results.map((result, index) =>
+      new Card(run, result, {
+        step: (at) => this.inspect(this.tokens, index, at),
+        rounds: () => this.inspect(this.rounds, index, Infinity),
+        marked: this.actions.marked,
+      }));
+    // A what-if stands right after the answer that it branches from.
+    const withBranches = (parent) => [...run.results.keys()]
+      .filter((index) => (run.results[index].branch?.parent ?? null) === parent)
+      .flatMap((index) => [this.cards[index].element, ...withBranches(index)]);
+    fill(this.grid, withBranches(null)).dataset.count = this.cards.length;
+    const facts = [run.media.name, `${run.preset} preset`, `seed ${run.seed}`];
+    fill(this.head, frames(run.media), h("div", [
+      h("h2.prompt", { dir: "auto" }, run.prompt),
+      this.sentence,
+      h("p.hint", facts.filter(Boolean).join(" · ")),
+      videoNotes(run, "sheet"),
+    ]));
+    fill(this.pinnedCards, pinned && [
+      h("h3", "Pinned: ", h("bdi", pinned.prompt)),
+      h(".cards", { "data-count": pinned.results.length }, pinned.results.map((r) => new Card(pinned, r).element)),
+    ]);
+    this.command.textContent = command(run);
+    this.tokens.show(run);
+    this.rounds.show(run);
+    this.comparison.show(run, pinned);
+    this.drawRest();
+  }
+
+  /** Notes an event that has been folded into the run. `flush` draws. */
+  changed(event) {
+    const card = this.cards[event.index];
+    if (!card) return;
+    if (event.type === "progress") card.note = event.note;
+    if (event.type === "finished") this.charted = 0;
+    this.stale.add(card);
+  }
+
+  flush() {
+    for (const card of this.stale) card.render();
+    this.stale.clear();
+    if (this.charted && performance.now() - this.charted < LIVE_CHARTS_MS) return;
+    this.charted = performance.now();
+    for (const view of [this.tokens, this.rounds, this.comparison]) view.refresh();
+    this.drawRest();
+  }
+
+  drawRest() {
+    const { run, pinned } = this;
+    const ended = run.results.every((result) => result.finish || result.branch);
+    this.sentence.textContent = ended ? `${summary(run)} ${pinned ? againstPinned(run, pinned) : ""}`.trim() : "";
+    this.saw.hidden = !run.seen.length;
+    fill(this.seen, whatModelsSaw(run));
+  }
+
+  inspect(inspector, index, at) {
+    this.active = inspector;
+    inspector.select(index, at);
+    const { top } = inspector.element.getBoundingClientRect();
+    if (top < 0 || top > innerHeight - 160) inspector.element.scrollIntoView({ block: "start" });
+  }
+
+  key(event) {
+    const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const taken = event.target.closest?.("input, textarea, select, [role=tab]");
+    const held = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
+    const inspector = [this.active, this.tokens, this.rounds].find((each) => each.element.offsetParent);
+    if (!by || taken || held || !inspector) return;
+    event.preventDefault();
+    inspector.move(by);
+  }
+}
