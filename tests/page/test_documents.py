@@ -1,0 +1,121 @@
+"""A run as a document: marked, saved, reopened and exported."""
+
+import shlex
+from xml.etree import ElementTree
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from app.cli import main
+from decodelens import Run
+from tests.page.visitor import recorded
+
+pytestmark = pytest.mark.browser
+
+HOSTILE = "</script><script>alert(1)</script> ${1+1} {{x}} **b** <b>$x$</b> &amp;"
+SELECT = """([answer, start, end]) => {
+  const walker = document.createTreeWalker(answer, NodeFilter.SHOW_TEXT), range = new Range();
+  for (let at = 0, node; (node = walker.nextNode()); at += node.length) {
+    if (start >= at && start < at + node.length) range.setStart(node, start - at);
+    if (end > at && end <= at + node.length) range.setEnd(node, end - at);
+  }
+  getSelection().removeAllRanges();
+  getSelection().addRange(range);
+}"""
+
+
+def svg_text(path):
+    return " ".join(e.text or "" for e in ElementTree.parse(path).iter() if e.tag.endswith("text"))
+
+
+def test_marks_are_saved_with_the_run_and_survive_a_reload(user):
+    run = recorded("easy")
+    run.results[0].text = "😀 A cat and a dog."
+    user.open(run)
+    for start, end, label in ((3, 18, "Correct"), (15, 18, "Hallucinated"), (8, 13, "Clear")):
+        user.page.evaluate(
+            SELECT, [user.cards.first.locator(".dl-answer").element_handle(), start, end]
+        )
+        user.press(label)
+    (result, *_) = user.run().results
+    marked = [(result.text[mark.start : mark.end], mark.label) for mark in result.marks]
+    assert marked == [("A cat", "correct"), ("a ", "correct"), ("dog", "hallucinated")]
+    user.page.reload()
+    user.page.get_by_label("History").select_option(index=1)
+    expect(user.page.locator(".dl-answer [data-mark=hallucinated]")).to_have_text("dog")
+
+
+def test_a_history_belongs_to_one_visitor(user, visit, server):
+    user.open(recorded("easy"))
+    expect(user.page.get_by_label("History")).to_contain_text("History (1)")
+    expect(visit(server).page.get_by_label("History")).to_have_count(0)
+
+
+def test_a_download_is_the_run_and_a_bad_file_leaves_it_on_show(user, tmp_path):
+    assert user.run() == recorded("caption")
+    (tmp_path / "later.json").write_text('{"format": 9}')
+    user.page.locator("[data-opens=run]").set_input_files(tmp_path / "later.json")
+    expect(user.problem).to_contain_text("later.json has format 9")
+    expect(user.cards).to_have_count(4)
+
+
+def test_figures_and_charts_are_exported(user):
+    assert Image.open(user.export("Figure as PNG")).width == 2100
+    assert user.export("Figure as PDF").read_bytes().startswith(b"%PDF")
+    assert "paper preset, seed 0" in svg_text(user.export("Figure as SVG"))
+    for name in ("weights", "entropies", "search", "posteriors", "stopping", "cost"):
+        assert ElementTree.parse(user.download(f"Save the {name} chart as SVG")).findall(
+            ".//{*}path"
+        )
+
+
+def test_hostile_text_appears_as_typed_everywhere(user, visit):
+    run = recorded("easy")
+    run.prompt = run.media.name = run.seen[0].prompt = run.results[1].text = HOSTILE
+    ated, camd = run.results[2:]
+    ated.steps[0].label = ated.steps[0].top[0].label = ated.pieces[0] = "<b>x</b>"
+    camd.rounds[0].candidates[0].text, camd.rounds[0].clusters[0].label = HOSTILE, "<i>%{y}</i>"
+    camd.title = "<b>${1+1}</b>"
+    run.media.name = "a.png"
+    user.open(run)
+    assert HOSTILE in svg_text(user.export("Figure as SVG"))
+    report = visit(user.export("Offline HTML report").as_uri(), offline=True)
+    for each in (user, report):
+        expect(each.page.locator(".dl-prompt")).to_have_text(HOSTILE)
+        expect(each.cards.nth(1).locator(".dl-answer")).to_have_text(HOSTILE)
+        expect(each.page.locator("button.dl-candidate").first).to_contain_text(HOSTILE)
+        expect(each.chart("posteriors").locator(".xtick")).to_have_text("1: <i>%{y}</i>")
+        expect(each.chart("cost").locator(".ytick").last).to_have_text("<b>${1+1}</b>")
+        each.click_chart("weights", 1)
+        expect(each.chart("weights").locator(".hoverlayer")).to_contain_text("<b>x</b>")
+
+
+def test_the_command_lines_report_works_offline(visit, tmp_path):
+    recorded("hard").save(tmp_path / "run.json")
+    assert main(["report", str(tmp_path / "run.json")]) == 0
+    report = visit((tmp_path / "run.html").as_uri(), offline=True)
+    report.press("Next step")
+    expect(report.page.locator(".dl-tokens .dl-selected")).to_have_count(1)
+    assert len(report.plotted("stopping")[0]["y"]) == 4
+    assert ElementTree.parse(report.download("Save the weights chart as SVG")).findall(".//{*}path")
+
+
+def test_the_shown_command_reproduces_the_run(user, photo, pair, tmp_path, monkeypatch):
+    prompt = '-it\'s $HOME `x`\n"two" lines'
+    user.add(photo)
+    user.choose("Sampling", "ATED")
+    user.set("ated.alpha", 0.3)
+    user.set("Seed", 7)
+    user.ask(prompt)
+    _, *arguments = shlex.split(user.page.locator(".dl-command pre").text_content())
+    monkeypatch.chdir(photo.parent)
+    arguments[1:1] = ["--out", str(tmp_path / "again.json")]
+    names = "--models=idefics3-0,idefics3-1"  # Folders are named without their paths.
+    arguments[arguments.index(names)] = f"--models={','.join(pair)}"
+    assert main(arguments) == 0
+    ours, again = user.run(), Run.load(tmp_path / "again.json")
+    assert again.prompt == prompt
+    assert [(r.token_ids, r.settings) for r in again.results] == [
+        (r.token_ids, r.settings) for r in ours.results
+    ]

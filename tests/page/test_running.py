@@ -1,0 +1,201 @@
+"""Live runs from the page, on tiny models."""
+
+import base64
+
+import pytest
+from playwright.sync_api import expect
+
+from assets import EXAMPLES
+from decodelens import load_media
+from decodelens.media.pictures import describe
+from tests.support.clips import write_clip
+from tests.support.serving import in_line, serving, until
+
+pytestmark = pytest.mark.browser
+
+
+def go_on_and_on(user, photo, prompt="Go on"):
+    user.add(photo)
+    user.choose("Endless")
+    user.set("New tokens", 3000)
+    user.start(prompt)
+
+
+def test_the_page_gives_what_python_gives(user, photo, compare):
+    user.add(photo)
+    user.choose("Greedy", "ATED", "Beam search", "OPERA", "Centre crop")
+    user.set("New tokens", 12)
+    user.set("centre.share", 0)
+    user.ask("What is this? 猫 😀\n<image>")
+    run = user.run()
+    same = compare(
+        "greedy", "ated", "beam", "opera", prompt=run.prompt, max_new_tokens=12, preset="tuned"
+    )
+    assert [r.token_ids for r in run.results[:5]] == [r.token_ids for r in same.results]
+    assert (run.media, run.results[5].token_ids) == (same.media, run.results[0].token_ids)
+    user.page.get_by_label("Answer to inspect").select_option(label="Centre crop")
+    expect(user.page.locator(".dl-members h5")).to_have_text(["whole", "centre"])
+
+
+def test_mistakes_get_a_sentence_and_the_input_stays(user, photo, tmp_path):
+    question = user.page.get_by_placeholder("What is in this picture?")
+    user.start("Kept?")
+    expect(user.problem).to_have_text("Add an image or a video first.")
+    user.add(photo)
+    (tmp_path / "paper.pdf").write_bytes(b"%PDF-1.7")
+    user.page.locator(".dl-dropzone input").set_input_files(tmp_path / "paper.pdf")
+    expect(user.problem).to_contain_text("paper.pdf is a PDF")
+    user.start("  ")
+    expect(user.problem).to_contain_text("the prompt is empty")
+    user.set("ated.alpha", 99)
+    user.start("Kept?")
+    expect(user.problem).to_have_text("ated.alpha: input should be less than or equal to 5.")
+    user.press("Reset ATED")
+    user.page.get_by_label("Your own models").fill("no such model")
+    user.press("Run")
+    expect(user.problem).to_contain_text("no such model is neither a folder nor")
+    user.choose()
+    user.press("Run")
+    expect(user.problem).to_have_text("Choose at least one method.")
+    expect(question).to_have_value("Kept?")
+    expect(user.page.locator(".dl-face")).to_contain_text("photo.png")
+
+
+def test_a_failed_method_says_so_and_the_others_finish(user, photo):
+    user.add(photo)
+    user.choose("Greedy", "NaN")
+    user.ask("What?")
+    expect(user.card("nan")).to_contain_text("logits became NaN")
+    assert [result.finish == "error" for result in user.run().results] == [False, False, True]
+
+
+def test_stop_keeps_the_partial_run_and_nothing_mixes_into_it(user, photo, clip, server):
+    go_on_and_on(user, photo)
+    expect(user.card("endless").locator("[data-step='3']")).to_be_attached()
+    expect(user.page.locator(".dl-notice")).to_contain_text("left")
+    user.add(clip)
+    user.page.get_by_placeholder("What is in this picture?").press("Shift+Enter")
+    user.press("Stop")
+    user.idle()
+    run = user.run()
+    assert (run.media.name, [r.finish for r in run.results]) == ("photo.png", ["cancelled"])
+    assert len(run.results[0].steps) == run.results[0].cost.tokens > 3
+    assert in_line(server) == 0
+
+
+def test_the_queue_stop_while_queued_and_a_closed_tab(user, visit, server, photo):
+    go_on_and_on(user, photo)
+    user.started()
+    other = visit(server)
+    other.add(photo)
+    other.choose("ATED")
+    other.start("Mine")
+    expect(other.page.locator(".dl-notice")).to_contain_text("you are number 1 in the queue")
+    other.example("Easy: CAMD stops at once")
+    other.press("Stop")
+    other.idle()
+    assert in_line(server) == 1
+    other.choose("ATED")
+    other.start("Mine")
+    until(lambda: in_line(server) == 2)
+    user.page.close()
+    other.started()
+    other.idle()
+    assert (other.run().prompt, in_line(server)) == ("Mine", 0)
+
+
+def test_a_what_if_branches_and_checks_the_file(user, visit, server, photo, clip):
+    user.add(photo)
+    user.choose("ATED")
+    user.set("New tokens", 10)
+    user.ask("What?")
+    original = user.run()
+
+    def branch(visitor):
+        visitor.page.locator(".dl-strip [data-step='3']").click()
+        visitor.page.locator(".dl-outcome button").first.click()
+
+    later = visit(server)
+    later.open(original)
+    branch(later)
+    expect(later.problem).to_contain_text("add its original file, photo.png")
+    later.add(clip)
+    branch(later)
+    expect(later.problem).to_contain_text("clip.mp4 is not the file that this run was made from")
+    later.add(photo)
+    branch(later)
+    expect(later.cards.nth(1)).to_contain_text("what if at step 4")
+    later.idle()
+    parent, child = later.run().results
+    assert parent == original.results[0]
+    assert child.token_ids[:4] == [*parent.token_ids[:3], parent.steps[3].top[1].token_id]
+    assert (len(child.token_ids), child.branch.step, child.settings) == (10, 3, parent.settings)
+
+
+def test_a_pinned_run_stands_beside_the_next(user, photo):
+    user.add(photo)
+    user.choose("ATED")
+    user.ask("What?")
+    user.press("Pin")
+    user.set("ated.alpha", 5)
+    user.ask("What?")
+    expect(user.page.locator(".dl-pinned .dl-card")).to_have_count(1)
+    expect(user.page.locator(".dl-summary")).to_contain_text(
+        "(ated.alpha 0.5 → 5), ATED answered differently"
+    )
+    expect(user.page.get_by_label("History")).to_contain_text("History (2)")
+
+
+def test_paste_drop_webcam_and_a_codec_that_browsers_lack(user, tmp_path):
+    face, data = (
+        user.page.locator(".dl-face"),
+        base64.b64encode((EXAMPLES / "coins.png").read_bytes()),
+    )
+    script = """([name, data]) => {
+      const held = new DataTransfer();
+      held.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name));
+      const options = { clipboardData: held, dataTransfer: held, bubbles: true };
+      const event = name === "pasted" ? new ClipboardEvent("paste", options) : new DragEvent("drop", options);
+      document.querySelector(".dl-zone").dispatchEvent(event);
+    }"""
+    for name in ("pasted", "mit Ümlaut 猫.MP4"):
+        user.page.evaluate(script, [name, data.decode()])
+        expect(face).to_contain_text(f"{name} · 384 × 303")
+    user.press("Webcam")
+    user.press("Take photo")
+    expect(face).to_contain_text("webcam.jpg · 640 × 480")
+    user.add(path := write_clip(tmp_path / "old.avi", codec="ffv1"))
+    shown = [image.get_attribute("src") for image in face.locator("img").all()]
+    assert shown == [frame.thumbnail for frame in describe(load_media(path)).frames]
+
+
+def test_a_single_image_model_says_that_it_got_a_contact_sheet(user, clip, tiny):
+    user.add(clip)
+    user.choose("Greedy")
+    user.set("New tokens", 2)
+    user.page.get_by_label("Your own models").fill(tiny("llava"))
+    user.ask("What?")
+    expect(user.page.locator(".dl-head")).to_contain_text("one contact sheet")
+
+
+@pytest.mark.real
+def test_real_models_answer_about_an_image_and_then_a_video(visit, tmp_path):
+    with serving(tmp_path) as address:
+        user = visit(address)
+        user.set("New tokens", 12)
+        user.set("Frames", 2)
+        for file, prompt, word in (
+            ("chelsea.png", "What animal is this?", "cat"),
+            ("bottle-detection.mp4", "What objects are on the table?", "bottle"),
+        ):
+            user.add(EXAMPLES / file)
+            user.ask(prompt, seconds=600)
+            run = user.run()
+            assert [r.method for r in run.results] == ["greedy", "greedy", "ated", "camd"]
+            assert all(word in result.text.lower() for result in run.results), run.results
+            ated, camd = run.results[2:]
+            assert user.plotted("weights")[0]["y"] == [step.weights[0] for step in ated.steps]
+            assert user.plotted("entropies")[0]["y"] == [step.entropy for step in ated.steps]
+            assert len(user.plotted("posteriors")[0]["y"]) == len(camd.rounds[-1].clusters)
+            assert user.plotted("stopping")[0]["y"] == [r.statistic for r in camd.rounds]
+        user.page.close()

@@ -1,0 +1,112 @@
+"""The page as a person uses it."""
+
+import json
+
+from playwright.sync_api import expect
+
+from assets import RECORDINGS
+from decodelens import Run
+
+
+def recorded(name):
+    return Run.load(RECORDINGS / f"{name}.json")
+
+
+class Visitor:
+    def __init__(self, browser, address, folder, width=1440, **options):
+        self.folder, self.troubles = folder, []
+        context = browser.new_context(viewport={"width": width, "height": 1000}, **options)
+        context.set_default_timeout(60_000)
+        self.page = page = context.new_page()
+        page.on("pageerror", lambda error: self.troubles.append(error.stack))
+        page.on("dialog", lambda dialog: self.troubles.append(dialog.message))
+        own = (address, "data:", "blob:")
+        page.on("request", lambda r: r.url.startswith(own) or self.troubles.append(r.url))
+        page.goto(address)
+        self.cards = page.locator(".dl-run > .dl-cards .dl-card")
+        self.problem = page.locator(".dl-problem[role=alert]:not(:empty)")
+        expect(self.cards.first).to_be_visible()
+        if address.startswith("http"):
+            self.idle()
+
+    def idle(self, seconds=60):
+        body = self.page.locator("body")
+        expect(body).to_have_attribute("data-decodelens", "ready", timeout=seconds * 1000)
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).click()
+
+    def card(self, method):
+        return self.cards.and_(self.page.locator(f"[data-method={method}]"))
+
+    def add(self, path):
+        self.page.locator(".dl-dropzone input").set_input_files(path)
+        expect(self.page.locator(".dl-face")).to_contain_text(f"{path.name} ·")
+
+    def choose(self, *titles):
+        for label in self.page.locator("#dl-methods label:has(input:checked)").all_inner_texts():
+            self.page.get_by_role("checkbox", name=label.strip(), exact=True).uncheck()
+        for title in titles:
+            self.page.get_by_role("checkbox", name=title, exact=True).check()
+
+    def set(self, label, value):
+        field = self.page.get_by_label(label, exact=True)
+        if not self.page.get_by_label("New tokens").is_visible():
+            self.page.get_by_role("button", name="Settings").click()
+        field.fill(str(value))
+
+    def start(self, prompt):
+        self.page.get_by_placeholder("What is in this picture?").fill(prompt)
+        self.page.evaluate("document.querySelector('.dl-card')?.setAttribute('data-old', '')")
+        self.press("Run")
+
+    def started(self, seconds=60):
+        expect(self.page.locator("[data-old]")).to_have_count(0, timeout=seconds * 1000)
+
+    def ask(self, prompt, seconds=60):
+        self.start(prompt)
+        self.started(seconds)
+        self.idle(seconds)
+
+    def example(self, title):
+        self.page.evaluate("document.querySelector('.dl-card').setAttribute('data-old', '')")
+        self.press(title)
+        self.started()
+
+    def open(self, run):
+        self.page.evaluate("document.querySelector('.dl-card').setAttribute('data-old', '')")
+        run.save(self.folder / "opened.json")
+        self.page.locator("[data-opens=run]").set_input_files(self.folder / "opened.json")
+        self.started()
+
+    def download(self, name):
+        with self.page.expect_download() as caught:
+            self.press(name)
+        caught.value.save_as(path := self.folder / caught.value.suggested_filename)
+        return path
+
+    def export(self, name):
+        self.page.get_by_text("Export", exact=True).click()
+        return self.download(name)
+
+    def run(self):
+        return Run.load(self.export("Run as JSON"))
+
+    def chart(self, name):
+        chart = self.page.locator(f"[data-chart={name}]")
+        expect(chart.locator(".trace").first).to_be_attached()
+        return chart
+
+    def plotted(self, name, what="data"):
+        return json.loads(self.chart(name).evaluate(f"plot => JSON.stringify(plot.{what})"))
+
+    def click_chart(self, name, x):
+        chart = self.chart(name)
+        chart.scroll_into_view_if_needed()
+        left = chart.evaluate(
+            "(p, x) => p._fullLayout.xaxis.l2p(x) + p._fullLayout.xaxis._offset", x
+        )
+        box = chart.bounding_box()
+        self.page.mouse.move(box["x"] + left, box["y"] + 100)
+        expect(chart.locator(".hoverlayer > *").first).to_be_attached()
+        self.page.mouse.click(box["x"] + left, box["y"] + 100)
