@@ -91,7 +91,7 @@ class TextJudge(Helper):
     def next_logits(self, text: str) -> Tensor:
         if self.tokenizer.chat_template:
             chat = [{"role": "user", "content": text}]
-            inputs = self.tokenizer.apply_chat_template(
+            inputs: Any = self.tokenizer.apply_chat_template(
                 chat, add_generation_prompt=True, return_dict=True, return_tensors="pt"
             )
         else:

@@ -34,6 +34,10 @@ def check_config(name: str, folder: Path) -> None:
     config = read_json(folder, "config.json")
     if not config:
         raise InputError(f"{name} has no config.json, so it is not a transformers model.")
+    # These forks of LLaVA look like it, but converting them would drop their own layers.
+    kind = "VILA" if "llm_cfg" in config else str(config.get("model_type"))
+    if kind.startswith(("VILA", "ChatUniVi", "videollama2")):
+        raise InputError(f"{name} is a {kind} checkpoint, for which transformers has no class.")
     if "mm_vision_tower" in config or "mm_image_tower" in config:
         raise InputError(
             f"{name} is in LLaVA's original format; convert it with {CONVERSION}, "
@@ -71,9 +75,16 @@ def load_checkpoint(
         reader = AutoProcessor.from_pretrained(processor or folder, **options)
         if not hasattr(reader, "image_processor"):
             raise InputError(f"{name} has no image processor; name one with --processor.")
-        model: Any = AutoModelForImageTextToText.from_pretrained(
-            folder, dtype=pick_dtype(device), use_safetensors=True, **options
+        loaded: Any = AutoModelForImageTextToText.from_pretrained(
+            folder,
+            dtype=pick_dtype(device),
+            use_safetensors=True,
+            output_loading_info=True,
+            **options,
         )
+        model, missing = loaded[0], sorted(loaded[1]["missing_keys"])
+        if missing:  # transformers would fill them at random, and the model would still answer.
+            raise InputError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}.")
         if adapter:
             model = _merge_adapter(name, model, adapter)
         origin = adapter or folder

@@ -70,7 +70,9 @@ class PackedLinear(nn.Module):
         weight = torch.cat([layer.weight.detach() for layer in layers])
         bias = None
         if any(layer.bias is not None for layer in layers):
-            biases = [torch.zeros(x.out_features) if x.bias is None else x.bias for x in layers]
+            biases: list[Tensor] = [
+                torch.zeros(x.out_features) if x.bias is None else x.bias for x in layers
+            ]
             bias = torch.cat(biases).detach()
         self.kernel: Kernel = "onednn" if available("onednn") else "stock"
         if halve and available("fp16") and fits_half(weight):

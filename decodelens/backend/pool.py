@@ -98,7 +98,7 @@ class Lease:
                 raise InputError(f"{name} could not be loaded ({first_line(error)}).") from error
             return _Resident(helper, device, weight_bytes(helper.model))
 
-        helper: Helper = self._hold((need.source, need.kind, self.device), load)
+        helper: Helper = self._hold((need.source, need, self.device), load)
         return helper
 
     def _hold(self, key: Hashable, load: Callable[[], _Resident]) -> Any:

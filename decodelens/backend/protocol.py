@@ -14,6 +14,8 @@ Watch = Literal["none", "last", "all"]
 class AttentionPolicy(Protocol):
     """Replaces the softmax in every decoder layer. It is part of cache keys, so it must hash."""
 
+    def __hash__(self) -> int: ...
+
     def weigh(self, scores: Tensor, layer: int, image: Tensor, memory: dict[str, Any]) -> Tensor:
         """Masked scores [heads, queries, keys] to weights of the same shape.
 

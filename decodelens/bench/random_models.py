@@ -75,9 +75,9 @@ def save_smolvlm(folder: Path, shape: Shape, seed: int, spread: float = 0.02) ->
         vision_config=vision,
         scale_factor=4,
         image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
-        pad_token_id=tokenizer.pad_token_id,
         tie_word_embeddings=False,
     )
+    config.update({"pad_token_id": tokenizer.pad_token_id})
     torch.manual_seed(seed)
     model: Any = transformers.Idefics3ForConditionalGeneration(config)
     model.generation_config.update(**ids)

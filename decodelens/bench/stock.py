@@ -40,7 +40,8 @@ class Stock:
     def generate(self, image: Image.Image, prompt: str, tokens: int, samples: int = 0) -> Timed:
         """Greedy, or `samples` answers with CAMD's sampler settings."""
         timed = Timed()
-        inputs, options = self.inputs(image, prompt), {"do_sample": False}
+        inputs = self.inputs(image, prompt)
+        options: dict[str, Any] = {"do_sample": False}
         if samples:
             options = SamplerSettings().model_dump()
             options |= {"do_sample": True, "num_return_sequences": samples}

@@ -116,7 +116,7 @@ def plan(request: Request) -> list[Entry]:
         method = find_method(variant.method)
         changes = request.settings.get(method.name, {}) | variant.settings
         settings = make_settings(method.name, variant.preset, changes)
-        groups = {
+        groups: dict[str, list[tuple[str, ...]]] = {
             "first": [request.models[:1]],
             "each": [(model,) for model in request.models],
             "all": [request.models],

@@ -48,11 +48,11 @@ def fit_tail(residuals: Sequence[float]) -> Tail | None:
         return None
     k = np.arange(1, len(logs) + 1)
     shapes = [("heavy (polynomial)", np.log(k), None), ("light (exponential)", k, None)]
-    shapes += [("stretched exponential", k**g, g / (1 - g)) for g in np.arange(0.1, 0.95, 0.05)]  # type: ignore[misc]
+    shapes += [("stretched exponential", k**g, g / (1 - g)) for g in np.arange(0.1, 0.95, 0.05)]
     fits = []
     for name, x, theta in shapes:
-        slope, offset = np.polyfit(x, logs, 1)
-        error = max(float(np.mean((slope * x + offset - logs) ** 2)), 1e-12)
+        slope, offset = np.polyfit(x, logs, 1, w=np.exp(logs))  # Small residuals are noisy.
+        error = max(float(np.mean((np.exp(slope * x + offset) - np.exp(logs)) ** 2)), 1e-18)
         criterion = len(k) * math.log(error) + 2 * (2 if theta is None else 3)
         tail = Tail(name, float(theta or -slope), np.exp(slope * x + offset).tolist())
         fits.append((criterion, tail))

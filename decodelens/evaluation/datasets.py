@@ -1,6 +1,7 @@
 """Each benchmark's own files, and a user's, to one list of items."""
 
 import json
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
@@ -81,7 +82,10 @@ def read_mme(path: Path) -> list[Item]:
     items = []
     for file in sorted(path.glob("*.txt")) if path.is_dir() else [path]:
         for number, line in enumerate(read_text(file).split("\n"), 1):
-            place, cells = f"Line {number} of {file.name}", [c.strip() for c in line.split("\t")]
+            place, cells = (
+                f"Line {number} of {file.name}",
+                [_unquoted(c.strip()) for c in line.split("\t")],
+            )
             if not any(cells):
                 continue
             if len(cells) < 3 or not all(cells[:3]):
@@ -91,6 +95,12 @@ def read_mme(path: Path) -> list[Item]:
     if not items:
         raise InputError(f"{path} holds no MME questions.")
     return items
+
+
+def _unquoted(cell: str) -> str:
+    """A spreadsheet may quote a whole cell. MME's own files have bare quotes inside theirs."""
+    quoted = re.fullmatch(r'"((?:[^"]|"")*)"', cell)
+    return quoted[1].replace('""', '"') if quoted else cell
 
 
 def read_chair(instances: Path, captions: Path, objects: Objects, question: str) -> list[Item]:

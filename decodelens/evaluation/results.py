@@ -75,12 +75,11 @@ class Results:
         return [outcome for outcome in self.outcomes if not outcome.error]
 
 
-def read_results(path: Path) -> Results:
-    return _parse(path, _content(path))[0]
+def read_results(path: Path, megabytes: int | None = None) -> Results:
+    return _parse(path, _content(path, megabytes or limit("results_megabytes")))[0]
 
 
-def _content(path: Path) -> bytes:
-    most = limit("results_megabytes")
+def _content(path: Path, most: int) -> bytes:
     check_readable(path, most)
     data = path.read_bytes()
     if data.startswith(b"\x1f\x8b"):

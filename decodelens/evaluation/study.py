@@ -110,7 +110,7 @@ class Study:
         if self.objects:
             return chair.grade(text, item.truth, self.objects)
         if self.kind in ("pope", "mme"):
-            return (pope if self.kind == "pope" else mme).grade(text, item.truth[0])
+            return (pope.grade if self.kind == "pope" else mme.grade)(text, item.truth[0])
         if self.kind == "vqa":
             return vqa.grade(item.question, text, item.truth)
         return vqa.grade_change(item.question, text, baseline)

@@ -44,9 +44,9 @@ def read_json(path: Path) -> Any:
 
 
 def read_rows(path: Path, columns: Columns, required: tuple[str, ...]) -> list[tuple[str, Row]]:
-    """Each row with its place in the file, under our names. The content decides the format."""
+    """Each row with its place in the file, under our names."""
     text = read_text(path)
-    if re.match(r"\s*(\[\s*)?\{", text):
+    if re.match(r"\s*(\[\s*)?\{", text) or path.suffix.lower() in (".json", ".jsonl"):
         rows = _json_rows(path, text, columns)
     else:
         rows = _table_rows(path, text, columns, required)

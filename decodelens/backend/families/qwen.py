@@ -49,7 +49,8 @@ class Qwen2Vl(Family):
         """Put the flattened patches back in place."""
         settings = self.processor.image_processor
         merge, patch = settings.merge_size, settings.patch_size
-        time, rows, columns = vision.get("image_grid_thw", vision.get("video_grid_thw"))[0].tolist()
+        grid_key = "image_grid_thw" if "image_grid_thw" in vision else "video_grid_thw"
+        time, rows, columns = vision[grid_key][0].tolist()
         patches: Tensor = vision[self.pixel_key(vision)].view(
             time, rows // merge, columns // merge, merge, merge, 3, -1, patch, patch
         )

@@ -24,6 +24,8 @@ def _number(said: Sequence[str]) -> Fraction | None:
 
 
 def matches(question: str, answer: str, reference: str) -> bool:
+    # A decimal comma, as European spreadsheets write it. Three digits after it are thousands.
+    reference = re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", reference)
     asked, wanted, final = read_question(question), words(reference), final_part(answer)
     if wanted in (["yes"], ["no"]):
         return list(read_answer(replace(asked, kind="polarity"), answer).value) == wanted
