@@ -1,6 +1,7 @@
 """The Benchmarks tab's server side: results to look at, and a small evaluation to run."""
 
 import tempfile
+import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -18,10 +19,12 @@ from decodelens.evaluation.datasets import Item
 from decodelens.evaluation.results import Results, open_journal, read_results
 from decodelens.evaluation.runner import evaluate
 from decodelens.evaluation.study import make_study
+from decodelens.limits import limit
 from decodelens.trace import Record
 
 MOST_ITEMS = 200
 FIRST = "yes-no"
+_reading = threading.Lock()  # Parsed results take many times their bytes.
 
 
 class Evaluated(Record):
@@ -34,21 +37,24 @@ def published() -> dict[str, Path]:
     return dict(sorted(files.items(), key=lambda pair: (pair[0] != FIRST, pair[0])))
 
 
-def _results(source: str) -> Results:
-    return _read(published().get(source) or uploads.find(source))
+def _results(site: Site, source: str) -> Results:
+    path = published().get(source) or uploads.find(source)
+    strangers = site.hosted and source not in published()
+    with _reading:
+        return _read(path, limit("run_megabytes") if strangers else None)
 
 
 @lru_cache(maxsize=2)  # An upload's folder is named after its content.
-def _read(path: Path) -> Results:
-    return read_results(path)
+def _read(path: Path, megabytes: int | None) -> Results:
+    return read_results(path, megabytes)
 
 
-def overview(source: str) -> dict[str, Any]:
-    return scoreboard(_results(source))
+def overview(site: Site, source: str) -> dict[str, Any]:
+    return scoreboard(_results(site, source))
 
 
-def item(source: str, name: str) -> dict[str, Any]:
-    for outcome in _results(source).outcomes:
+def item(site: Site, source: str, name: str) -> dict[str, Any]:
+    for outcome in _results(site, source).outcomes:
         if outcome.id == name and outcome.run:
             return outcome.run.model_dump()
     raise InputError("The results hold no run for that item.")
@@ -65,7 +71,10 @@ def run_small_set(
         "vqa" if items[0].truth else "unlabelled", request.model_dump(exclude={"prompt"})
     )
     out = Path(tempfile.mkdtemp(dir=uploads.folder())) / "results.jsonl"
-    with site.line.join(order.id, session) as ticket:
+    with (
+        site.line.join(order.id, session) as ticket,
+        uploads.holding(out, *(i.path for i in items)),
+    ):
         try:
             yield from site.line.wait(ticket)
         except Interrupted:

@@ -7,6 +7,7 @@ from typing import Any
 import gradio as gr
 from gradio.context import LocalContext
 
+from app import uploads
 from app.benchmarks import run_small_set
 from app.feed import feed
 from app.orders import read_order, serve_order
@@ -61,12 +62,16 @@ def compare_endpoint(site: Site) -> Callable[..., dict[str, Any]]:
         }
         request = LocalContext.request.get(None)
         try:
-            events = serve_order(site, read_order(fields), request and request.session_hash)
+            events = serve_order(
+                site, read_order(fields), request.session_hash if request else None
+            )
             runs = [event.run for event in events if isinstance(event, Done)]
         except gr.Error:
             raise
         except Exception as error:
             raise gr.Error(explain(error), print_exception=False) from error
+        finally:
+            uploads.expire_soon(str(fields["file"]))
         if not runs:
             raise gr.Error("The run was stopped before it began.", print_exception=False)
         return runs[0].model_dump()

@@ -75,7 +75,7 @@ def serve_order(site: Site, order: Order, session: str | None) -> Iterator[Event
     elif order.sha256 and not order.file:
         raise InputError(original)
     path, request = uploads.find(order.file), to_request(site, order)
-    with site.line.join(order.id, session) as ticket:
+    with site.line.join(order.id, session) as ticket, uploads.holding(path):
         yield Status(message="Reading the file")
         media = uploads.decode(path, request.frames)
         if order.sha256 and order.sha256 != media.sha256:

@@ -36,7 +36,8 @@ def _call(function: str) -> str:
 
 
 def build_page(site: Site) -> gr.Blocks:
-    with gr.Blocks(title="DecodeLens", analytics_enabled=False, fill_width=True) as page:
+    page = gr.Blocks(title="DecodeLens", analytics_enabled=False, fill_width=True)
+    with page:
         gr.HTML(TITLE, apply_default_css=False, js_on_load=None)
         with gr.Tabs():
             with gr.Tab("Compare"), gr.Row(elem_id="dl-columns"):
@@ -69,7 +70,8 @@ def build_page(site: Site) -> gr.Blocks:
         page.unload(leave)
         gr.api(endpoints.compare_endpoint(site), api_name="compare")
     # The waiting is done in `Line`, which gives places and refuses when it is full.
-    return page.queue(default_concurrency_limit=None, max_size=1000)
+    page.queue(default_concurrency_limit=None, max_size=1000)
+    return page
 
 
 def _form(site: Site) -> tuple[list[Any], gr.Button, gr.Button]:

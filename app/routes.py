@@ -54,11 +54,14 @@ def routes(site: Site) -> list[Route]:
     small: dict[str, Handler] = {
         "catalogue": lambda body, query: catalogue(site),
         "preview": preview,
+        "keep": lambda body, query: uploads.find(order(body).file).is_file(),
         "download": download,
         "estimate": lambda body, query: orders.estimate(site, order(body)),
         "stop": lambda body, query: site.line.stop(order(body).id),
-        "results": lambda body, query: benchmarks.overview(query.get("source", "")),
-        "item": lambda body, query: benchmarks.item(query.get("source", ""), query.get("id", "")),
+        "results": lambda body, query: benchmarks.overview(site, query.get("source", "")),
+        "item": lambda body, query: benchmarks.item(
+            site, query.get("source", ""), query.get("id", "")
+        ),
     }
     return [
         Route("/lens/static/{name}", _static),

@@ -5,7 +5,8 @@ import os
 import shutil
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from decodelens.errors import InputError
 from decodelens.limits import limit
 from decodelens.media import Media, load_media
 
-KEPT_SECONDS = 3600
+KEPT_SECONDS, SWEEP_SECONDS = 3600, 30
+_held: list[Path] = []
 _decoding = threading.Semaphore(2)  # A large photo takes hundreds of megabytes.
 
 
@@ -58,6 +60,25 @@ def decode(path: Path, frames: int) -> Media:
         return load_media(path, frames)
 
 
+@contextmanager
+def holding(*paths: Path) -> Iterator[None]:
+    """Keeps these from being swept while their run waits."""
+    _held.extend(paths)
+    try:
+        yield
+    finally:
+        for path in paths:
+            _held.remove(path)
+
+
+def expire_soon(name: str) -> None:
+    """API clients upload anew for each call, so their files need not stay for the hour."""
+    if is_upload(name):
+        with suppress(OSError):
+            for path in (Path(name), Path(name).parent):
+                os.utime(path, (time.time() - KEPT_SECONDS + SWEEP_SECONDS,) * 2)
+
+
 def sweep() -> None:
     """Remove what has lain unused for an hour, and the oldest of the rest beyond the limit."""
     stored = []
@@ -68,11 +89,12 @@ def sweep() -> None:
     room = limit("stored_megabytes") * 10**6
     for used, size, place in sorted(stored, reverse=True):
         room -= size
-        if room < 0 or time.time() - used > KEPT_SECONDS:
+        due = room < 0 or time.time() - used > KEPT_SECONDS
+        if due and not any(path.parent.name == place.name for path in list(_held)):
             shutil.rmtree(place, ignore_errors=True)
 
 
 def keep_sweeping() -> None:
     while True:
-        time.sleep(30)
+        time.sleep(SWEEP_SECONDS)
         sweep()

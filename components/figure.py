@@ -5,6 +5,7 @@ import io
 import math
 import threading
 import warnings
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -23,7 +24,7 @@ _drawing = threading.Lock()  # Matplotlib's settings and fonts are global.
 def draw(run: Run, kind: str) -> bytes:
     if len(run.results) > MOST_ANSWERS or _characters(run) > MOST_CHARACTERS:
         raise InputError("This run holds too much text for one figure; use the HTML report.")
-    style = {
+    style: Any = {
         "svg.fonttype": "none",
         "pdf.fonttype": 42,
         "text.usetex": False,

@@ -32,7 +32,9 @@ FALLBACKS = (
 def _font(size: float, bold: bool) -> FontProperties:
     installed = {font.name for font in font_manager.fontManager.ttflist}
     families = ["DejaVu Sans", *(name for name in FALLBACKS.split(",") if name in installed)]
-    return FontProperties([*families, "sans-serif"], size=size, weight="bold" if bold else "normal")
+    return FontProperties(
+        family=[*families, "sans-serif"], size=size, weight="bold" if bold else "normal"
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -3,7 +3,7 @@
 import argparse
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from app import options
 from app.terminal import StatusLine, printable
@@ -62,7 +62,7 @@ def main(args: argparse.Namespace) -> int:
     folder = args.media or (args.data if args.data.is_dir() else args.data.parent)
     items = find_media(listed[: args.limit], folder)
     given = options.decoding_options(args) | {"feature_folder": args.cache and str(args.cache)}
-    kind = args.kind if args.kind != "vqa" or items[0].truth else "unlabelled"
+    kind: Any = args.kind if args.kind != "vqa" or items[0].truth else "unlabelled"
     study = make_study(kind, given, args.variant, args.suffix, objects)
     execute = on_ray(args.ray, args.workers, args.plugin) if args.ray else locally
     out, status = args.out or Path(f"{args.kind}-results.jsonl"), StatusLine()

@@ -8,7 +8,7 @@ import { Notice } from "./notice.js";
 import { drawCoverage, drawDifficulty, drawTradeOff } from "./scorecharts.js";
 import { ask, catalogue, post, send } from "./server.js";
 
-const MEASURES = [["tokens", "tokens"], ["forward_passes", "forward passes"], ["seconds", "seconds"]];
+const MEASURES = [["forward_passes", "forward passes"], ["tokens", "tokens"], ["seconds", "seconds"]];
 const notice = new Notice();
 
 export function mountBenchmarks(element, { upload }) {
@@ -27,8 +27,8 @@ export function mountBenchmarks(element, { upload }) {
     fill(about, h("h2", board.title), h("p.hint",
       `${count(items, "item")} on ${count(images, "image")}, ${failed} failed. Brackets are 95% bootstrap intervals over images. ${board.note}`));
     const known = MEASURES.filter(([name]) => board.points.some((point) => point[name]));
-    fill(measures, picker("Cost axis", known, "tokens", (name) => drawTradeOff(tradeOff, board, name)));
-    drawTradeOff(tradeOff, board, "tokens");
+    fill(measures, picker("Cost axis", known, "forward_passes", (name) => drawTradeOff(tradeOff, board, name)));
+    drawTradeOff(tradeOff, board, "forward_passes");
     fill(numbers, table(board.table));
     sampling.hidden = !board.coverage;
     drawDifficulty(difficulty, board);
@@ -55,7 +55,7 @@ function table([head, ...rows]) {
 
 function coverageRemark({ never, needed }) {
   const median = needed ? `The median question needs ${count(needed, "sample")} for a 95% chance of a right one. ` : "";
-  return `${median}No sample was right for ${Math.round(100 * never)}% of the questions. The fit describes these few samples; it does not establish the tail.`;
+  return `${median}${Math.round(100 * never)}% of the questions got no right sample. The fit describes these few samples; it does not establish the tail.`;
 }
 
 function dispute(board, item, source) {

@@ -32,7 +32,7 @@ export const desk = {
   },
 
   async run() {
-    await dropzone.arriving.catch(() => {});
+    await dropzone.ready();
     if (live.job) return;
     await this.follow(form.order(), notice, (run) => {
       this.show({ run, origin: "live", key: Date.now() });
@@ -47,28 +47,30 @@ export const desk = {
     const parent = shown.run.results[index];
     const order = {
       prompt, preset, seed, max_new_tokens, frames, detail, processor, template,
-      file: dropzone.file, sha256: media.sha256, file_name: media.name,
+      file: await dropzone.ready(), sha256: media.sha256, file_name: media.name,
       methods: [parent.method], models: parent.models.join(","), settings: { [parent.method]: changesOf(parent) },
       forced: [...parent.token_ids.slice(0, step), choice.token_id],
     };
-    this.notice.element.scrollIntoView({ block: "nearest" });
-    await this.follow(order, this.notice, ({ results: [result] }) => {
+    const branching = this.follow(order, this.notice, ({ results: [result] }) => {
       const at = shown.run.results.push({ ...result, title: parent.title, branch: { parent: index, step } }) - 1;
       this.show(shown);
-      viewer.tokens.show(shown.run);
+      viewer.cards[at].element.scrollIntoView({ block: "center" });
       return [shown, at];
     });
+    this.notice.element.scrollIntoView({ block: "nearest" });
+    await branching;
+    if (this.shown === shown) viewer.tokens.select(shown.run.results.at(-1).steps.length ? shown.run.results.length - 1 : index, step);
   },
 
   /** `begin(run)` says where the events go: [a shown run, the index of their first result]. */
   async follow(order, where, begin) {
     let [target, first] = [null, 0];
-    const started = performance.now();
+    let started;
     const handle = (event) => {
       if (event.type === "status") where.say(event.message, event.fraction);
       if (event.type === "progress") {
-        const spent = (performance.now() - started) / 1000;
-        where.say(`Up to about ${duration(event.seconds_left)} left`, spent / (spent + event.seconds_left));
+        const spent = (performance.now() - (started ??= performance.now())) / 1000;
+        where.say(`Up to about ${duration(event.seconds_left)} left`, spent / (spent + event.seconds_left || 1));
       }
       if (event.run) [target, first] = begin(event.run);
       if (!target || (first && event.index === undefined)) return;
@@ -77,7 +79,7 @@ export const desk = {
       fold(target.run, placed);
       if (this.shown.run === target.run) viewer.changed(placed);
     };
-    where.say("Starting", null);
+    if (!live.job) where.say("Starting", null);
     try {
       await live.start(order, (events) => {
         events.forEach(handle);

@@ -56,14 +56,23 @@ export const dropzone = {
     try {
       const path = await send(upload, file);
       const media = await ask("preview", { file: path, frames: this.frames });
-      if (mine === this.latest) this.set(path, media);
+      if (mine === this.latest) this.set(path, media, () => send(upload, file));
     } finally {
       if (mine === this.latest) this.draw();
     }
   },
 
-  set(file, media) {
-    Object.assign(this, { file, media, latest: this.latest + 1 });
+  /** The file's name on the server, once it is there: again, if it was swept in the meantime. */
+  async ready() {
+    await this.arriving.catch(() => {});
+    if (this.resend && !(await ask("keep", { file: this.file }).catch(() => false))) {
+      this.file = await this.resend();
+    }
+    return this.file;
+  },
+
+  set(file, media, resend = null) {
+    Object.assign(this, { file, media, resend, latest: this.latest + 1 });
     this.draw();
     this.onchange();
   },

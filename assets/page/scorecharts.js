@@ -7,10 +7,16 @@ const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "x"];
 const style = (i) => ({ color: COLOURS[i % COLOURS.length], symbol: SYMBOLS[i % SYMBOLS.length], size: 10 });
 
 export function drawTradeOff(chart, board, measure) {
+  // Methods of equal cost would hide each other's intervals.
+  const gap = Math.max(...board.points.map((point) => point[measure])) / 130;
+  const place = (point) => {
+    const ties = board.points.filter((other) => Math.abs(other[measure] - point[measure]) < gap);
+    return point[measure] + gap * (ties.indexOf(point) - (ties.length - 1) / 2);
+  };
   const trace = (points, name, i) => ({
     name: plain(name), mode: points.length > 1 ? "lines+markers" : "markers", marker: style(i), line: { dash: "dot" },
-    x: points.map((point) => point[measure]), y: points.map((point) => point.estimate[0]),
-    text: points.map((point) => plain(point.label)), hovertemplate: "%{text}: %{y:.1f} at %{x:.1f}<extra></extra>",
+    x: points.map(place), customdata: points.map((point) => point[measure]), y: points.map((point) => point.estimate[0]),
+    text: points.map((point) => plain(point.label)), hovertemplate: "%{text}: %{y:.1f} at %{customdata:.1f}<extra></extra>",
     error_y: {
       array: points.map(({ estimate: [value, , high] }) => high - value),
       arrayminus: points.map(({ estimate: [value, low] }) => value - low),
@@ -22,11 +28,11 @@ export function drawTradeOff(chart, board, measure) {
   if (sweep.length) traces.push(trace(sweep, `camd, token budgets ${sweep.map((p) => p.budget).join(", ")}`, traces.length));
   const y = board.points[board.reference].estimate[0];
   const narrow = innerWidth < 800;
-  chart.draw(`${board.main} against cost, with 95% intervals (dashed: the best greedy)`, traces, {
+  chart.draw(`${board.main[0].toUpperCase()}${board.main.slice(1)} against cost, with 95% intervals (dashed: the best greedy)`, traces, {
     height: narrow ? 320 + 19 * traces.length : 380, showlegend: true,
     legend: narrow ? { orientation: "v", x: 0, y: 1.02, yanchor: "bottom" } : { orientation: "v", x: 1.02, y: 1 },
     shapes: [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: GREY, width: 1, dash: "dash" } }],
-    xaxis: { title: { text: `${measure.replace("_", " ")} for one item` }, rangemode: "tozero" },
+    xaxis: { title: { text: `${measure.replace("_", " ")} for one item (ties set apart)` }, rangemode: "tozero" },
     yaxis: { title: { text: board.main } },
   });
 }

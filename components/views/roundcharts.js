@@ -21,7 +21,7 @@ export function drawPosteriors(chart, result, at, selected, threshold) {
   }
   const line = weighted && threshold != null ? level(threshold, "1 − δ") : { shapes: [] };
   const labels = clusters.map((cluster, k) =>
-    plain(clusters.length <= 5 && cluster.label ? `${k + 1}: ${clip(cluster.label, 12)}` : k + 1));
+    clusters.length <= 6 && cluster.label ? `${k + 1}<br>“${plain(clip(cluster.label, 12))}”` : String(k + 1));
   chart.draw(`Clusters after round ${at + 1}`, traces, {
     ...line, shapes: [...line.shapes, band(selected + 1)], hovermode: "x unified", showlegend: weighted,
     xaxis: { ...counting("cluster", Math.max(clusters.length, 3)), tickvals: x, ticktext: labels },
@@ -41,7 +41,7 @@ export function drawStopping(chart, result, at, threshold) {
   const traces = [{
     x, y: rounds.map((round) => round.statistic), mode: "lines+markers+text", cliponaxis: false,
     text: rounds.map((round) => (round.decision === "continue" ? "" : WORDS[round.decision])),
-    textposition: rounds.map((round) => (round.statistic > 0.5 ? "bottom center" : "top center")),
+    textposition: rounds.map((round, i) => `${round.statistic > 0.5 ? "bottom" : "top"} ${i > 2 ? "left" : "center"}`),
     line: { color: ACCENT, width: 1.5 }, marker: { size: 12, symbol: by(SYMBOLS), color: by(COLOURS) },
     hovertemplate: "%{y:.3f}<extra></extra>",
   }];
