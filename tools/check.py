@@ -1,0 +1,37 @@
+"""Set up .venv and a browser, and run the tests. Arguments go to pytest; --lint lints instead."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import environment
+
+LINTERS = (
+    ("-m", "ruff", "check", "."),
+    ("-m", "ruff", "format", "--check", "."),
+    ("-m", "mypy"),
+    # Apart, since app.py and app/ share a name.
+    ("-m", "mypy", "--command", (environment.ROOT / "app.py").read_text(encoding="utf-8")),
+    ("-c", "from importlinter.cli import lint_imports; raise SystemExit(lint_imports())"),
+)
+
+
+def find_or_install_browser() -> None:
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    if any(map(shutil.which, names)):
+        return
+    if shutil.which("apt-get") and os.geteuid() == 0:
+        subprocess.run(["apt-get", "update"], check=False)
+        if not subprocess.run(["apt-get", "install", "-y", "chromium"], check=False).returncode:
+            return
+    if environment.run("-m", "playwright", "install", "chromium"):
+        raise SystemExit("The tests need Chromium; install it, or name it in CHROMIUM.")
+
+
+if __name__ == "__main__":
+    environment.prepare("dev", "peft", "ray")
+    if sys.argv[1:] == ["--lint"]:
+        raise SystemExit(max(environment.run(*linter) for linter in LINTERS))
+    find_or_install_browser()
+    raise SystemExit(environment.run("-m", "pytest", *sys.argv[1:]))

@@ -1,0 +1,40 @@
+"""The virtual environment that tools/start.py and tools/check.py set up for themselves."""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+HOME = ROOT / ".venv"
+PYTHON = HOME / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def prepare(*extras: str) -> None:
+    """Install the dependencies and these extras, unless that has been done."""
+    if sys.version_info < (3, 11):  # noqa: UP036
+        raise SystemExit("DecodeLens needs Python 3.11 or later.")
+    import tomllib
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    wanted = project["dependencies"] + [
+        r for e in extras for r in project["optional-dependencies"][e]
+    ]
+    record = HOME / "installed.txt"
+    if record.exists() and set(wanted) <= set(record.read_text().splitlines()):
+        return
+    print(f"Setting up {HOME}. This takes a few minutes, once.", flush=True)
+    venv.create(HOME, with_pip=True)
+    if run("-m", "pip", "install", "--disable-pip-version-check", *wanted):
+        raise SystemExit("The dependencies could not be installed; pip's reason is above.")
+    record.write_text("\n".join(wanted))
+
+
+def run(*arguments: str, folder: Path = ROOT) -> int:
+    with subprocess.Popen([str(PYTHON), *arguments], cwd=folder) as process:
+        while True:
+            try:
+                return process.wait()
+            except KeyboardInterrupt:  # The child got it too, and may want to save a partial run.
+                continue
