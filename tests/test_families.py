@@ -8,7 +8,8 @@ from PIL import Image
 
 from decodelens import InputError, load_media
 from decodelens.backend.protocol import View
-from tests.support.families import NAMES
+from decodelens.methods import BUILT_IN, find_method
+from tests.support.families import NAMES, save_scorer
 from tests.support.reference import Reference, reader, stepped
 
 QUESTION = "What is this?"
@@ -74,11 +75,22 @@ def test_a_typed_placeholder_stays_text(source, photo):
     assert typed in odd.vocabulary.decode(odd.prompt_ids())
 
 
-METHODS = "ated camd sample beam vcd icd sid opera farsight self_consistency".split()
+METHODS = [method.name for method in BUILT_IN if method.video]
 
 
-def test_every_method_runs_on_images_and_videos(source, media, compare):
-    run = compare(*METHODS, media=media, models=[source], max_new_tokens=3)
+def fields(name):
+    return find_method(name).settings.model_fields
+
+
+@pytest.fixture(scope="module")
+def scorer(tmp_path_factory):
+    return save_scorer(tmp_path_factory.mktemp("helpers") / "scorer")
+
+
+def test_every_method_runs_on_images_and_videos(source, media, compare, scorer):
+    settings = {name: {"max_samples": 4} for name in METHODS if "max_samples" in fields(name)}
+    settings["cgd"] = {"scorer": scorer}
+    run = compare(*METHODS, media=media, models=[source], max_new_tokens=3, settings=settings)
     assert [(result.method, result.error) for result in run.results] == [(m, "") for m in METHODS]
     assert all(result.token_ids for result in run.results)
     assert all(seen.thumbnail for seen in run.seen)

@@ -85,7 +85,7 @@ def test_hostile_text_appears_as_typed_everywhere(user, visit):
         expect(each.page.locator(".dl-prompt")).to_have_text(HOSTILE)
         expect(each.cards.nth(1).locator(".dl-answer")).to_have_text(HOSTILE)
         expect(each.page.locator("button.dl-candidate").first).to_contain_text(HOSTILE)
-        expect(each.chart("posteriors").locator(".xtick")).to_have_text("1: <i>%{y}</i>")
+        expect(each.chart("posteriors").locator(".xtick")).to_have_text("1“<i>%{y}</i>”")
         expect(each.chart("cost").locator(".ytick").last).to_have_text("<b>${1+1}</b>")
         each.click_chart("weights", 1)
         expect(each.chart("weights").locator(".hoverlayer")).to_contain_text("<b>x</b>")

@@ -61,6 +61,15 @@ def test_mistakes_get_a_sentence_and_the_input_stays(user, photo, tmp_path):
     expect(user.page.locator(".dl-face")).to_contain_text("photo.png")
 
 
+def test_an_upload_that_was_swept_is_sent_again(user, photo, tmp_path_factory):
+    user.add(photo)
+    (stored,) = tmp_path_factory.getbasetemp().glob("server0/uploads/*/*/photo.png")
+    stored.unlink()
+    user.choose("ATED")
+    user.ask("What?")
+    assert user.run().media.name == "photo.png"
+
+
 def test_a_failed_method_says_so_and_the_others_finish(user, photo):
     user.add(photo)
     user.choose("Greedy", "NaN")
@@ -126,6 +135,7 @@ def test_a_what_if_branches_and_checks_the_file(user, visit, server, photo, clip
     branch(later)
     expect(later.cards.nth(1)).to_contain_text("what if at step 4")
     later.idle()
+    expect(later.page.locator(".dl-tokens .dl-reason")).to_have_text("You chose this token.")
     parent, child = later.run().results
     assert parent == original.results[0]
     assert child.token_ids[:4] == [*parent.token_ids[:3], parent.steps[3].top[1].token_id]
@@ -155,7 +165,9 @@ def test_paste_drop_webcam_and_a_codec_that_browsers_lack(user, tmp_path):
       const held = new DataTransfer();
       held.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name));
       const options = { clipboardData: held, dataTransfer: held, bubbles: true };
-      const event = name === "pasted" ? new ClipboardEvent("paste", options) : new DragEvent("drop", options);
+      const event = name === "pasted"
+        ? new ClipboardEvent("paste", options)
+        : new DragEvent("drop", options);
       document.querySelector(".dl-zone").dispatchEvent(event);
     }"""
     for name in ("pasted", "mit Ümlaut 猫.MP4"):

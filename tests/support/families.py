@@ -158,3 +158,15 @@ def save_family(name, folder, seed=0):
     model.to(torch.bfloat16).save_pretrained(folder)
     processor.save_pretrained(folder)
     return str(folder)
+
+
+def save_scorer(folder):
+    tokenizer = _tokenizer()
+    config = hf.SiglipConfig(
+        text_config=_text(tokenizer, max_position_embeddings=16), vision_config=TOWER
+    )
+    torch.manual_seed(0)
+    hf.SiglipModel(config).save_pretrained(folder)
+    pictures = hf.SiglipImageProcessor(size={"height": 32, "width": 32})
+    hf.SiglipProcessor(pictures, tokenizer).save_pretrained(folder)
+    return str(folder)

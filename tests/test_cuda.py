@@ -1,0 +1,58 @@
+import warnings
+
+import pytest
+import torch
+
+import decodelens
+from decodelens.backend import pool
+from decodelens.methods.plugins import load_plugin
+from tests.support.families import NAMES
+from tests.support.serving import ODD_METHODS
+
+pytestmark = pytest.mark.cuda
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_bf16_on_the_gpu_is_close_to_float32_on_the_cpu(name, tiny, compare):
+    cpu, gpu = (
+        compare("greedy", models=[tiny(name)], device=d, detail="low") for d in ("cpu", "cuda")
+    )
+    assert gpu.models[0].dtype == "bfloat16"
+    ours, theirs = (run.results[0].steps[0] for run in (gpu, cpu))
+    assert ours.entropy == pytest.approx(theirs.entropy, abs=0.2)
+    assert ours.token_id in [choice.token_id for choice in theirs.top]
+
+
+def test_every_method_runs(compare):
+    names = "ated camd sample beam vcd icd sid ed opera farsight self_consistency".split()
+    assert [result.error for result in compare(*names, device="cuda").results] == [""] * len(names)
+
+
+@pytest.mark.parametrize("method", ["greedy", "ated", "vcd"])
+def test_a_step_waits_for_the_gpu_once(method, compare):
+    events = (e for e in compare(method, device="cuda", call=decodelens.stream) if e.type == "edit")
+    next(events)
+    torch.cuda.set_sync_debug_mode("warn")
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            next(events)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert sum("synchroniz" in str(warning.message) for warning in caught) == 1
+
+
+def test_running_out_of_memory_leaves_the_gpu_usable(compare):
+    load_plugin(ODD_METHODS)
+    assert "Memory ran out" in compare("hungry", device="cuda").results[0].error
+    assert compare("ated", device="cuda").results[0].token_ids
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="there are not two GPUs")
+def test_members_are_spread_over_gpus(compare, monkeypatch):
+    pool.unload_idle()
+    monkeypatch.setenv("DECODELENS_MEMORY_GB", "0.3147")
+    run = compare("ated", device="cuda")
+    assert ([model.device for model in run.models], run.results[0].error) == (
+        ["cuda:0", "cuda:1"],
+        "",
+    )

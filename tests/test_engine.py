@@ -1,0 +1,160 @@
+import threading
+import time
+
+import pytest
+
+import decodelens
+from decodelens import InputError, load_media
+from decodelens.backend import pool
+from decodelens.backend.checkpoint import Checkpoint
+from decodelens.backend.families.base import Family
+from decodelens.engine.comparison import run_comparison
+from decodelens.engine.request import make_request
+from decodelens.methods.plugins import load_plugin
+from tests.support.reference import essence
+from tests.support.serving import EXAMPLE_PLUGIN, ODD_METHODS, until
+
+
+def count_calls(monkeypatch, owner, name):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args: calls.append(1) or original(*args))
+    return calls
+
+
+def test_greedy_runs_for_each_model_and_the_others_on_the_first_or_all(compare):
+    run = compare("greedy", "ated", "vcd")
+    a, b = "idefics3-0", "idefics3-1"
+    assert [r.models for r in run.results] == [[a], [b], [a, b], [a]]
+
+
+def test_each_view_is_encoded_once_but_charged_to_every_method(compare, monkeypatch):
+    compare("greedy")
+    pool.forget_inputs()
+    original = Family.features
+    monkeypatch.setattr(Family, "features", lambda *args: time.sleep(0.1) or original(*args))
+    encodings = count_calls(monkeypatch, Family, "features")
+    run = compare("greedy", "ated", "vcd", "camd")
+    again = compare("ated", prompt="And a second question?")
+    assert len(encodings) == 4
+    views = zip([*run.results, *again.results], (1, 1, 4, 2, 1, 4), strict=True)
+    assert all(result.cost.seconds >= 0.1 * count for result, count in views)
+    assert [r.cost.forward_passes for r in run.results[:4]] == [8, 8, 32, 16]
+
+
+def test_the_first_answer_streams_after_one_vision_pass(compare, monkeypatch):
+    pool.forget_inputs()
+    encodings = count_calls(monkeypatch, Family, "features")
+    next(
+        event for event in compare("greedy", "ated", call=decodelens.stream) if event.type == "edit"
+    )
+    assert len(encodings) == 1
+
+
+def test_every_method_is_the_same_alone_and_beside_the_others(compare):
+    names = "ated camd sample beam vcd icd sid ed opera farsight best_of_n threshold".split()
+    together = compare(*names, seed=5, max_new_tokens=4).results
+    for name, result in zip(names, together, strict=True):
+        pool.forget_inputs()
+        assert essence(compare(name, seed=5, max_new_tokens=4).results[0]) == essence(result)
+
+
+def test_one_failure_ends_one_answer(compare):
+    load_plugin(ODD_METHODS)
+    *failed, fine = compare("nan", "raises", "hungry", "ated").results
+    assert [(r.finish, len(r.token_ids)) for r in failed] == [("error", 2)] * 3
+    for result, cause in zip(failed, ("NaN", "ZeroDivisionError", "Memory ran out"), strict=True):
+        assert cause in result.error
+    assert essence(fine) == essence(compare("ated").results[0])
+
+
+def test_stop_takes_effect_before_the_next_model_call(photo, pair, monkeypatch):
+    stop, calls = threading.Event(), count_calls(monkeypatch, Checkpoint, "advance")
+    request = make_request(prompt="What?", methods=["ated", "vcd"], models=pair)
+    for event in run_comparison(request, load_media(photo), stop):
+        if event.type == "edit" and event.keep == 2:
+            stop.set()
+            calls.clear()
+    assert [(r.finish, len(r.steps)) for r in event.run.results] == [
+        ("cancelled", 3),
+        ("cancelled", 0),
+    ]
+    assert calls == []
+
+
+def test_stop_while_a_model_loads(photo, tiny, monkeypatch):
+    stop, release, original = threading.Event(), threading.Event(), pool.load_checkpoint
+
+    def slow(*arguments):
+        stop.set()
+        release.wait(30)
+        return original(*arguments)
+
+    monkeypatch.setattr(pool, "load_checkpoint", slow)
+    request = make_request(prompt="What?", methods=["greedy"], models=[tiny("idefics3", 9)])
+    *_, done = run_comparison(request, load_media(photo), stop)
+    assert (done.run.results[0].finish, pool.is_loaded(tiny("idefics3", 9))) == ("cancelled", False)
+    release.set()
+    until(lambda: pool.is_loaded(tiny("idefics3", 9)))
+    until(lambda: pool.unload_idle() or not pool.is_loaded(tiny("idefics3", 9)))
+
+
+def test_a_deadline_is_shared_so_that_no_method_starves(photo, pair):
+    load_plugin(ODD_METHODS)
+    methods = ["endless", "sample", "vcd", "icd", "beam", "ated"]
+    request = make_request(prompt="What?", methods=methods, models=pair, max_new_tokens=4000)
+    *_, done = run_comparison(request, load_media(photo), deadline=3)
+    assert done.run.results[0].finish == "deadline"
+    assert all(result.token_ids and not result.error for result in done.run.results)
+
+
+def test_streamed_bytes_grow_linearly(compare):
+    load_plugin(ODD_METHODS)
+    options = {"max_new_tokens": 640, "settings": {"endless": {"pause": 0}}}
+    events = compare("endless", call=decodelens.stream, **options)
+    sizes = [len(event.model_dump_json()) for event in events if event.type == "edit"]
+    assert sum(sizes) / sum(sizes[:64]) == pytest.approx(10, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"prompt": " \n"}, "prompt is empty"),
+        ({"prompt": "x" * 20_001}, "the limit is 20,000"),
+        ({"prompt": "x" * 9000}, "holds 8192"),
+        ({"methods": []}, "at least one method"),
+        ({"methods": ["atad"]}, "did you mean ated"),
+        ({"models": []}, "at least one model"),
+        ({"preset": "best"}, "no preset"),
+        ({"max_new_tokens": 0}, "from 1 to 4096"),
+        ({"seed": float("nan")}, "seed"),
+        ({"device": "tpu"}, "device must be"),
+        ({"template": "no slot"}, "needs {prompt}"),
+        ({"settings": {"ated": {"alfa": 1}}}, "did you mean alpha"),
+        ({"settings": {"ated": {"alpha": float("nan")}}}, "ated.alpha"),
+        ({"settings": {"camd": {"round_size": 1}}}, "greater than or equal to 2"),
+    ],
+)
+def test_a_bad_request_gets_a_sentence(photo, pair, options, expected):
+    with pytest.raises(InputError, match=expected):
+        decodelens.compare(
+            photo, **{"prompt": "What?", "methods": ["greedy"], "models": pair} | options
+        )
+
+
+def test_a_method_that_cannot_take_a_video_says_so_before_any_model_loads(clip):
+    with pytest.raises(InputError, match="ED works on images only"):
+        list(decodelens.stream(clip, "What?", methods=["ed"], models=["no such model"]))
+
+
+def test_the_example_plugin(compare, tiny):
+    load_plugin(EXAMPLE_PLUGIN)
+    greedy, neutral = compare(
+        "greedy", "centre", models=[tiny()], settings={"centre": {"share": 0}}
+    ).results
+    assert neutral.token_ids == greedy.token_ids
+    step = compare("centre").results[0].steps[3]
+    assert step.top[0].logit == pytest.approx(
+        sum(table.logit for table in step.tables) / 2, abs=1e-4
+    )
+    with pytest.raises(InputError, match="built-in"):
+        decodelens.register_method("ated", print)

@@ -1,0 +1,146 @@
+"""A user's own checkpoints, the memory budget, devices, and the packed kernels' fallbacks."""
+
+import json
+import shutil
+
+import pytest
+import torch
+import transformers
+from peft import LoraConfig, get_peft_model
+
+from decodelens import InputError, load_media
+from decodelens.backend import device, packing, pool
+from decodelens.backend.families.base import Family
+from decodelens.backend.memory import place
+from decodelens.backend.sharing import Meter, SharedWork
+from models import LINEUPS
+from models.placement import check_fits
+from tests.support.reference import Reference
+
+CPU = torch.device("cpu")
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({"model_type": "llava", "mm_vision_tower": "clip"}, "convert_llava_weights_to_hf.py"),
+        ({"model_type": "odd", "auto_map": {"AutoConfig": "odd.Config"}}, "remote code"),
+        ({"model_type": "ChatUniVi", "mm_vision_tower": "clip"}, "has no class"),
+        ({"model_type": "llava", "llm_cfg": {}}, "VILA checkpoint"),
+        ({"model_type": "gpt2"}, "not a vision-language model"),
+        ({"model_type": "instructblip", "text_config": {"model_type": "t5"}}, "encoder-decoder"),
+        ({}, "no config.json"),
+    ],
+)
+def test_what_cannot_be_loaded_is_named(tmp_path, compare, config, expected):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "odd.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with pytest.raises(InputError, match=expected):
+        compare("greedy", models=[tmp_path])
+    assert not (tmp_path / "ran").exists()
+
+
+def test_cut_off_weights(tmp_path, tiny, compare):
+    weights = shutil.copytree(tiny(), tmp_path / "cut") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:9000])
+    with pytest.raises(InputError, match="damaged or cut off"):
+        compare("greedy", models=[tmp_path / "cut"])
+
+
+def test_missing_weights_are_not_made_up(tmp_path, tiny, compare):
+    config = shutil.copytree(tiny(), tmp_path / "deeper") / "config.json"
+    config.write_text(
+        config.read_text().replace('"num_hidden_layers": 4', '"num_hidden_layers": 5')
+    )
+    with pytest.raises(InputError, match="lacks 9 of its weights"):
+        compare("greedy", models=[tmp_path / "deeper"])
+
+
+def test_an_unknown_family_that_the_generic_path_gets_wrong_is_refused(tiny, compare, monkeypatch):
+    monkeypatch.setattr(
+        Family, "positions", lambda self, ids, vision: 3 * torch.arange(len(ids))[None]
+    )
+    with pytest.raises(InputError, match="does not reproduce its own logits"):
+        compare("greedy", models=[tiny("generic", 1)])
+
+
+def test_a_peft_adapter(tmp_path, tiny, compare, photo):
+    stock = Reference(tiny())
+    inputs = stock.inputs(load_media(photo), "What is this?")
+    torch.manual_seed(0)
+    config = LoraConfig(target_modules=["q_proj", "down_proj"], init_lora_weights=False)
+    get_peft_model(stock.model, config).save_pretrained(tmp_path / "adapter")
+    adapted, base = compare("greedy", models=[tmp_path / "adapter", tiny()]).results
+    assert adapted.token_ids == stock.generate(inputs, 8) != base.token_ids
+
+
+def test_another_processor_and_template(tmp_path, tiny, compare):
+    processor = transformers.AutoProcessor.from_pretrained(tiny())
+    processor.chat_template = "Own " + processor.chat_template
+    processor.save_pretrained(tmp_path)
+    assert compare("greedy", processor=str(tmp_path)).seen[0].prompt.startswith("Own User:")
+    run = compare("greedy", template="Q: {media} {prompt} A:", prompt="{media}?")
+    assert run.seen[0].prompt == "Q: <image> {media}? A:"
+
+
+def test_the_budget_evicts_the_idle_and_never_one_in_use(tiny, monkeypatch):
+    first, second, third = (tiny("idefics3", seed) for seed in (0, 1, 2))
+    pool.unload_idle()
+    monkeypatch.setenv("DECODELENS_MEMORY_GB", "0.315")  # Each reserves about 0.3146 for its cache.
+    with pool.Lease(CPU) as lease:
+        lease.checkpoint(first)
+        with pytest.raises(InputError, match="is left for models"):
+            lease.checkpoint(second)
+        assert pool.is_loaded(first)
+    with pool.Lease(CPU) as lease:
+        lease.checkpoint(third)
+    assert (pool.is_loaded(first), pool.is_loaded(third)) == (False, True)
+
+
+def test_a_line_up_is_measured_before_it_downloads(monkeypatch):
+    monkeypatch.setenv("DECODELENS_MEMORY_GB", "12")
+    check_fits(LINEUPS["three"].models)
+    with pytest.raises(InputError, match=r"need 60\.0 GB on cpu and 12\.0 GB"):
+        check_fits(LINEUPS["ated-pair"].models)
+
+
+def test_a_member_goes_to_the_next_gpu_when_the_first_is_full():
+    assert [place(size, {"cuda:0": 10, "cuda:1": 20}) for size in (5, 15, 25)] == [
+        "cuda:0",
+        "cuda:1",
+        None,
+    ]
+
+
+def test_shared_work_stays_within_its_bytes():
+    cache, made = SharedWork(1000), []
+    for key in "abacab":
+        cache.get(key, Meter(), lambda key=key: made.append(key) or torch.zeros(100))
+    assert (made, cache.size) == (list("abcb"), 800)
+
+
+def test_a_device_that_fails_its_check_gives_way_to_the_cpu(caplog):
+    assert device.pick_device("cuda:63") == CPU
+    assert "failed its start-up check" in caplog.text
+
+
+@pytest.mark.parametrize("missing", [("fp16",), ("fp16", "onednn")])
+def test_missing_operators_change_the_kernels_and_not_the_tokens(
+    tiny, compare, monkeypatch, missing
+):
+    expected = compare("greedy", models=[tiny()]).results[0].token_ids
+    pool.unload_idle()
+    for name in missing:
+        monkeypatch.setitem(packing.PACKERS, name, lambda weight, bias: lambda x: x @ weight.T)
+    packing.available.cache_clear()
+    try:
+        run = compare("greedy", models=[tiny()])
+    finally:
+        packing.available.cache_clear()
+        pool.unload_idle()
+    assert run.models[0].kernels not in missing
+    assert run.results[0].token_ids == expected
+
+
+def test_weights_that_half_precision_would_change_stay_whole():
+    assert packing.PackedLinear(torch.nn.Linear(64, 64)).kernel != "fp16"

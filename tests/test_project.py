@@ -1,0 +1,126 @@
+"""What the repository says about itself is true."""
+
+import ast
+import json
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+import decodelens
+import models
+from assets import RECORDINGS, ROOT
+from decodelens import Run, limits
+from decodelens.backend.helpers import EMBEDDER
+from decodelens.evaluation.results import read_results
+from decodelens.methods import BUILT_IN
+from tools import publish, record_gallery
+
+TOP = ROOT.parent
+FIXTURES = Path(__file__).parent / "fixtures"
+PROJECT = tomllib.loads((TOP / "pyproject.toml").read_text())["project"]
+REQUIRED = {r.name: r.specifier for r in map(Requirement, PROJECT["dependencies"])}
+OURS = {"app", "assets", "components", "decodelens", "models"}
+
+
+def doc(name):
+    return (TOP / name).read_text(encoding="utf-8")
+
+
+def test_requirements_and_pyproject_agree_and_every_range_is_closed():
+    assert doc("requirements.txt").split() == PROJECT["dependencies"]
+    assert all({part.operator for part in each} == {">=", "<"} for each in REQUIRED.values())
+
+
+def test_every_import_is_declared():
+    imported = set()
+    for path in (path for name in OURS for path in (TOP / name).rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.split(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module.split(".")[0])
+    # Extras, and what a Space installs by itself.
+    imported -= OURS | sys.stdlib_module_names | {"peft", "ray", "spaces"}
+    declared, providers = set(map(canonicalize_name, REQUIRED)), packages_distributions()
+    assert not {
+        name for name in imported if not declared & set(map(canonicalize_name, providers[name]))
+    }
+
+
+def test_the_spaces_front_matter():
+    front = yaml.safe_load(doc("README.md").split("---\n")[1])
+    assert (front["sdk"], front["app_file"], front["python_version"]) == (
+        "gradio",
+        "app.py",
+        "3.12",
+    )
+    assert front["sdk_version"] in REQUIRED["gradio"]
+    assert all(version in REQUIRED["torch"] for version in ("2.8.0", "2.13.0"))
+    assert len(front["short_description"]) <= 60
+    preloaded = {line.split()[0] for line in front["preload_from_hub"]}
+    assert preloaded == set(front["models"]) >= {*models.resolve("three"), EMBEDDER.source}
+
+
+def test_the_public_names():
+    assert all(callable(getattr(decodelens, name)) for name in decodelens.__all__)
+    assert all(f"decodelens.{name}" in doc("docs/usage.md") for name in decodelens.__all__)
+
+
+def test_the_docs_name_every_method_setting_and_limit():
+    for method in BUILT_IN:
+        for name in (method.name, *method.settings.model_fields):
+            assert f"`{name}`" in doc("docs/methods.md")
+    for name, value in limits.DEFAULTS.items():
+        assert f"| `DECODELENS_MAX_{name.upper()}` | {value} |" in doc("docs/limits.md")
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for path in (TOP / "README.md", *TOP.glob("docs/*.md")):
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text(encoding="utf-8")):
+            assert (path.parent / target).exists(), (path.name, target)
+
+
+def test_the_published_tables_come_from_the_committed_results():
+    assert publish.with_tables(doc("docs/results.md")) == doc("docs/results.md")
+    assert all(f"<!-- {name} -->" in doc("docs/results.md") for name in publish.TITLES)
+
+
+def test_each_recording_shows_what_its_title_says():
+    gallery = json.loads(doc("assets/gallery.json"))
+    assert [entry["name"] for entry in gallery] == [each.name for each in record_gallery.EXAMPLES]
+    for example in record_gallery.EXAMPLES:
+        run = Run.load(RECORDINGS / f"{example.name}.json")
+        assert example.holds(run.results)
+        assert all(model.revision for model in run.models)
+
+
+def holds(larger, smaller):
+    if isinstance(smaller, dict):
+        return all(key in larger and holds(larger[key], value) for key, value in smaller.items())
+    if isinstance(smaller, list):
+        return len(larger) == len(smaller) and all(map(holds, larger, smaller))
+    return larger == smaller
+
+
+# These files are what users have stored. They are never made anew.
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("run-format-*.json")), ids=lambda path: path.name
+)
+def test_a_released_run_opens_whole(path):
+    assert holds(Run.load(path).model_dump(), json.loads(path.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("results-format-*.jsonl")), ids=lambda path: path.name
+)
+def test_released_results_open_whole(path):
+    results = read_results(path)
+    opened = [record.model_dump() for record in (results.header, *results.outcomes)]
+    assert holds(opened, [json.loads(line) for line in path.read_bytes().splitlines()])

@@ -1,0 +1,92 @@
+"""The fast path on real checkpoints, against stock transformers in float32."""
+
+import pytest
+import torch
+from transformers import AutoProcessor
+
+import decodelens
+from assets import EXAMPLES
+from decodelens.backend import pool
+from decodelens.backend.protocol import View
+from decodelens.methods import BUILT_IN
+from models import SMOL2_500M, SMOL_256M
+from tests.support.reference import Reference, essence, reader, stepped
+
+pytestmark = pytest.mark.real
+
+QUESTION = "Describe this image."
+MEDIA = decodelens.load_media(EXAMPLES / "coffee.png")
+LOGIT_ERROR = 1e-3  # So greedy can differ from float32 only where two logits are closer than 0.002.
+
+
+def compare(*methods, model=SMOL_256M, **options):
+    options = {"max_new_tokens": 10} | options
+    return decodelens.compare(MEDIA, QUESTION, methods=methods, models=[model], **options).results
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _give_the_memory_back():
+    yield
+    pool.unload_idle()
+
+
+@pytest.fixture(scope="module", params=[SMOL_256M, SMOL2_500M])
+def stock(request):
+    return Reference(request.param)
+
+
+def test_greedy_and_plain_ated_equal_generate(stock):
+    content = [{"type": "image", "image": MEDIA.frames[0]}, {"type": "text", "text": QUESTION}]
+    inputs = AutoProcessor.from_pretrained(stock.source).apply_chat_template(
+        [{"role": "user", "content": content}],
+        add_generation_prompt=True,
+        tokenize=True,
+        return_dict=True,
+        return_tensors="pt",
+        processor_kwargs={"do_image_splitting": False},
+    )
+    settings = {"ated": {"alpha": 0}}
+    greedy, ated = compare(
+        "greedy", "ated", model=stock.source, max_new_tokens=24, settings=settings
+    )
+    assert greedy.token_ids == ated.token_ids == stock.generate(inputs, 24)
+    assert "only greedy decoding" in ated.remark
+
+
+def test_cached_equals_uncached_on_the_clean_and_the_noised_stream(stock):
+    model = reader(stock.source, MEDIA, QUESTION)
+    answer = model.vocabulary.encode(" A cup of coffee stands on a red saucer.")
+    for ours, noise in zip(
+        stepped(model.prefill(View(), View(noise=500)), answer), (None, 500), strict=True
+    ):
+        theirs = stock.logits(stock.inputs(MEDIA, QUESTION, noise), answer)
+        torch.testing.assert_close(ours, theirs, atol=LOGIT_ERROR, rtol=0)
+
+
+def test_a_result_depends_on_its_seed_and_not_on_its_company():
+    together = compare("sample", "greedy", "vcd", "camd", seed=3)
+    pool.forget_inputs()
+    alone = [*compare("camd", seed=3), *compare("vcd", seed=3), *compare("sample", seed=3)]
+    assert [essence(r) for r in alone] == [essence(together[i]) for i in (3, 2, 0)]
+    assert compare("sample", seed=4)[0].token_ids != together[0].token_ids
+
+
+def test_every_method_answers(stock):
+    results = compare(*(method.name for method in BUILT_IN), model=stock.source, max_new_tokens=3)
+    assert [(r.method, r.error) for r in results] == [(method.name, "") for method in BUILT_IN]
+    assert all(r.text and r.cost.forward_passes and (r.steps or r.rounds) for r in results)
+
+
+@pytest.mark.parametrize("judge", ["", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+def test_the_llm_clusterer_runs(judge):
+    settings = {"camd": {"clusterer": "llm", "judge": judge, "max_samples": 4}}
+    (result,) = compare("camd", settings=settings)
+    assert sorted(i for c in result.rounds[0].clusters for i in c.members) == [0, 1, 2, 3]
+
+
+def test_a_character_split_over_tokens_comes_whole():
+    vocabulary = reader(SMOL_256M, MEDIA, QUESTION).vocabulary
+    tokens = vocabulary.encode("a 猫😀\n")
+    assert "".join(vocabulary.pieces(tokens)) == "a 猫😀\n"
+    assert "" in vocabulary.pieces(tokens)
+    assert "<0xE7>" in "".join(map(vocabulary.label, tokens))

@@ -1,0 +1,169 @@
+import math
+
+import pytest
+
+from decodelens.evaluation import coverage
+from decodelens.evaluation.results import Column, Graded, Header, Outcome, Results
+from decodelens.evaluation.scorers import chair, mme, pope, vqa
+from decodelens.evaluation.summary import summarise
+from decodelens.trace import Cost
+
+OBJECTS = chair.Objects(
+    "person, man, baby, passenger\ndog, puppy\nhot dog\nteddy bear\nbear\nwine glass\ntrain\n"
+    "elephant\ntoilet\nchair, seat\nknife\nbus\n"
+)
+
+
+def summary(kind, *columns, images=None, subtasks=None, methods=None):
+    """Each column is a list of grades, one for each item."""
+    methods = methods or ["greedy", *["other"] * (len(columns) - 1)]
+    header = Header(kind=kind, columns=[Column(label=m, method=m, models=[]) for m in methods])
+    outcomes = [
+        Outcome(
+            id=str(n),
+            media=str(images[n] if images else n),
+            question="",
+            subtask=subtasks[n] if subtasks else "",
+            answers=[
+                Graded(text="", verdict=v, counts=counts, cost=Cost()) for v, counts in grades
+            ],
+        )
+        for n, grades in enumerate(zip(*columns, strict=True))
+    ]
+    return summarise(Results(header, outcomes))
+
+
+def values(found):
+    return {name: estimate.value for name, estimate in found.lines[0].metrics.items()}
+
+
+@pytest.mark.parametrize(
+    ("answer", "official", "strict"),
+    [
+        ("No.", "no", "no"),
+        ("Yes, a snowboard.", "yes", "yes"),
+        ("A snowboard", "yes", None),
+        ("There is not one", "no", None),
+        ("Yes. But no dog.", "yes", "yes"),
+        ("NO", "yes", "no"),
+        ("Nothing", "yes", None),
+        ("", "yes", None),
+    ],
+)
+def test_popes_two_parsers(answer, official, strict):
+    assert (pope.official(answer), pope.strict(answer)) == (official, strict)
+
+
+def test_pope_metrics():
+    pairs = [("Yes", "yes"), ("", "yes"), ("No", "yes"), ("Yes", "no"), ("Yes", "no"), ("No", "no")]
+    assert values(summary("pope", [pope.grade(*pair) for pair in pairs])) == pytest.approx(
+        {"accuracy": 50, "precision": 50, "recall": 200 / 3, "F1": 400 / 7}
+        | {"said yes": 200 / 3, "strict accuracy": 100 / 3, "unparsed": 1}
+    )
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("Two hot dogs and teddy bears", ["hot dog", "teddy bear"]),
+        ("It is hot. Dogs drink from wine glasses.", ["dog", "wine glass"]),
+        ("Train tracks near home plate", []),
+        ("A baby elephant on a passenger train", ["elephant", "train"]),
+        ("A toilet seat", ["toilet"]),
+        ("Men with knives, puppies and buses", ["person", "knife", "dog", "bus"]),
+    ],
+)
+def test_chair_mentions(caption, expected):
+    assert OBJECTS.mentions(caption) == expected
+
+
+def test_chair_metrics():
+    grades = [
+        chair.grade("A man, a dog, a dog and a bus", {"person", "dog", "chair"}, OBJECTS),
+        chair.grade("A train", {"train"}, OBJECTS),
+    ]
+    assert values(summary("chair", grades)) == {
+        "CHAIR_i": 20,
+        "CHAIR_s": 50,
+        "recall": 75,
+        "words": 5.5,
+    }
+
+
+def test_mme_scores_each_subtask():
+    answers = ["Yes", "No", "Yes", "Yes", "Yes", "Maybe"]
+    grades = [
+        mme.grade(answer, label) for answer, label in zip(answers, ["yes", "no"] * 3, strict=True)
+    ]
+    found = values(summary("mme", grades, images="aabbaa", subtasks=["count"] * 4 + ["color"] * 2))
+    assert (found["count score"], found["color score"], found["score"]) == (125, 50, 175)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reference", "right"),
+    [
+        ("The mug is red.", "red", True),
+        ("not red", "red", False),
+        ("Blue, not red.", "blue", True),
+        ("Red or blue", "red", False),
+        ("It is covered.", "red", False),
+        ("Eight.", "8.0", True),
+        ("x = 5/4", "1.25", True),
+        ("$1,200.50", "1200.5", True),
+        ("1.25", "1,25", True),
+        ("1250", "1,250", True),
+        ("18", "8", False),
+        ("-8", "8", False),
+        ("3 + 4 = 7", "3", False),
+        ("It could be 3, so the answer is 4.", "4", True),
+        ("A snowboard.", "no", False),
+        ("No, it is not.", "no", True),
+        ("Two table lamps", "table lamp", True),
+        ("", "red", False),
+    ],
+)
+def test_vqa_matching(answer, reference, right):
+    assert vqa.matches("What is it?", answer, reference) == right
+
+
+def graded(marks):
+    return [("", {"correct": mark}) for mark in marks]
+
+
+def test_differences_are_paired_and_taken_from_the_best_greedy():
+    best = [1, 0] * 100
+    columns = map(graded, ([0] * 200, best, [1] * 16 + best[16:], [0, 1, *best[2:]]))
+    found = summary("vqa", *columns, methods=["greedy", "greedy", "a", "b"])
+    assert [line.verdict for line in found.lines] == [
+        "worse",
+        "reference",
+        "better",
+        "inconclusive",
+    ]
+    # 1.96 x sqrt(0.25 / 200) = 6.9 points, and 1.96 x sqrt(0.04 x 0.96 / 200) = 2.7.
+    assert found.lines[1].metrics["accuracy"] == pytest.approx((50, 43.1, 56.9), abs=0.7)
+    assert found.lines[2].differences["accuracy"] == pytest.approx((4, 1.3, 6.7), abs=0.5)
+
+
+def test_intervals_resample_images_and_not_questions():
+    found = summary("vqa", graded([1] * 100 + [0] * 100), images=[n // 10 for n in range(200)])
+    assert found.lines[0].metrics["accuracy"] == pytest.approx((50, 28, 72), abs=4)
+
+
+def test_coverage_estimates():
+    assert coverage.pass_at(2, 4, 1) == 0.5
+    assert (coverage.pass_at(4, 4, 0), coverage.pass_at(3, 4, 2)) == (0, 1)
+    assert [coverage.samples_needed(s) for s in (0, 0.1, 0.5, 0.95, 1)] == [math.inf, 29, 5, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("decay", "name", "exponent"),
+    [
+        (lambda k: 0.5 * k**-0.7, "heavy", 0.7),
+        (lambda k: math.exp(-0.8 * k**0.5), "stretched", 1),
+        (lambda k: 0.9 * math.exp(-0.3 * k), "light", 0.3),
+    ],
+)
+def test_each_tail_is_recognised(decay, name, exponent):
+    tail = coverage.fit_tail([decay(k) for k in range(1, 17)])
+    assert (tail.name.split()[0], tail.exponent) == (name, pytest.approx(exponent))
