@@ -9,6 +9,9 @@ DOG, PEOPLE = "Is there a dog in the image?", "How many people are there?"
 DESCRIBE = "Describe this image."
 CHOICE = "Which animal is it?\nA. cat\nB. dog\nC. horse"
 SAME = [
+    ("Can you tell me what this is?", "Yes, it is a cat.", "A cat."),
+    ("What color is the car?", "The image shows a white building. The car is red.", "Red."),
+    ("How many dogs are there?", "There are no dogs, only two cats.", "Zero."),
     (DOG, "Yes.", "Yes, there is a dog."),
     (DOG, "Yes", "There is a dog in the image."),
     (DOG, "No.", "There isn't a dog in the picture."),
@@ -35,6 +38,23 @@ SAME = [
     ),
 ]
 APART = [
+    (DESCRIBE, "Sure! A cat sleeps on a sofa.", "Sure! A dog runs on a beach."),
+    ("Can you see what he is holding?", "Yes, a phone.", "Yes, a knife."),
+    (
+        "Which side is the dog on?",
+        "The dog is left, and the cat is right.",
+        "The dog is right, and the cat is left.",
+    ),
+    ("What color is the car?", "The image shows a white building. The car is red.", "White."),
+    ("How many dogs are there?", "There are no dogs, only two cats.", "Two."),
+    (PEOPLE, "There are two men and one woman.", "There are two people."),
+    ("How old is the baby?", "6 months", "6 years"),
+    ("How tall is he?", "5 feet 2 inches", "5 feet 11 inches"),
+    ("Who wrote it?", "E. B. White", "E. L. James"),
+    ("Which city is it?", "Maybe Paris.", "Maybe Rome."),
+    ("Where is the cat?", "In the box.", "On the box."),
+    ("What is on the flag?", "The letter S", "The letter A"),
+    ("What is the number 5 player doing?", "Number 5 is running.", "Number 5 is sitting."),
     (DOG, "Yes, there is a dog in the image", "No, there is no dog in the image"),
     (DOG, "There is a dog in the image.", "There is not a dog in the image."),
     (DOG, "Yes.", "I cannot tell."),

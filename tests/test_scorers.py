@@ -113,6 +113,19 @@ def test_mme_scores_each_subtask():
         ("1.25", "1,25", True),
         ("1250", "1,250", True),
         ("18", "8", False),
+        ("2 million", "2", False),
+        ("2 million", "2000000", True),
+        (".5", "0.5", True),
+        ("2-3", "2", False),
+        ("More than 2", "2", False),
+        ("Outer core, mantle, crust, inner core.", "mantle", False),
+        ("Vitamin C", "vitamin A", False),
+        ("The letter A.", "A", True),
+        ("No idea.", "no", False),
+        ("Yes", "TRUE", True),
+        ("Hotdog", "hot dog", True),
+        ("An umbrella. So he stays dry.", "umbrella", True),
+        ("Tennis. The answer is based on the racket.", "tennis", True),
         ("-8", "8", False),
         ("3 + 4 = 7", "3", False),
         ("It could be 3, so the answer is 4.", "4", True),
@@ -124,6 +137,26 @@ def test_mme_scores_each_subtask():
 )
 def test_vqa_matching(answer, reference, right):
     assert vqa.matches("What is it?", answer, reference) == right
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "reference", "right"),
+    [
+        ("What colour is the car?", "The car next to the red bus is blue.", "red", False),
+        ("What colour is the cow?", "White and black", "black and white", True),
+        ("Is the cat on the table?", "The cat is under the table.", "yes", False),
+        ("How many dogs?", "There are no dogs, only two cats.", "2", False),
+        ("How many dogs?", "Zero", "none", True),
+        ("Which? A. cat B. dog", "B", "dog", True),
+    ],
+)
+def test_vqa_matching_that_depends_on_the_question(question, answer, reference, right):
+    assert vqa.matches(question, answer, reference) == right
+
+
+def test_chair_knows_the_plural_of_every_name():
+    objects = chair.Objects("tv\nperson, policeman\ndog, collie\n")
+    assert objects.mentions("TVs, policemen and collies") == ["tv", "person", "dog"]
 
 
 def graded(marks):

@@ -71,6 +71,7 @@ IRREGULAR = {
     "skis": "ski",
     "taxis": "taxi",
     "ties": "tie",
+    "tvs": "tv",
     "pies": "pie",
     "cookies": "cookie",
     "movies": "movie",
@@ -100,3 +101,5 @@ EXCLUSIVE = [
         "cat dog horse cow sheep",
     )
 ]
+UNITS = _words("second minute hour day week month year inch foot metre meter mile cent dollar euro")
+PLACES = _words("in on under behind above beside")

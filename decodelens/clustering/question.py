@@ -11,7 +11,7 @@ from decodelens.clustering.words import words
 Kind = Literal["polarity", "number", "option", "colour", "side", "fact", "description"]
 
 _OPTION = re.compile(r"(?:^|(?<=\s))(?:\(([A-Ha-h])\)|([A-H])[.):])\s*", re.MULTILINE)
-_NUMBER = r"\bhow (many|much|old|long|tall)\b|\b(what|which)( is the)? number\b|\bcount\b"
+_NUMBER = r"\bhow (many|much|old|long|tall)\b|\b(what|which)( is the)? number\b(?! \d)|\bcount\b"
 _NUMBER += r"|\b(calculate|compute|solve|total|sum)\b"
 _DESCRIPTION = r"\b(describe|description|caption|summari[sz]e|tell me about|write|happen\w*)\b"
 _WH = ("what", "which", "who", "whose", "where", "when", "why", "how")
@@ -49,7 +49,8 @@ def _kind(text: str) -> Kind:
     plain = " ".join(words(asked))
     clauses = [words(clause) for clause in re.split(r"[,:]", asked)]
     starts = [clause[0] for clause in clauses if clause]
-    request = re.match(r"(can|could|would|will) you (?!see|spot|find)|do you know", plain)
+    looking = r"(?:see|spot|find)\b(?! (?:wh|how))"
+    request = re.match(rf"(can|could|would|will) you (?!{looking})|do you know", plain)
     closed = any(word in AUXILIARIES for word in starts) and not set(starts) & set(_WH)
     either = re.search(r"\bor\b(?! not?\b)", plain)
     if re.search(r"\byes\W+(or\W+)?no\b|\btrue or false\b", text, re.I):

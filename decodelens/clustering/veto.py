@@ -3,14 +3,21 @@
 from collections import defaultdict
 from functools import lru_cache
 
-from decodelens.clustering.lexicon import COLOURS, EXCLUSIVE, FILLER, NEGATIONS
-from decodelens.clustering.reading import Reading, affirmed
+from decodelens.clustering.lexicon import COLOURS, EXCLUSIVE, FILLER, NEGATIONS, PLACES, UNITS
+from decodelens.clustering.reading import Reading
+from decodelens.clustering.values import affirmed
 from decodelens.clustering.words import PUNCTUATION, is_number, singular, words
 
 
 def contradicts(a: Reading, b: Reading) -> bool:
     if a.kind == b.kind and a.kind not in (None, "phrase"):
-        return a.value != b.value
+        units = (_claims(each.text)[0] & UNITS for each in (a, b))
+        return a.value != b.value or (a.kind == "number" and _differ(*units))
+    if (
+        _differ(*(set(words(each.text)[:1]) & PLACES for each in (a, b)))
+        and a.value == b.value != ()
+    ):
+        return True  # "In the box" and "on the box".
     (yes_a, no_a), (yes_b, no_b) = _claims(a.text), _claims(b.text)
     if yes_a & no_b or yes_b & no_a:
         return True

@@ -15,8 +15,14 @@ def words(text: str, punctuation: bool = False) -> list[str]:
     text = re.sub(r"\b(can)(?:'t|not)\b", r"\1 not", text.replace("\u2212", "-"))
     text = re.sub(r"n't\b", " not", text).replace("no one", "nobody")
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
+    text = re.sub(r"(?<![\w.])\.(?=\d)", "0.", text)
+    text = re.sub(r"\b(\d{1,9}(?:\.\d+)?) (thousand|million|billion)\b", _scaled, text)
     found = _numerals([SPELLINGS.get(word, word) for word in _WORD.findall(text)])
     return found if punctuation else [word for word in found if word not in PUNCTUATION]
+
+
+def _scaled(match: re.Match[str]) -> str:
+    return str(round(float(match[1]) * SCALES[match[2]]))
 
 
 def is_number(word: str) -> bool:
@@ -26,6 +32,8 @@ def is_number(word: str) -> bool:
 def singular(word: str) -> str:
     if word in IRREGULAR:
         return IRREGULAR[word]
+    if word.endswith("men") and word not in ("abdomen", "omen", "ramen", "specimen"):
+        return word[:-3] + "man"
     if len(word) < 4 or not word.endswith("s") or word.endswith(("ss", "us", "is")):
         return word
     if word.endswith("ies"):

@@ -30,7 +30,8 @@ class Objects:
         self.classes: dict[tuple[str, ...], str] = {}
         for line in synonyms.splitlines():
             names = [name.strip(' "').lower() for name in re.split("[,;\t]", line) if _words(name)]
-            self.classes |= {_words(name): names[0] for name in names}
+            # With their plurals, which a rule cannot always undo: "collies" is not "colly".
+            self.classes |= {_words(name + s): names[0] for name in names for s in ("s", "")}
         if not self.classes:
             raise InputError("The synonyms file lists no objects.")
         for pair, head in PAIRS.items():
