@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import decodelens
 from app.commands import bench, evaluate, report, run, serve
+from app.options import repeat_set
 from app.terminal import printable
 from decodelens.errors import InputError
 
@@ -32,7 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         )
     try:
-        args = parser.parse_args((sys.argv[1:] if arguments is None else arguments) or ["serve"])
+        args = parser.parse_args(
+            repeat_set(sys.argv[1:] if arguments is None else arguments) or ["serve"]
+        )
         return int(COMMANDS[args.command].main(args))
     except InputError as error:
         print(printable(str(error)), file=sys.stderr)

@@ -1,6 +1,7 @@
 """The options that `run` and `eval` share."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,7 +26,7 @@ def add_decoding(parser: argparse.ArgumentParser) -> None:
     add("--max-new-tokens", type=int, metavar="N", help="the longest answer")
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--preset", help="paper (default) or tuned")
-    add("--set", action="extend", nargs="+", default=[], metavar="METHOD.NAME=VALUE")
+    add("--set", action="append", default=[], metavar="METHOD.NAME=VALUE", help="one or more")
     add("--frames", type=int, metavar="N", help="taken from a video (default: 4)")
     add("--detail", choices=["low", "high"], help="one tile or many (default: high on a GPU)")
     add("--device", help="auto (default), cpu, mps, cuda or cuda:N")
@@ -43,6 +44,15 @@ def decoding_options(args: argparse.Namespace) -> dict[str, Any]:
     names = "methods max_new_tokens seed preset frames detail device processor template".split()
     given = {name: getattr(args, name) for name in names}
     return given | {"models": chosen, "settings": read_settings(args.set)}
+
+
+def repeat_set(arguments: Sequence[str]) -> list[str]:
+    """`--set a.b=1 c.d=2` as two options. With nargs, argparse would take MEDIA and PROMPT too."""
+    spread: list[str] = []
+    for word in arguments:
+        more = spread[-2:-1] == ["--set"] and re.match(r"\w+\.\w+=", word)
+        spread += ["--set", word] if more else [word]
+    return spread
 
 
 def read_settings(pairs: Sequence[str]) -> dict[str, dict[str, Any]]:

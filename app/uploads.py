@@ -1,6 +1,5 @@
 """The only files that a visitor can name: what was uploaded, and the examples."""
 
-import hashlib
 import os
 import shutil
 import threading
@@ -14,6 +13,7 @@ from gradio.utils import get_upload_folder
 
 from assets import EXAMPLES
 from decodelens.errors import InputError
+from decodelens.files import file_hash
 from decodelens.limits import limit
 from decodelens.media import Media, load_media
 
@@ -37,7 +37,7 @@ def is_upload(path: str) -> bool:
 def examples() -> dict[str, Path]:
     """By hash, so that any run of an example finds its file."""
     files = (path for path in sorted(EXAMPLES.iterdir()) if path.suffix not in ("", ".md"))
-    return {hashlib.sha256(path.read_bytes()).hexdigest(): path for path in files}
+    return {file_hash(path): path for path in files}
 
 
 def find(name: str | None) -> Path:

@@ -1,5 +1,6 @@
 """Reading and writing the user's files."""
 
+import hashlib
 import os
 import uuid
 from pathlib import Path
@@ -23,6 +24,11 @@ def check_readable(path: Path, megabytes: int) -> None:
         raise InputError(f"{path.name} is empty.")
     if size > megabytes * 1e6:
         raise InputError(f"{path.name} is {size / 1e6:.1f} MB; the limit is {megabytes} MB.")
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def check_writable(path: Path) -> None:

@@ -181,7 +181,7 @@ class Run(Record):
     format: Literal[1] = 1
     prompt: str
     seed: int
-    preset: str = "paper"
+    preset: str = ""
     max_new_tokens: int = 64
     frames: int = 4
     detail: Detail = "low"

@@ -50,6 +50,37 @@ def test_what_is_wrong_is_named(tmp_path, content, expected):
         read(tmp_path, content)
 
 
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("['1,000', 'red, white']", ("1,000", "red, white")),
+        ("['red' 'crimson']", ("red", "crimson")),
+        ("[{'answer': 'red', 'answer_id': 1}]", ("red",)),
+        ("[red, crimson]", ("red", "crimson")),
+    ],
+)
+def test_lists_of_answers_in_a_tsv_with_bare_quotes_and_a_repeated_header(tmp_path, cell, expected):
+    header = "image\tquestion\tground_truth\n"
+    (item,) = read(tmp_path, f'{header}a.png\t"Stop" is where?\t{cell}\n{header}')
+    assert (item.question, item.truth) == ('"Stop" is where?', expected)
+
+
+def test_mme_with_a_file_for_each_image(tmp_path):
+    for name in (
+        "art/images/1.png",
+        "art/questions_answers_YN/1.txt",
+        "count/2.jpg",
+        "count/2.txt",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("Is it?\tYes\nIs it not?\tNo\n")
+    items = find_media(read_mme(tmp_path), tmp_path)
+    assert [(item.subtask, item.path.name) for item in items[::2]] == [
+        ("art", "1.png"),
+        ("count", "2.jpg"),
+    ]
+
+
 def test_popes_json_is_json_lines(tmp_path):
     row = {"question_id": 9, "image": "a.jpg", "text": "Is there a dog?", "label": "Yes"}
     (tmp_path / "pope.json").write_text(

@@ -64,6 +64,13 @@ def test_each_picture_is_encoded_once_and_a_cache_spares_even_that(data, argumen
     assert answers(data / "first.jsonl") == answers(data / "second.jsonl")
 
 
+def test_a_variants_preset_is_on_record(data, pair):
+    own = ["--models", pair[0], "--variant", "vcd preset=tuned", "--methods", "sample"]
+    assert main(["eval", "vqa", ".", "--question", "What?", "--limit", "1", *own]) == 0
+    run = read_results(data / "vqa-results.jsonl").outcomes[0].run
+    assert (run.preset, run.results[2].changed) == ("paper", ["alpha", "beta"])
+
+
 def test_a_killed_run_resumes_with_nothing_lost_or_repeated(data, arguments):
     arguments += ["--plugin", str(ODD_METHODS), "--variant", "endless"]
     out = data / "pope-results.jsonl"
@@ -90,6 +97,18 @@ def test_other_settings_or_data_are_refused_and_a_larger_limit_is_not(data, argu
     assert len(answers(data / "pope-results.jsonl")) == 3
 
 
+def test_another_checkpoint_or_picture_of_the_same_name_is_refused(data, pair, capsys):
+    first, second = (
+        shutil.copytree(model, data / f"run{n}/checkpoint") for n, model in enumerate(pair)
+    )
+    command = ["eval", "pope", "pope.json", "--methods", "greedy", "--limit", "1", "--models"]
+    assert (main([*command, str(first)]), main([*command, str(second)])) == (0, 2)
+    shutil.copy("1.png", "0.png")
+    assert main([*command, str(first)]) == 2
+    assert "other weights" in (said := capsys.readouterr().err)
+    assert "0.png has changed" in said
+
+
 def test_another_file_is_never_overwritten(data, arguments):
     before = (data / "pope.json").read_bytes()
     assert main([*arguments, "--out", "pope.json"]) == 2
@@ -110,6 +129,9 @@ def test_a_bad_item_is_counted_and_exports_keep_the_datas_order(data, arguments,
     assert [json.loads(line)["question_id"] for line in official] == list(range(8))
     with (data / "out" / "answers.csv").open(encoding="utf-8-sig", newline="") as file:
         assert next(csv.DictReader(file))["question"] == "'=Is it 0?"
+    shutil.copy("0.png", "1.png")
+    assert main(arguments) == 0
+    assert all(answers(data / "pope-results.jsonl").values())
 
 
 def test_text_stays_text_in_a_spreadsheet():

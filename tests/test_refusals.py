@@ -48,6 +48,16 @@ def test_a_cut_off_file(tmp_path, name):
     assert "cut off" in refusal(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.avi", "mpeg4"), ("a.flv", "flv"), ("a.mkv", "ffv1")]
+)
+def test_a_cut_off_video_in_any_container_that_states_its_length(tmp_path, name, codec):
+    path = write_clip(tmp_path / name, 200, codec)
+    assert len(load_media(path).frames) == 4
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    assert "cut off" in refusal(path)
+
+
 def test_sound_alone(tmp_path):
     with wave.open(str(tmp_path / "voice.mp4"), "w") as sound:
         sound.setparams((1, 2, 8000, 0, "NONE", ""))

@@ -31,6 +31,8 @@ def assert_frames(media, indices, count=40):
         ("a.avi", "mpeg4", "yuv420p"),
         ("a.avi", "libx264", "yuv420p"),
         ("a.ts", "libx264", "yuv420p"),
+        ("a.wmv", "wmv2", "yuv420p"),
+        ("a.flv", "flv", "yuv420p"),
     ],
 )
 def test_frames_are_spread_evenly(tmp_path, name, codec, pixels):
@@ -54,6 +56,20 @@ def test_a_variable_frame_rate_is_sampled_by_time(tmp_path):
     media = load_media(write_clip(tmp_path / "a.mp4", stamps=stamps), frames=2)
     assert media.times == pytest.approx([6, 21])
     assert_frames(media, [31, 36])
+
+
+def test_a_last_frame_that_is_held_counts_for_its_whole_time(tmp_path):
+    short = write_clip(tmp_path / "short.mp4", 10, "mpeg4")
+    with av.open(short) as source, av.open(tmp_path / "held.mp4", "w") as output:
+        stream = output.add_stream_from_template(source.streams.video[0])
+        packets = [packet for packet in source.demux() if packet.size]
+        packets[-1].duration *= 90
+        for packet in packets:
+            packet.stream = stream
+            output.mux(packet)
+    media = load_media(tmp_path / "held.mp4")
+    assert media.duration == pytest.approx(9.9)
+    assert_frames(media, [9], 10)
 
 
 def test_a_header_with_no_duration(tmp_path):

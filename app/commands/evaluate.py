@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ CAPTION_PROMPT = "Please describe this image in detail."
 DATA = {
     "pope": "POPE's JSON Lines",
     "chair": "COCO's instances file",
-    "mme": "one subtask's file, or a folder of them",
+    "mme": "one subtask's file, or the benchmark's folder",
     "vqa": "a CSV or JSON Lines file of media, question and answers; or a folder, with --question",
 }
 
@@ -63,6 +64,10 @@ def main(args: argparse.Namespace) -> int:
     items = find_media(listed[: args.limit], folder)
     given = options.decoding_options(args) | {"feature_folder": args.cache and str(args.cache)}
     kind: Any = args.kind if args.kind != "vqa" or items[0].truth else "unlabelled"
+    if kind == "unlabelled" and args.data.is_file():
+        print(
+            f"{args.data.name} has no column named answers, so nothing is scored.", file=sys.stderr
+        )
     study = make_study(kind, given, args.variant, args.suffix, objects)
     execute = on_ray(args.ray, args.workers, args.plugin) if args.ray else locally
     out, status = args.out or Path(f"{args.kind}-results.jsonl"), StatusLine()
@@ -91,6 +96,8 @@ def _read(args: argparse.Namespace) -> "tuple[list[Item], Objects | None]":
     from decodelens.evaluation.scorers.chair import Objects
     from decodelens.evaluation.tables import read_text
 
+    if not args.data.exists():
+        raise InputError(f"There is no file or folder at {args.data}.")
     if args.kind == "chair":
         objects, question = Objects(read_text(args.synonyms)), args.question or CAPTION_PROMPT
         return datasets.read_chair(args.data, args.captions, objects, question), objects

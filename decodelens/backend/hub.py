@@ -1,8 +1,10 @@
 """A Hub id or a folder to the files of a checkpoint."""
 
+import hashlib
 import io
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +22,28 @@ WEIGHTS = ["*.safetensors"]
 OTHER_FORMATS = ["onnx/*", "openvino/*", "original/*", "consolidated*"]
 
 
+def local_folder(source: str) -> Path | None:
+    with suppress(OSError, RuntimeError, ValueError):  # Too long a name, or "~nobody".
+        if (path := Path(source).expanduser()).is_dir():
+            return path
+    return None
+
+
 def display_name(source: str) -> str:
     """A folder is named without its path, which is nobody else's business."""
-    path = Path(source).expanduser()
-    return path.resolve().name if path.is_dir() else source
+    return folder.resolve().name if (folder := local_folder(source)) else source
+
+
+def fingerprint(folder: Path) -> str:
+    """Tells two checkpoints of one name apart, from samples spread over their weights."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.glob("*.safetensors")):
+        with path.open("rb") as file:
+            size = path.stat().st_size
+            for at in range(0, size, max(size // 4096, 4096)):
+                file.seek(at)
+                digest.update(file.read(4096))
+    return digest.hexdigest()
 
 
 def read_json(folder: Path, name: str) -> dict[str, Any]:
@@ -38,7 +58,7 @@ def read_json(folder: Path, name: str) -> dict[str, Any]:
 
 def locate(source: str, report: Report, weights: bool = True) -> Path:
     """The folder that holds `source`, downloading whatever is missing."""
-    if (folder := Path(source).expanduser()).is_dir():
+    if folder := local_folder(source):
         return folder
     try:
         validate_repo_id(source)

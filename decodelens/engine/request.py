@@ -91,7 +91,9 @@ def make_request(**fields: Any) -> Request:
             raise InputError(
                 f"The number of {name.replace('_', ' ')} must be from 1 to {limit(name)}."
             )
-    if request.template is not None and "{prompt}" not in request.template:
+    if request.template is not None and not all(
+        s in request.template for s in ("{prompt}", "{media}")
+    ):
         raise InputError("A prompt template needs {prompt}, and {media} where the picture goes.")
     for name, changes in request.settings.items():
         make_settings(name, request.preset, changes)
@@ -116,6 +118,9 @@ def plan(request: Request) -> list[Entry]:
         method = find_method(variant.method)
         changes = request.settings.get(method.name, {}) | variant.settings
         settings = make_settings(method.name, variant.preset, changes)
+        if variant.preset != request.preset:  # The record names the run's preset alone.
+            usual = make_settings(method.name, request.preset, {})
+            changes = {k: v for k, v in settings if v != getattr(usual, k)} | changes
         groups: dict[str, list[tuple[str, ...]]] = {
             "first": [request.models[:1]],
             "each": [(model,) for model in request.models],

@@ -1,9 +1,13 @@
 """Each benchmark's own files, and a user's, to one list of items."""
 
+import ast
 import json
 import re
 import unicodedata
+import warnings
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -16,7 +20,7 @@ COLUMNS = {
     "id": ("id", "questionid"),
     "media": ("media", "image", "video", "file", "filename", "path", "imagepath", "videopath"),
     "question": ("question", "text", "prompt"),
-    "answers": ("answers", "answer", "label"),
+    "answers": ("answers", "answer", "label", "groundtruth", "gt", "truth", "correctanswer"),
 }
 MEDIA_SUFFIXES = frozenset(
     ".jpg .jpeg .png .webp .avif .heic .heif .tif .tiff .bmp .gif "
@@ -51,10 +55,7 @@ def read_questions(path: Path, yes_or_no: bool = False) -> list[Item]:
 
 def _answers(cell: Any, place: str) -> tuple[str, ...]:
     if isinstance(cell, str) and cell.strip().startswith("[") and cell.strip().endswith("]"):
-        try:
-            cell = json.loads(cell)
-        except ValueError:  # A Python list, as pandas writes one.
-            cell = [part.strip(" '\"") for part in cell.strip()[1:-1].split(",")]
+        cell = _written_list(cell.strip())
     listed = (
         cell if isinstance(cell, list) else cell.split("|") if isinstance(cell, str) else [cell]
     )
@@ -65,9 +66,24 @@ def _answers(cell: Any, place: str) -> tuple[str, ...]:
             raise InputError(f"{place} has an answer that is neither text nor a number.")
         if isinstance(answer, bool):
             answer = "yes" if answer else "no"
-        if answer is not None and str(answer).strip():
+        if answer is not None and answer == answer and str(answer).strip():  # NaN is no answer.
             answers.append(str(answer).strip())
     return tuple(answers)
+
+
+def _written_list(text: str) -> Any:
+    """As JSON, pandas or NumPy writes one, or a person: [red, crimson]."""
+    quoted = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    with (
+        suppress(ValueError, SyntaxError, TypeError, RecursionError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        if not re.sub(quoted, "", text[1:-1]).strip():  # NumPy puts no commas between them.
+            return [ast.literal_eval(part) for part in re.findall(quoted, text)]
+        return ast.literal_eval(text)
+    return text[1:-1].split(",")
 
 
 def _yes_or_no(truth: tuple[str, ...], place: str) -> tuple[str, ...]:
@@ -78,23 +94,35 @@ def _yes_or_no(truth: tuple[str, ...], place: str) -> tuple[str, ...]:
 
 
 def read_mme(path: Path) -> list[Item]:
-    """One subtask's file, or a folder of them."""
+    """One subtask's file, a folder of them, or a folder for each subtask with a file an image."""
     items = []
     for file in sorted(path.glob("*.txt")) if path.is_dir() else [path]:
-        for number, line in enumerate(read_text(file).split("\n"), 1):
-            place, cells = (
-                f"Line {number} of {file.name}",
-                [_unquoted(c.strip()) for c in line.split("\t")],
-            )
-            if not any(cells):
-                continue
-            if len(cells) < 3 or not all(cells[:3]):
-                raise InputError(f"{place} needs an image, a question and an answer, between tabs.")
-            truth = _yes_or_no((cells[2],), place)
-            items.append(Item(f"{file.stem}:{number}", cells[0], cells[1], truth, file.stem))
+        items += _mme_lines(file, file.stem)
+    if path.is_dir() and not items:
+        for subtask in sorted(folder for folder in path.iterdir() if folder.is_dir()):
+            pictures = {
+                f.stem: f.name for f in subtask.rglob("*") if f.suffix.lower() in MEDIA_SUFFIXES
+            }
+            for file in sorted(subtask.rglob("*.txt")):
+                items += _mme_lines(file, subtask.name, pictures.get(file.stem, f"{file.stem}.jpg"))
     if not items:
         raise InputError(f"{path} holds no MME questions.")
     return items
+
+
+def _mme_lines(file: Path, subtask: str, picture: str | None = None) -> Iterator[Item]:
+    for number, line in enumerate(read_text(file).split("\n"), 1):
+        place, cells = (
+            f"Line {number} of {file.name}",
+            [_unquoted(c.strip()) for c in line.split("\t")],
+        )
+        if not any(cells):
+            continue
+        cells = [picture, *cells] if picture else cells
+        if len(cells) < 3 or not all(cells[:3]):
+            raise InputError(f"{place} needs an image, a question and an answer, between tabs.")
+        name = f"{subtask}:{file.stem}:{number}" if picture else f"{subtask}:{number}"
+        yield Item(name, cells[0], cells[1], _yes_or_no((cells[2],), place), subtask)
 
 
 def _unquoted(cell: str) -> str:

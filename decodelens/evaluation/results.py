@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from decodelens.errors import InputError, first_problem
-from decodelens.files import check_readable, check_writable
+from decodelens.files import check_readable, check_writable, write_atomically
 from decodelens.limits import limit
 from decodelens.trace import Cost, Decision, Record, Run
 
@@ -53,6 +53,7 @@ class Graded(Record):
 class Outcome(Record):
     id: str
     media: str
+    sha256: str = ""
     question: str
     truth: list[str] = []
     subtask: str = ""
@@ -76,7 +77,7 @@ class Results:
 
 
 def read_results(path: Path, megabytes: int | None = None) -> Results:
-    return _parse(path, _content(path, megabytes or limit("results_megabytes")))[0]
+    return _parse(path, _content(path, megabytes or limit("results_megabytes")))
 
 
 def _content(path: Path, most: int) -> bytes:
@@ -95,9 +96,9 @@ def _content(path: Path, most: int) -> bytes:
     return data
 
 
-def _parse(path: Path, data: bytes) -> tuple[Results, int]:
-    """The results, and how many bytes hold whole lines. A kill may have cut the last one short."""
-    lines, whole = data.splitlines(keepends=True), 0
+def _parse(path: Path, data: bytes) -> Results:
+    """A kill may have cut the last line short."""
+    lines = data.splitlines(keepends=True)
     header, outcomes = None, {}
     for number, line in enumerate(lines, 1):
         try:
@@ -118,10 +119,9 @@ def _parse(path: Path, data: bytes) -> tuple[Results, int]:
             if header is not None and number == len(lines) and not line.endswith(b"\n"):
                 break
             raise InputError(f"Line {number} of {path.name} is not a line of results.") from error
-        whole += len(line)
     if header is None:
         raise InputError(f"{path.name} is empty.")
-    return Results(header, list(outcomes.values())), whole
+    return Results(header, list(outcomes.values()))
 
 
 def _header(path: Path, fields: Any) -> Header:
@@ -133,17 +133,18 @@ def _header(path: Path, fields: Any) -> Header:
     return Header.model_validate(fields)
 
 
+def _line(record: Record) -> bytes:
+    return record.model_dump_json().encode() + b"\n"
+
+
 class Journal:
     def __init__(self, file: BinaryIO, results: Results) -> None:
         self._file, self.results = file, results
 
     def add(self, outcome: Outcome) -> None:
-        self.write(outcome)
         self.results.outcomes.append(outcome)
-
-    def write(self, record: Record) -> None:
         try:
-            self._file.write(record.model_dump_json().encode() + b"\n")
+            self._file.write(_line(outcome))
             self._file.flush()
             os.fsync(self._file.fileno())
         except OSError as error:
@@ -162,23 +163,18 @@ def open_journal(path: Path, header: Header) -> Iterator[Journal]:
     except Timeout as error:
         raise InputError(f"Another evaluation is writing to {path.name}.") from error
     try:
-        results, kept = Results(header, []), b""
-        if path.exists() and path.stat().st_size:
-            data = path.read_bytes()
-            results, whole = _parse(path, data)
-            kept = data[:whole]
-            # With no results yet there is nothing to lose, as after a mistyped model name.
-            if not results.outcomes:
-                results, kept = Results(header, []), b""
-            _check_same(path, results.header, header)
+        earlier = _parse(path, path.read_bytes()) if path.exists() and path.stat().st_size else None
+        # With no answer yet there is nothing to lose, as after a mistyped model name.
+        results = (
+            Results(earlier.header, earlier.scored)
+            if earlier and earlier.scored
+            else Results(header, [])
+        )
+        _check_same(path, results.header, header)
+        # Written anew without a line that a kill cut short, and without failures, to retry them.
+        write_atomically(path, b"".join(map(_line, (results.header, *results.outcomes))))
         with path.open("ab") as file:
-            file.truncate(len(kept))
-            journal = Journal(file, results)
-            if not kept:
-                journal.write(header)
-            elif not kept.endswith(b"\n"):
-                file.write(b"\n")
-            yield journal
+            yield Journal(file, results)
     finally:
         lock.release()
 

@@ -14,6 +14,7 @@ from decodelens.evaluation.datasets import Item
 from decodelens.evaluation.results import Journal, Outcome
 from decodelens.evaluation.study import Study, failed
 from decodelens.events import Status
+from decodelens.files import file_hash
 from decodelens.media import Media, load_media
 
 # One picture, or why it could not be read, and the questions about it.
@@ -38,7 +39,12 @@ def locally(study: Study, groups: Iterable[Group]) -> Iterator[Outcome | Status]
 def evaluate(
     study: Study, items: Sequence[Item], journal: Journal, execute: Executor = locally
 ) -> Iterator[Status]:
-    finished = {outcome.id for outcome in journal.results.outcomes}
+    finished = {outcome.id: outcome for outcome in journal.results.outcomes}
+    for path, known in {i.path: finished[i.id].sha256 for i in items if i.id in finished}.items():
+        if known and known != file_hash(path):
+            raise InputError(
+                f"{path.name} has changed since these results were begun; give another --out."
+            )
     by_file: dict[Path, list[Item]] = defaultdict(list)
     for item in items:
         if item.id not in finished:

@@ -8,6 +8,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 import decodelens
+from decodelens.backend.hub import fingerprint, local_folder
 from decodelens.engine.comparison import blank_result, run_comparison
 from decodelens.engine.request import Request, Variant, make_request, plan
 from decodelens.errors import InputError, explain
@@ -36,7 +37,8 @@ def read_variant(text: str, preset: str) -> Variant:
     except ValueError as error:
         raise InputError(f"Write a variant as 'method name=value ...', not {text!r}.") from error
     preset = settings.pop("preset", preset)
-    return Variant(label=" ".join(text.split()), method=method, preset=preset, settings=settings)
+    given = {name: None if value.lower() == "none" else value for name, value in settings.items()}
+    return Variant(label=" ".join(text.split()), method=method, preset=preset, settings=given)
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Study:
         settings |= {"detail": request.resolved_detail(), "suffix": self.suffix}
         settings["processor"] = request.processor and PureWindowsPath(request.processor).name
         settings["data"] = hashlib.sha256(ascii((content, synonyms)).encode()).hexdigest()
+        if folders := [path for path in map(local_folder, request.models) if path]:
+            settings["weights"] = [fingerprint(folder) for folder in folders]
         versions = {"decodelens": decodelens.__version__}
         return Header(
             kind=self.kind, title=title, columns=columns, settings=settings, versions=versions
@@ -85,6 +89,7 @@ class Study:
         if broken := [result for result in run.results if result.error]:
             return failed(item, f"{broken[0].title}: {broken[0].error}")
         outcome = failed(item, "")
+        outcome.sha256 = media.sha256
         outcome.answers = [self._graded(item, result, run) for result in run.results]
         if outcome.disputed:
             for frame, picture in zip(run.media.frames, media.frames, strict=True):

@@ -98,25 +98,35 @@ def _table_rows(
                 continue
             places = _match(path, header, columns)
             if places.keys() >= set(required):
-                return _body(path, lines, start, separator, places, len(header))
+                return _body(path, lines, start, separator, places, header)
     raise InputError(f"{path.name} needs a header row that names {' and '.join(required)}.")
 
 
 def _body(
-    path: Path, lines: list[str], start: int, separator: str, places: dict[str, int], width: int
+    path: Path,
+    lines: list[str],
+    start: int,
+    separator: str,
+    places: dict[str, int],
+    header: list[str],
 ) -> list[tuple[str, Row]]:
     body = io.StringIO("\n".join(line.rstrip(" ") for line in lines[start + 1 :]))
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
+    # Plain TSV has no quoting, so a cell may well begin with a quoted word.
+    bare = separator == "\t" and re.search(r'(?m)(^|\t)"[^"\t\n]*"[^"\t\n]', body.getvalue())
+    quoting: Any = csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        body, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting
+    )
     rows = []
     try:
         for cells in reader:
             place = f"Line {start + 1 + reader.line_num} of {path.name}"
-            if any(cell.strip() for cell in cells[width:]):
+            if any(cell.strip() for cell in cells[len(header) :]):
                 raise InputError(
                     f"{place} has more cells than the header; quote any {separator!r}."
                 )
             row = {name: cells[i].strip() for name, i in places.items() if i < len(cells)}
-            repeated = row and all(_plain(v) == _plain(k) for k, v in row.items())
+            repeated = list(map(_plain, cells)) == list(map(_plain, header))
             if any(cell.strip() for cell in cells) and not repeated:
                 rows.append((place, row))
     except csv.Error as error:

@@ -1,6 +1,5 @@
 """Any upload to upright RGB frames."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 from PIL import Image
 
 from decodelens.errors import InputError
-from decodelens.files import StrPath, check_readable
+from decodelens.files import StrPath, check_readable, file_hash
 from decodelens.limits import limit
 from decodelens.media.still import is_animation, open_still, read_animation, read_still
 from decodelens.media.video import read_video
@@ -33,8 +32,7 @@ def load_media(path: StrPath, frames: int = 4) -> Media:
     check_readable(path, limit("megabytes"))
     if not 1 <= frames <= limit("frames"):
         raise InputError(f"The number of frames must be from 1 to {limit('frames')}.")
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    digest = file_hash(path)
     name = path.name.encode(errors="replace").decode()
     # Stills first: FFmpeg opens a HEIC photo as dozens of tiles.
     image = open_still(path)

@@ -54,6 +54,9 @@ def _open(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         file.seek(0)
         if head.startswith(b"%PDF"):
             raise InputError(f"{path.name} is a PDF; save the page as an image and use that.")
+        claimed = int.from_bytes(head[4:8], "little")  # All ones where it was streamed.
+        if head[8:] == b"AVI " and path.stat().st_size < claimed < 2**32 - 1:
+            raise _damaged(path)
         try:
             container = av.open(file, "r", container_options=options, metadata_errors="ignore")
         except (av.FFmpegError, OSError) as error:
@@ -79,7 +82,7 @@ def _scan(path: Path) -> Timeline:
         tick = float(stream.time_base or 0)
         usual = 1 / float(stream.guessed_rate or DEFAULT_RATE)
         stamps: list[int] = []
-        ordered, end = True, 0.0
+        ordered, end, shown = True, 0.0, 0
         for packet in container.demux():
             stamp = packet.pts if packet.pts is not None else packet.dts
             if stamp is not None:
@@ -88,17 +91,20 @@ def _scan(path: Path) -> Timeline:
                 continue
             ordered = ordered and packet.pts is not None
             stamps.append(round(len(stamps) * usual / tick) if stamp is None else stamp)
+            shown += packet.duration or 0
             check_seconds(path.name, (stamps[-1] - stamps[0]) * tick)
         stated = (container.duration or 0) / av.time_base
         # Other containers guess their duration, so a shortfall there proves nothing.
-        exact = container.format.name.startswith(("mov", "matroska"))
+        exact = container.format.name.startswith(("mov", "matroska", "flv", "asf"))
         if not stamps or (exact and stated - end > max(1, 0.1 * stated)):
             raise _damaged(path)
         stamps.sort()
         times = [(stamp - stamps[0]) * tick for stamp in stamps]
         # AVI numbers its packets in decoding order, which is not the order they are shown in.
         seekable = ordered and container.format.name != "avi"
-        return Timeline(times, times[-1] + usual, stamps if seekable else None)
+        # A screen recording may hold its last frame for long.
+        duration = max(times[-1] + usual, shown * tick)
+        return Timeline(times, duration, stamps if seekable else None)
 
 
 def _by_seeking(path: Path, stamps: list[int]) -> list[Image.Image]:
