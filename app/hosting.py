@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from decodelens.errors import InputError, explain
 from decodelens.events import Event
+from decodelens.limits import limit
 
 if TYPE_CHECKING:
     from decodelens.backend.sharing import Flag
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 Execute = Callable[["Request", "Media", "Flag"], Iterator[Event]]
 
-# An anonymous visitor has 120 GPU seconds a day, checked against what is asked for.
-SHORTEST_CALL, LONGEST_CALL = 20, 110
+# An anonymous visitor has 120 GPU seconds a day, checked against up to 1.5 times what is asked.
+SHORTEST_CALL, LONGEST_CALL = 20, 75
 MARGIN = 8  # For the worker's start, and for the model call in progress at the deadline.
 
 
@@ -36,19 +37,21 @@ def prepare_platform() -> None:
         import spaces  # noqa: F401  It must patch torch before CUDA starts.
 
 
-def gpu_seconds(request: "Request", media: "Media", stop: "Flag") -> int:
+def gpu_seconds(request: "Request", media: "Media") -> int:
     from decodelens.engine.pace import Clock
 
     wanted = 1.5 * Clock(request, len(media.frames)).total() + MARGIN
-    return round(min(max(wanted, SHORTEST_CALL), LONGEST_CALL))
+    return round(min(max(wanted, SHORTEST_CALL), LONGEST_CALL, limit("hosted_seconds") + MARGIN))
 
 
-def _in_worker(request: "Request", media: "Media", stop: "Flag") -> Iterator[Event | str]:
+def _in_worker(
+    seconds: int, request: "Request", media: "Media", stop: "Flag"
+) -> Iterator[Event | str]:
     """A failure travels as text, since ZeroGPU passes on only an exception's class."""
     from decodelens.engine.comparison import run_comparison
 
     try:
-        yield from run_comparison(request, media, stop, gpu_seconds(request, media, stop) - MARGIN)
+        yield from run_comparison(request, media, stop, seconds - MARGIN)
     except Exception as error:
         yield explain(error)
 
@@ -56,13 +59,14 @@ def _in_worker(request: "Request", media: "Media", stop: "Flag") -> Iterator[Eve
 def through_zero_gpu() -> Execute:
     import spaces
 
-    call = spaces.GPU(duration=gpu_seconds)(_in_worker)
+    call = spaces.GPU(duration=lambda seconds, *_: seconds)(_in_worker)
 
     def execute(request: "Request", media: "Media", stop: "Flag") -> Iterator[Event]:
         failure = None
-        for event in call(request, media, stop):  # To its end, so that the GPU is given back.
+        # The seconds are worked out here alone: a reused worker has learned another pace.
+        for event in call(gpu_seconds(request, media), request, media, stop):
             if isinstance(event, str):
-                failure = event
+                failure = event  # Raised after the end, so that the GPU is given back.
             else:
                 yield event
         if failure:

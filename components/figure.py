@@ -104,7 +104,9 @@ def _answers(sheet: Sheet, run: Run, top: float) -> float:
 def _provenance(run: Run, result: Result) -> str:
     changes = [f"{name}={result.settings.get(name)}" for name in result.changed]
     lines = [" + ".join(model.split("/")[-1] for model in result.models)]
-    lines.append(", ".join([f"{run.preset} preset", *changes, f"seed {run.seed}"]))
+    lines.append(
+        ", ".join([*([f"{run.preset} preset"] if run.preset else []), *changes, f"seed {run.seed}"])
+    )
     if result.branch:
         lines.append(f"token {result.branch.step + 1} was chosen by hand")
     lines.append(f"{result.cost.tokens} tokens, {result.cost.seconds:.1f} s")

@@ -25,7 +25,10 @@ def prepare(*extras: str) -> None:
     if record.exists() and set(wanted) <= set(record.read_text().splitlines()):
         return
     print(f"Setting up {HOME}. This takes a few minutes, once.", flush=True)
-    venv.create(HOME, with_pip=True)
+    if not PYTHON.exists():
+        venv.create(HOME, symlinks=os.name != "nt")
+    if run("-m", "ensurepip"):
+        raise SystemExit("This Python cannot set up pip; on Debian, install python3-venv.")
     if run("-m", "pip", "install", "--disable-pip-version-check", *wanted):
         raise SystemExit("The dependencies could not be installed; pip's reason is above.")
     record.write_text("\n".join(wanted))

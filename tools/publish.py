@@ -38,7 +38,9 @@ def strip(outcome: Outcome, kind: str, whole: bool) -> None:
         answer.cost.seconds = 0
     if not outcome.run:
         return
-    outcome.run.prompt, outcome.run.seconds = outcome.question, 0
+    # `withheld` tells the viewer that this run cannot be made again from what it holds.
+    changes = {"prompt": outcome.question, "seconds": 0, "withheld": True}
+    outcome.run = outcome.run.model_copy(update=changes)
     for frame in outcome.run.media.frames:
         frame.thumbnail = ""
     for result in outcome.run.results:

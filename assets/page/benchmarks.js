@@ -20,6 +20,7 @@ export function mountBenchmarks(element, { upload }) {
 
   async function show(source) {
     latest = source;
+    body.hidden = true;
     const board = await ask("results", {}, { source });
     if (source !== latest) return;
     const { items, images, failed } = board.counts;

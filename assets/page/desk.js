@@ -5,12 +5,13 @@ import { changesOf, form } from "./form.js";
 import { history } from "./history.js";
 import { live } from "./live.js";
 import { Notice, notice } from "./notice.js";
-import { fold } from "./runs.js";
+import { ended, fold } from "./runs.js";
 import { Viewer } from "./viewer.js";
 
 export const desk = {
   // { run, origin, key }: origin is "recorded", "live", "opened" or "benchmark"; key is its place in the history.
   shown: null,
+  latest: null, // The last live run, to come back to.
   pinned: null,
   notice: new Notice(), // Above the answers, for what is started from there.
   onchange() {},
@@ -27,7 +28,8 @@ export const desk = {
   },
 
   async keep(shown) {
-    await history.put((shown.key ??= Date.now()), shown.run);
+    shown.key ??= Date.now();
+    await history.put(shown);
     this.onchange();
   },
 
@@ -35,13 +37,15 @@ export const desk = {
     await dropzone.ready();
     if (live.job) return;
     await this.follow(form.order(), notice, (run) => {
-      this.show({ run, origin: "live", key: Date.now() });
+      this.show((this.latest = { run, origin: "live" }));
+      this.keep(this.latest);
       if (viewer.element.getBoundingClientRect().top > innerHeight / 2) viewer.element.scrollIntoView();
       return [this.shown, 0];
     });
   },
 
   async branch(index, step, choice) {
+    live.checkIdle();
     const { shown } = this;
     const { prompt, preset, seed, max_new_tokens, frames, detail, processor, template, media } = shown.run;
     const parent = shown.run.results[index];
@@ -51,15 +55,17 @@ export const desk = {
       methods: [parent.method], models: parent.models.join(","), settings: { [parent.method]: changesOf(parent) },
       forced: [...parent.token_ids.slice(0, step), choice.token_id],
     };
+    const first = shown.run.results.length;
     const branching = this.follow(order, this.notice, ({ results: [result] }) => {
-      const at = shown.run.results.push({ ...result, title: parent.title, branch: { parent: index, step } }) - 1;
+      shown.run.results.push({ ...result, title: parent.title, branch: { parent: index, step } });
       this.show(shown);
-      viewer.cards[at].element.scrollIntoView({ block: "center" });
-      return [shown, at];
+      viewer.cards[first].element.scrollIntoView({ block: "center" });
+      return [shown, first];
     });
     this.notice.element.scrollIntoView({ block: "nearest" });
     await branching;
-    if (this.shown === shown) viewer.tokens.select(shown.run.results.at(-1).steps.length ? shown.run.results.length - 1 : index, step);
+    const made = shown.run.results[first]?.steps.length;
+    if (made && this.shown === shown) viewer.tokens.select(first, step);
   },
 
   /** `begin(run)` says where the events go: [a shown run, the index of their first result]. */
@@ -79,7 +85,7 @@ export const desk = {
       fold(target.run, placed);
       if (this.shown.run === target.run) viewer.changed(placed);
     };
-    if (!live.job) where.say("Starting", null);
+    where.say("Starting", null);
     try {
       await live.start(order, (events) => {
         events.forEach(handle);
@@ -91,10 +97,8 @@ export const desk = {
     }
   },
 
-  /** Whatever a lost connection left unfinished counts as stopped. */
   settle(shown) {
-    shown.run.results.forEach((result, index) => {
-      result.finish ??= "cancelled";
+    ended(shown.run).results.forEach((_, index) => {
       if (this.shown.run === shown.run) viewer.changed({ type: "finished", index });
     });
     viewer.flush();

@@ -8,7 +8,7 @@ import { ask, send } from "./server.js";
 export const dropzone = {
   file: null, // Its name on the server.
   media: null,
-  arriving: Promise.resolve(),
+  arriving: null,
   latest: 0,
   frames: 4,
   onchange() {},
@@ -57,22 +57,34 @@ export const dropzone = {
       const path = await send(upload, file);
       const media = await ask("preview", { file: path, frames: this.frames });
       if (mine === this.latest) this.set(path, media, () => send(upload, file));
-    } finally {
-      if (mine === this.latest) this.draw();
+    } catch (error) {
+      if (mine === this.latest) this.set(this.file, this.media, this.resend);
+      throw error;
     }
   },
 
   /** The file's name on the server, once it is there: again, if it was swept in the meantime. */
   async ready() {
-    await this.arriving.catch(() => {});
+    await this.arriving; // If it is refused, so is the run that waited for it.
     if (this.resend && !(await ask("keep", { file: this.file }).catch(() => false))) {
       this.file = await this.resend();
     }
     return this.file;
   },
 
+  async showFrames(frames) {
+    if (frames === this.frames) return;
+    this.frames = frames;
+    const { file } = this;
+    if (this.media?.kind !== "video") return;
+    const media = await ask("preview", { file, frames }).catch(() => null);
+    if (!media || file !== this.file || frames !== this.frames) return;
+    this.media = media;
+    this.draw();
+  },
+
   set(file, media, resend = null) {
-    Object.assign(this, { file, media, resend, latest: this.latest + 1 });
+    Object.assign(this, { file, media, resend, arriving: null, latest: this.latest + 1 });
     this.draw();
     this.onchange();
   },

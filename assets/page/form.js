@@ -14,7 +14,7 @@ export const form = {
 
   read(list) {
     this.values = Object.fromEntries(FIELDS.map((name, at) => [name, list[at]]));
-    dropzone.frames = this.values.frames;
+    dropzone.showFrames(this.values.frames);
     settings.show(this.values.methods, this.values.preset);
     this.estimateSoon();
   },

@@ -1,4 +1,5 @@
 // This visitor's runs, kept in the browser. Where storage is denied they last until a reload.
+import { ended } from "./runs.js";
 
 const KEPT = 30;
 const memory = new Map();
@@ -29,14 +30,18 @@ export const history = {
     return [...stored, ...unsaved].sort((a, b) => b.key - a.key);
   },
 
+  /** What `put` was given. A run from before a reload is no longer running. */
   async get(key) {
-    return memory.get(key)?.run ?? transact("readonly", (_, runs) => runs.get(key));
+    if (memory.has(key)) return memory.get(key).shown;
+    const shown = await transact("readonly", (_, runs) => runs.get(key));
+    return shown && { ...shown, run: ended(shown.run) };
   },
 
-  async put(key, run) {
+  async put(shown) {
+    const { key, run } = shown;
     const label = { key, prompt: run.prompt, name: run.media.name };
-    memory.set(key, { label, run });
-    await transact("readwrite", (labels, runs) => labels.put(label, key) && runs.put(run, key));
+    memory.set(key, { label, shown });
+    await transact("readwrite", (labels, runs) => labels.put(label, key) && runs.put(shown, key));
     await this.remove((await this.list()).slice(KEPT));
   },
 

@@ -14,9 +14,13 @@ export const live = {
     this.onbusy(false);
   },
 
+  checkIdle() {
+    if (this.job) throw new Error("A run is in progress; wait for it, or press Stop.");
+  },
+
   /** Calls `onevents` with each batch. Resolves at the end, or throws the server's refusal. */
   async start(order, onevents) {
-    if (this.job) throw new Error("A run is in progress; wait for it, or press Stop.");
+    this.checkIdle();
     const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
     this.onbusy(true);
     try {

@@ -39,12 +39,13 @@ const WIDGETS = {
   gallery: (element) =>
     fill(element, gallery(notice.guard(async (example) => {
       await replay(example);
-      adopt(desk.shown.run);
+      if (!live.job) adopt(desk.shown.run); // Looking around during a run leaves its form alone.
       if (viewer.element.getBoundingClientRect().top > innerHeight / 2) viewer.element.scrollIntoView();
     }))),
   async viewer(element, { trigger }) {
     pushForm = () => trigger("select");
     const runLive = (run) => {
+      live.checkIdle();
       adopt(run);
       start();
     };

@@ -2,6 +2,7 @@
 import { desk } from "./desk.js";
 import { button, clip, download, fill, h, picker } from "./dom.js";
 import { history } from "./history.js";
+import { ended } from "./runs.js";
 import { ask, catalogue, checkSize, post } from "./server.js";
 
 const ORIGINS = { recorded: "Recorded run", live: "Your run", opened: "Opened from a file", benchmark: "From a benchmark" };
@@ -23,7 +24,7 @@ async function save(kind) {
 
 async function open(file) {
   checkSize(file, catalogue.limits.run_megabytes);
-  desk.show({ run: await ask("open", file, { name: file.name }), origin: "opened" });
+  desk.show({ run: ended(await ask("open", file, { name: file.name })), origin: "opened" });
   await desk.keep(desk.shown);
 }
 
@@ -32,8 +33,8 @@ async function recall(key) {
     await history.remove(await history.list());
     return desk.onchange();
   }
-  const run = await history.get(key);
-  if (run) desk.show({ run, origin: "live", key });
+  const shown = await history.get(key);
+  if (shown) desk.show(shown);
 }
 
 export function toolbar(runLive) {
@@ -52,7 +53,8 @@ export function toolbar(runLive) {
     const { shown } = desk;
     fill(origin, shown && [
       h("span.badge", ORIGINS[shown.origin]),
-      shown.origin === "recorded" && button("Run it live", () => runLive(shown.run)),
+      shown.origin === "recorded" && button("Run it live", guard(() => runLive(shown.run))),
+      desk.latest && desk.latest !== shown && button("Back to your run", () => desk.show(desk.latest)),
     ]);
     pin.textContent = desk.pinned ? "Unpin" : "Pin";
     pin.setAttribute("aria-pressed", Boolean(desk.pinned));

@@ -16,13 +16,13 @@ export function clusterList(result, at, selected, onpick) {
       h("span.terms", columns.map((name) => h("span", { title: name }, fixed(all[i][name], 2)))),
     ]);
   const groups = [...round.clusters.entries()].sort(([, a], [, b]) => b.posterior - a.posterior);
-  const heads = scored ? ["gen", "align", "coh", "S"] : ["log p"];
+  const heads = scored ? ["gen", "align", "coh", "S"] : ["score"];
   return [
     h(".candidate.heads", h("span"), h("span"), h("span.terms", heads.map((name) => h("span", name)))),
     groups.map(([k, cluster]) =>
       h(".cluster", [
         h("h4", `Cluster ${k + 1}`, cluster.label && h("bdi.token", cluster.label),
-          h("span", `${count(cluster.members.length, "sample")} · ${scored ? "posterior" : "share"} ${fixed(cluster.posterior)}`)),
+          h("span", `${count(cluster.members.length, "sample")} · ${result.method === "camd" ? "posterior" : "share"} ${fixed(cluster.posterior)}`)),
         cluster.members.map(row),
       ])),
   ];
@@ -36,6 +36,9 @@ export function candidatePanel(result, at, selected) {
   const cluster = round.clusters[k];
   const lines = [h("h3", `Sample ${selected + 1}, in cluster ${k + 1}`), h("p.quote", { dir: "auto" }, candidate.text)];
   if (!cluster) return lines;
+  if (candidate.generation === null) {
+    return [...lines, equation("Score", fixed(candidate.score)), equation("Posterior", fixed(cluster.posterior))];
+  }
   if (candidate.alignment === null) {
     return [...lines, equation("Mean log-probability", fixed(candidate.score)),
       equation("Share of samples", `${cluster.members.length} / ${all.length} = ${fixed(cluster.posterior)}`)];

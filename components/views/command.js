@@ -2,8 +2,23 @@
 
 const quote = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
 
+/** One line, unless the run holds a method under several settings, as an evaluation's may. */
 export function command(run) {
-  const results = run.results.filter((result) => !result.branch);
+  const groups = [];
+  for (const result of run.results.filter((each) => !each.branch)) {
+    const clashes = (other) =>
+      other.method === result.method && JSON.stringify(other.settings) !== JSON.stringify(result.settings);
+    const group = groups.find((each) => !each.some(clashes));
+    if (group) group.push(result);
+    else groups.push([result]);
+  }
+  return groups.map((results) => line(run, results)).join("\n\n");
+}
+
+/** Whether the run says all that is needed to make it again. */
+export const reproducible = (run) => Boolean(run.media.name && run.preset && run.models.length && !run.withheld);
+
+function line(run, results) {
   const settings = results.flatMap((result) =>
     result.changed.map((name) => `${result.method}.${name}=${result.settings[name] ?? "none"}`));
   const options = [

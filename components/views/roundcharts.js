@@ -6,7 +6,7 @@ export function drawPosteriors(chart, result, at, selected, threshold) {
   const { clusters, chosen } = result.rounds[at];
   const x = clusters.map((_, k) => k + 1);
   const weighted = clusters[0]?.weight != null;
-  const name = weighted ? "posterior" : "share of samples";
+  const name = result.method === "camd" ? "posterior" : "share of samples";
   const traces = [{
     type: "bar", x, y: clusters.map((cluster) => cluster.posterior), name, width: 0.6,
     marker: { color: clusters.map((cluster) => (cluster.members.includes(chosen) ? ACCENT : GREY)) },

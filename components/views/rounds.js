@@ -3,7 +3,7 @@ import { Chart } from "./charts.js";
 import { candidatePanel, clusterList } from "./clusters.js";
 import { clip, count, fill, h, picker, refill, stepper } from "./dom.js";
 import { drawPosteriors, drawStopping } from "./roundcharts.js";
-import { agreement, candidatesOf, decisionBadge, titleOf } from "./runs.js";
+import { agreement, candidatesOf, chosenIn, decisionBadge, titleOf } from "./runs.js";
 
 /** Samples do not depend on delta, so a recorded run can be replayed under another. */
 export function underDelta(result, delta) {
@@ -11,7 +11,7 @@ export function underDelta(result, delta) {
   const last = result.rounds.length - 1;
   const samples = count(candidatesOf(result, at < 0 ? last : at).length, "sample");
   if (at >= 0) {
-    const answer = clip(candidatesOf(result, at)[result.rounds[at].chosen ?? 0].text, 60);
+    const answer = clip(candidatesOf(result, at)[chosenIn(result.rounds[at])].text, 60);
     return `It would have stopped after round ${at + 1}, on ${samples}, with “${answer}”`;
   }
   return result.rounds[last].decision === "budget"
@@ -75,7 +75,7 @@ export class RoundInspector {
     const result = results[this.index];
     const at = (this.at = Math.min(Math.max(this.at, 0), result.rounds.length - 1));
     const round = result.rounds[at];
-    const selected = this.candidate ?? round.chosen ?? 0;
+    const selected = this.candidate ?? chosenIn(round);
     refill(this.controls, stepper("round", at, result.rounds.length, (to) => this.select(this.index, to)));
     fill(this.verdict, [
       h("p", h("strong", agreement(result, at)), decisionBadge(round)),

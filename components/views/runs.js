@@ -18,6 +18,12 @@ export function fold(run, event) {
   }
 }
 
+/** Whatever was left unfinished counts as stopped. */
+export function ended(run) {
+  for (const result of run.results) result.finish ??= "cancelled";
+  return run;
+}
+
 // Okabe and Ito's palette. A letter, a pattern and a line style go with each colour.
 const COLOURS = ["#2b8cce", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"];
 const PATTERNS = ["", "/", ".", "x", "\\", "-"];
@@ -51,7 +57,7 @@ export function modelChip(model) {
 
 export function titleOf(run, result) {
   const title = result.title || result.method;
-  const twins = run.results.filter((other) => other.title === result.title && !other.branch);
+  const twins = run.results.filter((other) => (other.title || other.method) === title && !other.branch);
   const name = twins.length > 1 ? `${title} ${look(result.models[0]).letter}` : title;
   return result.branch ? `${name}, what if at step ${result.branch.step + 1}` : name;
 }
@@ -61,21 +67,27 @@ export const showToken = (label) =>
   label.replaceAll(" ", "␣").replaceAll("\n", "↵").replaceAll("\t", "⇥").replaceAll("\r", "␍") ||
   "∅";
 
+export const labelOf = (step) => (step.label ? showToken(step.label) : `#${step.token_id}`);
+
+/** The candidate that a round would return, where the run does not say. */
+export const chosenIn = (round) =>
+  round.chosen ?? round.clusters.toSorted((a, b) => b.posterior - a.posterior)[0]?.members[0] ?? 0;
+
 export const candidatesOf = (result, round) =>
   result.rounds.slice(0, round + 1).flatMap((each) => each.candidates);
 
 /** "4 of 4 agreed": the size of the chosen answer's cluster. */
 export function agreement(result, at = result.rounds.length - 1) {
-  const { clusters, chosen } = result.rounds[at];
+  const round = result.rounds[at];
   const total = candidatesOf(result, at).length;
-  const top = clusters.find((cluster) => cluster.members.includes(chosen)) ?? clusters[0];
+  const top = round.clusters.find((cluster) => cluster.members.includes(chosenIn(round)));
   if (!top || top.abstains) return `None of ${total} gave an answer`;
   if (total === 1) return "One sample";
   return top.members.length > 1 ? `${top.members.length} of ${total} agreed` : `No two of ${total} agreed`;
 }
 
 export function decisionBadge(round) {
-  const spent = round.measure === "" && round.threshold === null ? "all drawn" : "out of budget";
+  const spent = round.reason && !round.measure ? "all drawn" : "out of budget";
   const words = { confident: "✓ confident", budget: `■ ${spent}`, continue: "→ went on" };
   return h("span.badge", { "data-kind": round.decision }, words[round.decision]);
 }

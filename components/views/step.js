@@ -20,8 +20,7 @@ export function stepEquations(result, step) {
     lines.push(equation("Ensemble", `z = (1 − ${alpha}) × ${signed(whole)} + ${alpha} × ${signed(crops)} = ${mixed}`));
   }
   const p = step.top.find((choice) => choice.token_id === step.token_id)?.p;
-  const share = p === undefined ? "outside the top five" : `p = ${fixed(p)}`;
-  lines.push(equation("Outcome", `${share}, H = ${fixed(step.entropy)} nats`));
+  lines.push(equation("Outcome", `${p === undefined ? "" : `p = ${fixed(p)}, `}H = ${fixed(step.entropy)} nats`));
   const values = Object.entries(step.values);
   return [...lines, ...values.map(([name, value]) => equation(name, String(Number(value.toPrecision(4)))))];
 }

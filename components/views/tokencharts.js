@@ -1,6 +1,6 @@
 // The token inspector's three charts.
 import { ACCENT, GREY, counting, plain } from "./charts.js";
-import { look, showToken } from "./runs.js";
+import { labelOf, look } from "./runs.js";
 
 const MOST_BARS = 128; // Beyond this, one path for each model stays quick where bars would not.
 const named = (model) => plain(`${look(model).letter} ${look(model).name}`);
@@ -8,7 +8,7 @@ const named = (model) => plain(`${look(model).letter} ${look(model).name}`);
 function along(result) {
   return {
     x: result.steps.map((_, at) => at + 1),
-    text: result.steps.map((step) => plain(showToken(step.label))),
+    text: result.steps.map((step) => plain(labelOf(step))),
     hovertemplate: "%{y:.3f} for %{text}",
   };
 }

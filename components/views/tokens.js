@@ -1,7 +1,8 @@
 // The token inspector. One selected step is shared by the text, the charts and the panel.
 import { Chart, band } from "./charts.js";
+import { reproducible } from "./command.js";
 import { fill, h, picker, refill, stepper } from "./dom.js";
-import { look, modelChip, showToken, titleOf } from "./runs.js";
+import { labelOf, look, modelChip, titleOf } from "./runs.js";
 import { distribution, stepEquations, stepTables } from "./step.js";
 import { drawEntropies, drawSearch, drawWeights } from "./tokencharts.js";
 
@@ -96,15 +97,15 @@ export class TokenInspector {
     for (const chart of [this.weights, this.entropies]) chart.mark([band(at + 1)]);
     refill(this.controls, stepper("step", at, result.steps.length, (to) => this.select(this.index, to)));
     const { branch } = this.actions;
-    const onpick = branch && result.stepwise ? (choice) => branch(this.index, at, choice) : null;
+    const onpick = branch && result.stepwise && reproducible(this.run) ? (choice) => branch(this.index, at, choice) : null;
     const forced = result.branch?.step === at && "You chose this token.";
     fill(this.working, [
-      h("h3", `Step ${at + 1}: `, h("bdi.token", showToken(step.label))),
+      h("h3", `Step ${at + 1}: `, h("bdi.token", labelOf(step))),
       (forced || step.reason) && h("p.reason", forced || step.reason),
       stepEquations(result, step),
     ]);
     fill(this.outcome, [
-      distribution(step.weights.length ? "fused" : "chosen from", step.top, step.token_id, onpick),
+      step.top.length > 0 && distribution(step.weights.length ? "fused" : "chosen from", step.top, step.token_id, onpick),
       onpick && h("p.hint", "What if? Click another token to continue the answer from it."),
     ]);
     fill(this.tables, stepTables(result, step, onpick));
@@ -114,14 +115,14 @@ export class TokenInspector {
 }
 
 function token(result, step, at) {
-  const piece = result.pieces[at] ?? step.label;
+  const piece = result.pieces[at];
   const leader = step.weights.indexOf(Math.max(...step.weights));
   const model = step.weights.length > 1 && look(result.models[leader]);
   const style = model
     ? `--model: ${model.colour}; --tint: ${6 + 26 * step.weights[leader]}%; border-bottom-style: ${model.underline}`
     : `--tint: ${Math.min(step.entropy * 14, 55)}%; border-bottom-style: none`;
-  const title = `${showToken(step.label)}${model ? `, led by ${model.letter}` : ""}`;
+  const title = `${labelOf(step)}${model ? `, led by ${model.letter}` : ""}`;
   // The end token, and the first bytes of a split character, add no text of their own.
-  const text = piece ? piece.replaceAll("\n", "↵\n") : step.label;
+  const text = piece ? piece.replaceAll("\n", "↵\n") : labelOf(step);
   return h("span", { "data-step": String(at), "data-silent": !piece, style, title }, text);
 }

@@ -1,6 +1,6 @@
 // A whole run: the same view in the page and in an offline report. It never calls a model.
 import { Card } from "./cards.js";
-import { command } from "./command.js";
+import { command, reproducible } from "./command.js";
 import { Comparison } from "./compare.js";
 import { button, fill, h } from "./dom.js";
 import { RoundInspector } from "./rounds.js";
@@ -59,7 +59,7 @@ export class Viewer {
       .filter((index) => (run.results[index].branch?.parent ?? null) === parent)
       .flatMap((index) => [this.cards[index].element, ...withBranches(index)]);
     fill(this.grid, withBranches(null)).dataset.count = this.cards.length;
-    const facts = [run.media.name, `${run.preset} preset`, `seed ${run.seed}`];
+    const facts = [run.media.name, run.preset && `${run.preset} preset`, `seed ${run.seed}`];
     fill(this.head, frames(run.media), h("div", [
       h("h2.prompt", { dir: "auto" }, run.prompt),
       this.sentence,
@@ -71,6 +71,7 @@ export class Viewer {
       h(".cards", { "data-count": pinned.results.length }, pinned.results.map((r) => new Card(pinned, r).element)),
     ]);
     this.command.textContent = command(run);
+    this.command.parentElement.hidden = !reproducible(run);
     this.tokens.show(run);
     this.rounds.show(run);
     this.comparison.show(run, pinned);

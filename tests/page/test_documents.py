@@ -44,6 +44,31 @@ def test_marks_are_saved_with_the_run_and_survive_a_reload(user):
     user.page.reload()
     user.page.get_by_label("History").select_option(index=1)
     expect(user.page.locator(".dl-answer [data-mark=hallucinated]")).to_have_text("dog")
+    expect(user.page.get_by_text("Opened from a file")).to_be_visible()
+
+
+def test_a_run_with_only_the_required_keys_claims_nothing_more(user):
+    cost = {"seconds": 1, "tokens": 1, "forward_passes": 1}
+    answer = {"models": ["a", "b"], "text": "Yes", "token_ids": [7], "finish": "eos", "cost": cost}
+    steps = [{"token_id": 7, "entropy": 0.1, "entropies": [0.1, 0.2], "weights": [1, 0]}]
+    clusters = [{"members": [0], "posterior": 0.1}, {"members": [1, 2, 3], "posterior": 0.9}]
+    rounds = [
+        {
+            "candidates": [{"text": "Yes", "score": 0}] * 4,
+            "clusters": clusters,
+            "decision": "budget",
+        }
+    ]
+    results = [
+        answer | {"method": "ated", "steps": steps},
+        answer | {"method": "camd", "rounds": rounds},
+    ]
+    media = {"kind": "image", "frames": [{"time": 0}]}
+    user.open(Run(prompt="Is it?", seed=0, media=media, results=results))
+    expect(user.card("camd")).to_contain_text("3 of 4 agreed■ out of budget")
+    expect(user.page.locator(".dl-strip")).to_have_text("#7")
+    expect(user.page.locator(".dl-command")).to_be_hidden()
+    assert "preset" not in svg_text(user.export("Figure as SVG"))
 
 
 def test_a_history_belongs_to_one_visitor(user, visit, server):

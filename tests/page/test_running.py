@@ -1,6 +1,7 @@
 """Live runs from the page, on tiny models."""
 
 import base64
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -61,6 +62,20 @@ def test_mistakes_get_a_sentence_and_the_input_stays(user, photo, tmp_path):
     expect(user.page.locator(".dl-face")).to_contain_text("photo.png")
 
 
+def test_a_run_that_waited_for_a_refused_file_does_not_use_the_one_before(user, photo, tmp_path):
+    user.add(photo)
+    held = []
+    user.page.route(re.compile("lens/preview"), lambda route: held.append(route))
+    (tmp_path / "notes.txt").write_text("No picture.")
+    user.page.locator(".dl-dropzone input").set_input_files(tmp_path / "notes.txt")
+    user.start("What?")
+    user.page.wait_for_timeout(1500)
+    held[0].continue_()
+    expect(user.problem).to_contain_text("notes.txt is not an image")
+    user.page.wait_for_timeout(1000)
+    expect(user.page.get_by_text("Recorded run", exact=True)).to_be_visible()
+
+
 def test_an_upload_that_was_swept_is_sent_again(user, photo, tmp_path_factory):
     user.add(photo)
     (stored,) = tmp_path_factory.getbasetemp().glob("server0/uploads/*/*/photo.png")
@@ -84,8 +99,13 @@ def test_stop_keeps_the_partial_run_and_nothing_mixes_into_it(user, photo, clip,
     expect(user.page.locator(".dl-notice")).to_contain_text("left")
     user.add(clip)
     user.page.get_by_placeholder("What is in this picture?").press("Shift+Enter")
+    user.example("A video")
+    user.press("Run it live")
+    expect(user.problem).to_contain_text("A run is in progress")
+    user.press("Back to your run")
     user.press("Stop")
     user.idle()
+    expect(user.page.locator(".dl-face")).to_contain_text("clip.mp4")
     run = user.run()
     assert (run.media.name, [r.finish for r in run.results]) == ("photo.png", ["cancelled"])
     assert len(run.results[0].steps) == run.results[0].cost.tokens > 3
@@ -104,7 +124,6 @@ def test_the_queue_stop_while_queued_and_a_closed_tab(user, visit, server, photo
     other.press("Stop")
     other.idle()
     assert in_line(server) == 1
-    other.choose("ATED")
     other.start("Mine")
     until(lambda: in_line(server) == 2)
     user.page.close()
