@@ -24,7 +24,7 @@ TITLES = {
 }
 NOTE = "Not an official score. The data's pictures and wording are left out."
 WHOLE_CAPTIONS = 4  # Later ones keep weights and entropies, but not each model's top tokens.
-SHOWN = ("method", "against best greedy", "accuracy", "F1", "said yes", "unparsed", "CHAIR_i")
+SHOWN = ("method", "against best greedy", "accuracy", "strict accuracy", "F1", "said yes", "CHAIR_i")
 SHOWN += ("CHAIR_s", "recall", "words", "tokens", "passes", "samples", "right when confident")
 
 
