@@ -10,7 +10,7 @@ import environment
 LINTERS = (
     ("-m", "ruff", "check", "."),
     ("-m", "ruff", "format", "--check", "."),
-    ("-m", "mypy"),
+    ("-m", "mypy", "app", "assets", "components", "decodelens", "models"),
     # Apart, since app.py and app/ share a name.
     ("-m", "mypy", "--command", (environment.ROOT / "app.py").read_text(encoding="utf-8")),
     ("-c", "from importlinter.cli import lint_imports; raise SystemExit(lint_imports())"),

@@ -24,8 +24,7 @@ TITLES = {
 }
 NOTE = "Not an official score. The data's pictures and wording are left out."
 WHOLE_CAPTIONS = 4  # Later ones keep weights and entropies, but not each model's top tokens.
-SHOWN = ("method", "against best greedy", "accuracy", "strict accuracy", "F1", "said yes", "CHAIR_i")
-SHOWN += ("CHAIR_s", "recall", "words", "tokens", "passes", "samples", "right when confident")
+LEFT_OUT = ("precision", "unparsed")  # For width. The Benchmarks tab has every column.
 
 
 def strip(outcome: Outcome, kind: str, whole: bool) -> None:
@@ -54,7 +53,7 @@ def table(path: Path) -> str:
     summary = summarise(results)
     rows = cells(summary, seconds=False)
     dropped = "recall" if results.header.kind == "pope" else ""
-    kept = [c for c, name in enumerate(rows[0]) if name in SHOWN and name != dropped]
+    kept = [c for c, name in enumerate(rows[0]) if name not in (*LEFT_OUT, dropped)]
     counts = f"{summary.items} items on {summary.images} images, {summary.failed} failed."
     return f"{counts}\n\n{markdown([[row[c] for c in kept] for row in rows])}"
 

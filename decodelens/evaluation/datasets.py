@@ -95,7 +95,7 @@ def _yes_or_no(truth: tuple[str, ...], place: str) -> tuple[str, ...]:
 
 def read_mme(path: Path) -> list[Item]:
     """One subtask's file, a folder of them, or a folder for each subtask with a file an image."""
-    items = []
+    items: list[Item] = []
     for file in sorted(path.glob("*.txt")) if path.is_dir() else [path]:
         items += _mme_lines(file, file.stem)
     if path.is_dir() and not items:
