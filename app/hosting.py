@@ -1,6 +1,7 @@
 """What a Hugging Face Space needs: its start-up order, and one GPU call for a comparison."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -63,6 +64,8 @@ def through_zero_gpu() -> Execute:
 
     def execute(request: "Request", media: "Media", stop: "Flag") -> Iterator[Event]:
         failure = None
+        # Or the fork might free a video decoder, and wait for threads that it does not have.
+        gc.collect()
         # The seconds are worked out here alone: a reused worker has learned another pace.
         for event in call(gpu_seconds(request, media), request, media, stop):
             if isinstance(event, str):

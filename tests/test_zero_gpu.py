@@ -10,7 +10,7 @@ from gradio_client import Client
 from gradio_client.exceptions import AppError
 
 from app.hosting import LONGEST_CALL, SHORTEST_CALL
-from tests.support.serving import ODD_METHODS, in_line, serving, until
+from tests.support.serving import ODD_METHODS, serving, until
 from tests.test_server import ask
 
 pytestmark = pytest.mark.real  # It preloads the real helper models.
@@ -59,10 +59,11 @@ def test_the_deadline_returns_the_partial_run(space, photo):
 
 
 def test_stop_reaches_the_worker(space, photo):
-    client, address, _ = space
+    client, address, calls = space
+    before = calls.read_text() if calls.exists() else ""
     with ThreadPoolExecutor() as pool:
         call = pool.submit(ask, client, photo, methods=["endless"], max_new_tokens=4000)
-        until(lambda: in_line(address) == 1)
+        until(lambda: calls.exists() and calls.read_text() != before)
         time.sleep(2)
         httpx.post(f"{address}lens/stop", json={"id": client.session_hash}, trust_env=False)
     assert call.result().results[0].finish == "cancelled"
