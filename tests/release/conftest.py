@@ -1,0 +1,54 @@
+"""Inputs that stay the same whatever transformers' initialisers and the video encoders do."""
+
+import zlib
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+from decodelens.bench.random_models import save_embedder
+from tests.support.families import SPREAD, save_family, save_scorer
+
+
+def redrawn(folder, seed=0):
+    weights = load_file(path := Path(folder, "model.safetensors"))
+    for name, old in weights.items():
+        drawn = np.random.RandomState(zlib.crc32(f"{seed}{name}".encode())).standard_normal(
+            old.shape
+        )
+        gain = old.dim() == 1 and name.endswith("weight")
+        weights[name] = torch.tensor(gain + SPREAD * drawn).to(old.dtype)
+    save_file(weights, path, {"format": "pt"})
+    return str(folder)
+
+
+@pytest.fixture(scope="package")
+def fixed(tmp_path_factory):
+    """fixed(family, seed) is a checkpoint's folder; "embedder" and "scorer" are helpers'."""
+    root = tmp_path_factory.mktemp("release")
+    helpers = {"embedder": lambda folder: save_embedder(folder, 32, 1), "scorer": save_scorer}
+
+    @cache
+    def make(name, seed=0):
+        folder = root / f"{name}-{seed}"
+        return redrawn(
+            helpers[name](folder) if name in helpers else save_family(name, folder), seed
+        )
+
+    return make
+
+
+@pytest.fixture(scope="package")
+def files(tmp_path_factory):
+    """Three pictures and a clip, in formats that are stored exactly."""
+    folder = tmp_path_factory.mktemp("release-media")
+    cells = np.random.RandomState(0).randint(256, size=(6, 4, 6, 3), dtype=np.uint8)
+    frames = [Image.fromarray(each.repeat(20, 0).repeat(20, 1)) for each in cells]
+    for n in range(3):
+        frames[n].save(folder / f"{n}.ppm")
+    frames[0].save(folder / "clip.png", save_all=True, append_images=frames[1:], duration=500)
+    return folder

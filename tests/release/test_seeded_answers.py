@@ -1,0 +1,59 @@
+"""A seed gives what it gave in version 0.1.0, which recorded these answers."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import decodelens
+from assets import EXAMPLES
+from decodelens.methods.plugins import load_plugin
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RECORDED = json.loads((FIXTURES / "answers-0.1.json").read_text())
+VOTERS = "camd self_consistency best_of_n adaptive_consistency threshold".split()
+VOTERS += ["beta_bernoulli", "expected_improvement"]
+METHODS = [*"greedy ated sample beam vcd icd sid ed cgd opera farsight".split(), *VOTERS]
+FAMILIES = "smolvlm llava llava_next video_llava instructblip qwen2_vl qwen2_5_vl generic".split()
+CASES = {
+    "every method": ("idefics3", "0.ppm", METHODS, {"seed": 3, "max_new_tokens": 14}),
+    "tuned": ("idefics3", "1.ppm", ["ated", "vcd", "camd"], {"preset": "tuned"}),
+    "high detail": ("idefics3", "2.ppm", ["greedy", "ed", "sid"], {"detail": "high"}),
+    "template": ("idefics3", "0.ppm", ["greedy", "icd"], {"template": "Q {media} {prompt} A"}),
+    "plug-in": ("idefics3", "0.ppm", ["views", "average", "look_ahead"], {"seed": 1}),
+} | {
+    f"{family} {file}": (family, file, ["greedy", "ated", "icd", "camd"], {})
+    for family in FAMILIES
+    for file in ("0.ppm", "clip.png")
+}
+
+
+def answers(case, fixed, files):
+    load_plugin(FIXTURES / "plugin_0_1.py")
+    family, file, methods, options = CASES[case]
+    settings = {name: {"embedder": fixed("embedder"), "max_samples": 6} for name in VOTERS}
+    settings |= {"cgd": {"scorer": fixed("scorer")}, "opera": {"threshold": 1}}
+    run = decodelens.compare(
+        media=files / file,
+        prompt="What is <image> this?",
+        methods=methods,
+        models=[fixed(family), fixed(family, 1)],
+        settings=settings,
+        **{"max_new_tokens": 6} | options,
+    )
+    assert [result.error for result in run.results if result.error] == []
+    return [
+        [r.method, r.token_ids, r.cost.tokens, r.cost.forward_passes, len(r.steps), len(r.rounds)]
+        for r in run.results
+    ]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_tiny_models_answer_as_they_did(case, fixed, files):
+    assert answers(case, fixed, files) == RECORDED[case]
+
+
+@pytest.mark.real
+def test_real_models_answer_as_they_did():
+    run = decodelens.compare(EXAMPLES / "coins.png", "How many rows of coins are there?")
+    assert [result.token_ids for result in run.results] == RECORDED["real"]

@@ -1,0 +1,32 @@
+"""An evaluation that version 0.1.0 began goes on."""
+
+import json
+import shutil
+
+from app.cli import main
+from tests.release.test_seeded_answers import FIXTURES
+
+
+def evaluate(fixed, files, folder, *more):
+    rows = [
+        {"id": n, "image": f"{n % 3}.ppm", "text": f"Is it {n}?", "label": "no"} for n in range(4)
+    ]
+    (folder / "pope.json").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    options = ["--models", f"{fixed('idefics3')},{fixed('idefics3', 1)}", "--media", files]
+    options += ["--methods", "ated,camd", "--variant", "vcd preset=tuned", "--max-new-tokens", "2"]
+    options += ["--set", f"camd.embedder={fixed('embedder')}", "camd.max_samples=4"]
+    return main(["eval", "pope", *map(str, [folder / "pope.json", *options, *more])])
+
+
+def texts(path):
+    _, *outcomes = map(json.loads, path.read_bytes().splitlines())
+    return {o["id"]: [answer["text"] for answer in o["answers"]] for o in outcomes}
+
+
+def test_begun_results_resume_and_end_as_a_fresh_evaluation_does(fixed, files, tmp_path):
+    begun = shutil.copy(FIXTURES / "begun-results-0.1.jsonl", tmp_path / "begun.jsonl")
+    before = texts(begun)
+    assert evaluate(fixed, files, tmp_path, "--out", begun) == 0
+    assert evaluate(fixed, files, tmp_path, "--out", tmp_path / "fresh.jsonl") == 0
+    assert (len(before), len(texts(begun))) == (1, 4)
+    assert texts(begun) | before == texts(begun) == texts(tmp_path / "fresh.jsonl")
