@@ -20,10 +20,14 @@ def check_readable(path: Path, megabytes: int) -> None:
             size = os.fstat(file.fileno()).st_size
     except OSError as error:
         raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
+    check_size(path.name, size, megabytes)
+
+
+def check_size(name: str, size: int, megabytes: int) -> None:
     if size == 0:
-        raise InputError(f"{path.name} is empty.")
+        raise InputError(f"{name} is empty.")
     if size > megabytes * 1e6:
-        raise InputError(f"{path.name} is {size / 1e6:.1f} MB; the limit is {megabytes} MB.")
+        raise InputError(f"{name} is {size / 1e6:.1f} MB; the limit is {megabytes} MB.")
 
 
 def file_hash(path: Path) -> str:

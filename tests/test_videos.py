@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from decodelens import load_media
-from decodelens.media.clip import fit, spread
+from decodelens.media.clip import spread
+from decodelens.media.resizing import fit
 from tests.support.clips import shade, write_clip
 from tests.test_images import assert_upright, quadrants
 

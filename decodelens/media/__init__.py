@@ -1,5 +1,8 @@
 """Any upload to upright RGB frames."""
 
+import hashlib
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -7,10 +10,17 @@ from typing import Literal
 from PIL import Image
 
 from decodelens.errors import InputError
-from decodelens.files import StrPath, check_readable, file_hash
+from decodelens.files import StrPath
 from decodelens.limits import limit
-from decodelens.media.still import is_animation, open_still, read_animation, read_still
+from decodelens.media.clip import Clip
+from decodelens.media.resizing import shrink, strips
+from decodelens.media.source import Source, printable_name
+from decodelens.media.still import Still, copy_still, read_with_pillow
 from decodelens.media.video import read_video
+
+__all__ = ["Media", "MediaInput", "content_hash", "load_media", "shrink"]
+
+MediaInput = StrPath | bytes | bytearray | memoryview | Image.Image
 
 
 @dataclass(frozen=True)
@@ -21,26 +31,52 @@ class Media:
     duration: float
     name: str
     sha256: str
+    requested_frames: int | None = None  # A short clip gives fewer.
+    size: tuple[int, int] | None = None  # The original's, where a still was reduced on decoding.
+    loaded_hash: str = ""  # Differs from `content_hash` once a caller has edited the frames.
 
 
-def load_media(path: StrPath, frames: int = 4) -> Media:
+def load_media(path: MediaInput, frames: int = 4) -> Media:
     """Read an image, or up to `frames` frames spread evenly over a video.
 
-    The content decides what the file is; its extension is ignored.
+    `path` is a file's path, a file's bytes or a PIL image. The content decides what a file is;
+    its extension is ignored.
     """
-    path = Path(path)
-    check_readable(path, limit("megabytes"))
     if not 1 <= frames <= limit("frames"):
         raise InputError(f"The number of frames must be from 1 to {limit('frames')}.")
-    digest = file_hash(path)
-    name = path.name.encode(errors="replace").decode()
-    # Stills first: FFmpeg opens a HEIC photo as dozens of tiles.
-    image = open_still(path)
-    if image is None:
-        clip = read_video(path, frames)
+    if isinstance(path, Image.Image):
+        name = printable_name(Path(os.fsdecode(getattr(path, "filename", None) or "")))
+        return _to_media(copy_still(path, name or "The image"), frames, name)
+    if isinstance(path, bytes | bytearray | memoryview):
+        source, name = Source.from_bytes(path), ""
+    elif isinstance(path, str | os.PathLike):
+        source = Source.from_path(Path(path))
+        name = source.name
     else:
-        with image:
-            if not is_animation(image, name):
-                return Media("image", [read_still(image, name)], [0.0], 0.0, name, digest)
-            clip = read_animation(image, name, frames)
-    return Media("video", clip.frames, clip.times, clip.duration, name, digest)
+        raise TypeError(
+            "An image or a video must be a path, a file's bytes or a PIL image, "
+            f"not {type(path).__name__}."
+        )
+    # Stills first: FFmpeg opens a HEIC photo as dozens of tiles.
+    decoded = read_with_pillow(source, frames) or read_video(source, frames)
+    return _to_media(decoded, frames, name, source.sha256())
+
+
+def content_hash(frames: Sequence[Image.Image], times: Sequence[float]) -> str:
+    """SHA-256 of the frames' modes, sizes, pixels and times."""
+    digest = hashlib.sha256(repr([float(time) for time in times]).encode())
+    for frame in frames:
+        digest.update(repr((frame.mode, frame.size, frame.getpalette())).encode())
+        for _, strip in strips(frame):
+            digest.update(strip.tobytes())
+    return digest.hexdigest()
+
+
+def _to_media(decoded: Still | Clip, requested: int, name: str, sha256: str = "") -> Media:
+    kind: Literal["image", "video"]
+    if isinstance(decoded, Still):
+        kind, clip, size = "image", Clip([decoded.image], [0.0], 0.0), decoded.original_size
+    else:
+        kind, clip, size = "video", decoded, None
+    loaded = content_hash(clip.frames, clip.times)
+    return Media(kind, *clip, name or kind, sha256 or loaded, requested, size, loaded)

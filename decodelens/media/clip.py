@@ -1,4 +1,4 @@
-"""What videos and animations share: which frames to take, and how large they may be."""
+"""What videos and animations share: which frames to take and what is too large."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -8,9 +8,6 @@ from PIL import Image
 
 from decodelens.errors import InputError
 from decodelens.limits import limit
-
-# No supported model looks closer than this, and 64 frames of 8K would fill the memory.
-LONGEST_SIDE = 2048
 
 
 class Clip(NamedTuple):
@@ -25,11 +22,6 @@ def spread(times: Sequence[float], duration: float, count: int) -> list[int]:
         return list(range(len(times)))
     middles = (duration * (i + 0.5) / count for i in range(count))
     return sorted({max(bisect_right(times, middle) - 1, 0) for middle in middles})
-
-
-def fit(width: float, height: float, side: int = LONGEST_SIDE) -> tuple[int, int]:
-    scale = min(1, side / max(width, height))
-    return max(1, round(width * scale)), max(1, round(height * scale))
 
 
 def check_pixels(name: str, width: int, height: int) -> None:

@@ -1,46 +1,60 @@
 """Any Pillow mode to 8-bit sRGB on white."""
 
 import io
+from functools import partial
 
-import numpy as np
 from PIL import Image, ImageCms
 
+from decodelens.media.depth import grey_levels, is_deep_grey, to_eight_bits
+from decodelens.media.resizing import map_strips
 
-def to_rgb(image: Image.Image) -> Image.Image:
+
+def to_rgb(image: Image.Image, factor: int = 1) -> Image.Image:
+    """A loaded image, `factor` times smaller. The result may share its pixels."""
     profile = image.info.get("icc_profile")
-    if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image)
-    alpha = None
-    if image.has_transparency_data:
-        grey = image.mode in ("L", "LA")
-        image = image.convert("LA" if grey else "RGBA")
-        alpha = image.getchannel("A")
-        image = image.convert("L" if grey else "RGB")
-    elif image.mode in ("P", "1"):
-        image = image.convert("RGB")
-    image = _to_srgb(image, profile)
-    if alpha is not None:
-        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    if is_deep_grey(image):
+        image = map_strips(image, partial(to_eight_bits, levels=grey_levels(image)), factor)
+    elif factor > 1:
+        image = map_strips(image, _to_channels, factor)
+    if image.mode != "RGB" or image.has_transparency_data or profile:
+        transform = _profile_transform(image, profile)
+        image = map_strips(image, partial(_to_srgb, transform=transform))
+    # The same pixels with no file or decoder attached. Pillow has no public way short of a copy.
+    image = image._new(image.im)
     image.info = {}  # Camera, place and time stay behind.
     return image
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Scale, where Pillow's own conversion clips everything above 255 to white."""
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-    peak = float(values.max())
-    ranges = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
-    white = next((top for top in ranges if peak <= top), peak)
-    return Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
+def _to_channels(image: Image.Image) -> Image.Image:
+    """Palettes and transparent colours spelt out, so that pixels can be averaged."""
+    if image.has_transparency_data:
+        return image.convert("LA" if image.mode in ("L", "LA", "La") else "RGBA")
+    return image.convert("RGB") if image.mode in ("P", "1") else image
 
 
-def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if profile or image.mode == "LAB":
-        try:
-            source = io.BytesIO(profile) if profile else ImageCms.createProfile("LAB")
-            srgb = ImageCms.createProfile("sRGB")
-            if converted := ImageCms.profileToProfile(image, source, srgb, outputMode="RGB"):
-                return converted
-        except ImageCms.PyCMSError:
-            pass  # Browsers, too, show an image whose profile is broken.
-    return image.convert("RGB")
+def _split_alpha(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
+    image = _to_channels(image)
+    if image.mode in ("LA", "RGBA"):
+        return image.convert(image.mode[:-1]), image.getchannel("A")
+    return image, None
+
+
+def _profile_transform(
+    image: Image.Image, profile: bytes | None
+) -> ImageCms.ImageCmsTransform | None:
+    if not profile and image.mode != "LAB":
+        return None
+    mode = _split_alpha(image.crop((0, 0, 1, 1)))[0].mode
+    try:
+        source = io.BytesIO(profile) if profile else ImageCms.createProfile("LAB")
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except ImageCms.PyCMSError:
+        return None  # Browsers, too, show an image whose profile is broken.
+
+
+def _to_srgb(image: Image.Image, transform: ImageCms.ImageCmsTransform | None) -> Image.Image:
+    image, alpha = _split_alpha(image)
+    image = transform.apply(image) if transform else image.convert("RGB")
+    if alpha is None:
+        return image
+    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha)

@@ -7,7 +7,7 @@ import math
 from PIL import Image
 
 from decodelens.media import Media
-from decodelens.media.clip import fit
+from decodelens.media.resizing import fit
 from decodelens.trace import Frame, MediaInfo
 
 
@@ -19,12 +19,13 @@ def thumbnail(image: Image.Image, side: int) -> str:
 
 def describe(media: Media) -> MediaInfo:
     side = 768 if len(media.frames) == 1 else 384
+    width, height = media.size or media.frames[0].size
     return MediaInfo(
         kind=media.kind,
         name=media.name,
         sha256=media.sha256,
-        width=media.frames[0].width,
-        height=media.frames[0].height,
+        width=width,
+        height=height,
         duration=round(media.duration, 3),
         frames=[
             Frame(time=round(time, 3), thumbnail=thumbnail(frame, side))

@@ -1,8 +1,8 @@
 """Videos, through PyAV. Headers are not trusted: times come from the packets themselves."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 import av
@@ -12,7 +12,9 @@ from av.stream import Disposition
 from PIL import Image
 
 from decodelens.errors import InputError
-from decodelens.media.clip import Clip, check_pixels, check_seconds, fit, spread
+from decodelens.media.clip import Clip, check_pixels, check_seconds, spread
+from decodelens.media.resizing import fit
+from decodelens.media.source import Source, damaged
 
 # Containers that hold their own data. Playlists and the like point at other files or addresses.
 # The audio formats are here only so that the refusal can name the cause.
@@ -26,59 +28,58 @@ class Timeline(NamedTuple):
     stamps: list[int] | None  # None where the container has no presentation times to seek by.
 
 
-def read_video(path: Path, count: int) -> Clip:
+def read_video(source: Source, count: int) -> Clip:
     try:
-        timeline = _scan(path)
+        timeline = _scan(source)
         chosen = spread(timeline.times, timeline.duration, count)
-        frames = _by_seeking(path, [timeline.stamps[i] for i in chosen]) if timeline.stamps else []
+        frames = (
+            _by_seeking(source, [timeline.stamps[i] for i in chosen]) if timeline.stamps else []
+        )
         if len(frames) < len(chosen):
-            frames = _by_counting(path, chosen)
+            frames = _by_counting(source, chosen)
     except av.FFmpegError as error:
-        raise _damaged(path) from error
+        raise damaged(source.name) from error
     if not frames:
-        raise _damaged(path)
+        raise damaged(source.name)
     times = [timeline.times[i] for i in chosen[: len(frames)]]
     return Clip(frames, times, timeline.duration)
 
 
-def _damaged(path: Path) -> InputError:
-    return InputError(f"{path.name} is damaged or cut off, so it cannot be read.")
-
-
 @contextmanager
-def _open(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def _open(source: Source) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
-    # By descriptor, so that FFmpeg sees no name and judges by content alone.
-    with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
-        head = file.read(12)
+    with source.open() as file:
+        head, size = file.read(12), file.seek(0, os.SEEK_END)
         file.seek(0)
         if head.startswith(b"%PDF"):
-            raise InputError(f"{path.name} is a PDF; save the page as an image and use that.")
+            raise InputError(f"{source.name} is a PDF; save the page as an image and use that.")
         claimed = int.from_bytes(head[4:8], "little")  # All ones where it was streamed.
-        if head[8:] == b"AVI " and path.stat().st_size < claimed < 2**32 - 1:
-            raise _damaged(path)
+        if head[8:] == b"AVI " and size < claimed < 2**32 - 1:
+            raise damaged(source.name)
         try:
             container = av.open(file, "r", container_options=options, metadata_errors="ignore")
         except (av.FFmpegError, OSError) as error:
             if head[4:8] == b"ftyp":
-                raise _damaged(path) from error
-            raise InputError(f"{path.name} is not an image or a video that can be read.") from error
+                raise damaged(source.name) from error
+            raise InputError(
+                f"{source.name} is not an image or a video that can be read."
+            ) from error
         with container:
             cover = Disposition.attached_pic
             streams = [s for s in container.streams.video if not s.disposition & cover]
             if not streams:
                 holds = "only sound" if container.streams.audio else "no picture"
-                raise InputError(f"{path.name} holds {holds}; use an image or a video.")
+                raise InputError(f"{source.name} holds {holds}; use an image or a video.")
             stream = streams[0]
             if stream.codec_context is None:
-                raise InputError(f"{path.name} uses a video codec that cannot be decoded.")
-            check_pixels(path.name, stream.width, stream.height)
+                raise InputError(f"{source.name} uses a video codec that cannot be decoded.")
+            check_pixels(source.name, stream.width, stream.height)
             yield container, stream
 
 
-def _scan(path: Path) -> Timeline:
+def _scan(source: Source) -> Timeline:
     """Read the packets' times without decoding any."""
-    with _open(path) as (container, stream):
+    with _open(source) as (container, stream):
         tick = float(stream.time_base or 0)
         usual = 1 / float(stream.guessed_rate or DEFAULT_RATE)
         stamps: list[int] = []
@@ -92,12 +93,12 @@ def _scan(path: Path) -> Timeline:
             ordered = ordered and packet.pts is not None
             stamps.append(round(len(stamps) * usual / tick) if stamp is None else stamp)
             shown += packet.duration or 0
-            check_seconds(path.name, (stamps[-1] - stamps[0]) * tick)
+            check_seconds(source.name, (stamps[-1] - stamps[0]) * tick)
         stated = (container.duration or 0) / av.time_base
         # Other containers guess their duration, so a shortfall there proves nothing.
         exact = container.format.name.startswith(("mov", "matroska", "flv", "asf"))
         if not stamps or (exact and stated - end > max(1, 0.1 * stated)):
-            raise _damaged(path)
+            raise damaged(source.name)
         stamps.sort()
         times = [(stamp - stamps[0]) * tick for stamp in stamps]
         # AVI numbers its packets in decoding order, which is not the order they are shown in.
@@ -107,10 +108,10 @@ def _scan(path: Path) -> Timeline:
         return Timeline(times, duration, stamps if seekable else None)
 
 
-def _by_seeking(path: Path, stamps: list[int]) -> list[Image.Image]:
+def _by_seeking(source: Source, stamps: list[int]) -> list[Image.Image]:
     """Decode from the key frame before each wanted one. Gives up where a seek misses."""
     frames = []
-    with _open(path) as (container, stream):
+    with _open(source) as (container, stream):
         for stamp in stamps:
             try:
                 container.seek(stamp, stream=stream)
@@ -124,9 +125,9 @@ def _by_seeking(path: Path, stamps: list[int]) -> list[Image.Image]:
     return frames
 
 
-def _by_counting(path: Path, indices: list[int]) -> list[Image.Image]:
+def _by_counting(source: Source, indices: list[int]) -> list[Image.Image]:
     frames = []
-    with _open(path) as (container, stream):
+    with _open(source) as (container, stream):
         for index, frame in enumerate(container.decode(stream)):
             if index in indices:
                 frames.append(_upright(frame, stream))
@@ -138,7 +139,7 @@ def _by_counting(path: Path, indices: list[int]) -> list[Image.Image]:
 def _upright(frame: av.VideoFrame, stream: av.VideoStream) -> Image.Image:
     """The frame as a player shows it: square pixels, turned and mirrored as the file says."""
     width, height = fit(frame.width * float(stream.sample_aspect_ratio or 1), frame.height)
-    image: Image.Image = frame.to_image(width=width, height=height)
+    image: Image.Image = frame.to_image(width=width, height=height, threads=1)
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return image
