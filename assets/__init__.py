@@ -1,4 +1,4 @@
-"""Example media, recorded runs, published results, and the page's styles. Internal."""
+"""Example media, recorded runs and published results. Internal."""
 
 from pathlib import Path
 

@@ -6,10 +6,10 @@ import json
 from importlib.resources import files
 from pathlib import Path
 
+from components import VIEWS
 from decodelens.trace import Run
 
 KINDS = ("html", "svg", "png", "pdf")
-VIEWS = Path(__file__).parent / "views"
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 POLICY = "default-src 'none'; script-src 'unsafe-inline' data:; "
 POLICY += "style-src 'unsafe-inline'; img-src data: blob:"

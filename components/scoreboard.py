@@ -4,10 +4,10 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
-from decodelens.evaluation.coverage import Coverage, coverage
+from decodelens.evaluation.reports.coverage import Coverage, coverage
+from decodelens.evaluation.reports.formatting import cells
+from decodelens.evaluation.reports.summary import summarise
 from decodelens.evaluation.results import Results
-from decodelens.evaluation.summary import summarise
-from decodelens.evaluation.table import cells
 
 # By the share of a question's samples that are right.
 BINS = ("never", "up to 25%", "25 to 50%", "50 to 75%", "over 75%", "always")

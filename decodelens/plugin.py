@@ -1,8 +1,8 @@
 """What a decoder of your own is written with. These names are public; see docs/plugins.md."""
 
 from decodelens.backend.protocol import AttentionPolicy, Model, Rows, View
-from decodelens.methods.base import Answer, Settings, Task
-from decodelens.methods.stepwise import Scores, decode_tokens
+from decodelens.methods.common.base import Answer, Settings, Task
+from decodelens.methods.common.stepwise import Scores, decode_tokens
 
 __all__ = [
     "Answer",

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from decodelens.backend.device import pick_device, pick_dtype
-from decodelens.backend.memory import budget, devices_like, place
-from decodelens.backend.pool import Lease
+from decodelens.backend.loading.device import pick_device, pick_dtype
+from decodelens.backend.loading.memory import budget, devices_like, place
+from decodelens.backend.loading.pool import Lease
 from decodelens.engine.preparing import load
 from decodelens.engine.request import make_request
 from decodelens.errors import InputError

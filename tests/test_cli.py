@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from app.cli import main
-from app.terminal import printable
+from app.commands.cli import main
+from app.commands.terminal import printable
 from assets import RECORDINGS
 from decodelens import Run
 from decodelens.bench import random_models

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import decodelens
-from decodelens.backend import pool
-from decodelens.methods.plugins import load_plugin
+from decodelens.backend.loading import pool
+from decodelens.methods.common.plugins import load_plugin
 from tests.support.families import NAMES
 from tests.support.serving import ODD_METHODS
 

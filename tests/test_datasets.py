@@ -3,7 +3,7 @@ import json
 import pytest
 
 from decodelens import InputError
-from decodelens.evaluation.datasets import Item, find_media, read_mme, read_questions
+from decodelens.evaluation.readers.datasets import Item, find_media, read_mme, read_questions
 
 ROWS = [{"media": "a.png", "question": "Größe, bitte?", "answers": ["2", "two"]}]
 EXPECTED = [Item("1", "a.png", "Größe, bitte?", ("2", "two"))]

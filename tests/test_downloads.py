@@ -18,7 +18,7 @@ COMMIT = "a" * 40
 CLIENT = """
 import sys, time
 from decodelens import InputError
-from decodelens.backend.hub import locate
+from decodelens.backend.loading.hub import locate
 time.sleep = lambda seconds: None  # The Hub's client waits between its own retries.
 for _ in sys.stdin:
     try:

@@ -5,12 +5,12 @@ import pytest
 
 import decodelens
 from decodelens import InputError, load_media
-from decodelens.backend import pool
-from decodelens.backend.checkpoint import Checkpoint
 from decodelens.backend.families.base import Family
+from decodelens.backend.loading import pool
+from decodelens.backend.runtime.checkpoint import Checkpoint
 from decodelens.engine.comparison import run_comparison
 from decodelens.engine.request import make_request
-from decodelens.methods.plugins import load_plugin
+from decodelens.methods.common.plugins import load_plugin
 from tests.support.reference import essence
 from tests.support.serving import EXAMPLE_PLUGIN, ODD_METHODS, until
 

@@ -7,11 +7,11 @@ import subprocess
 import pytest
 from PIL import Image
 
-from app.cli import main
+from app.commands.cli import main
 from assets import ROOT
-from decodelens.backend import pool
 from decodelens.backend.families.base import Family
-from decodelens.evaluation.exports import as_text
+from decodelens.backend.loading import pool
+from decodelens.evaluation.reports.exports import as_text
 from decodelens.evaluation.results import read_results
 from tests.support.serving import APP, EXAMPLE_PLUGIN, ODD_METHODS, free_port, until
 

@@ -9,10 +9,11 @@ import transformers
 from peft import LoraConfig, get_peft_model
 
 from decodelens import InputError, load_media
-from decodelens.backend import device, packing, pool
 from decodelens.backend.families.base import Family
-from decodelens.backend.memory import place
-from decodelens.backend.sharing import Meter, SharedWork
+from decodelens.backend.kernels import packing
+from decodelens.backend.loading import device, pool
+from decodelens.backend.loading.memory import place
+from decodelens.backend.runtime.prefill_cache import Meter, SharedWork
 from models import LINEUPS
 from models.placement import check_fits
 from tests.support.reference import Reference

@@ -17,7 +17,7 @@ import decodelens
 import models
 from assets import RECORDINGS, ROOT
 from decodelens import Run, limits
-from decodelens.backend.helpers import EMBEDDER
+from decodelens.backend.loading.aux_models import EMBEDDER
 from decodelens.evaluation.results import read_results
 from decodelens.methods import BUILT_IN
 from tools import publish, record_gallery

@@ -6,7 +6,7 @@ from transformers import AutoProcessor
 
 import decodelens
 from assets import EXAMPLES
-from decodelens.backend import pool
+from decodelens.backend.loading import pool
 from decodelens.backend.protocol import View
 from decodelens.methods import BUILT_IN
 from models import SMOL2_500M, SMOL_256M

@@ -5,10 +5,10 @@ import torch
 from transformers import RepetitionPenaltyLogitsProcessor, TopKLogitsWarper, TopPLogitsWarper
 
 from decodelens.methods import adaptive
-from decodelens.methods.distributions import draw, penalise, shape
-from decodelens.methods.sampler import Sample
-from decodelens.methods.sequential import Pool
-from decodelens.methods.voting import lead_confidence
+from decodelens.methods.common.distributions import draw, penalise, shape
+from decodelens.methods.common.sampler import Sample
+from decodelens.methods.common.sequential import Pool
+from decodelens.methods.common.voting import lead_confidence
 from tests.support.scripted import decode, one_word
 
 

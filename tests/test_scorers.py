@@ -2,10 +2,10 @@ import math
 
 import pytest
 
-from decodelens.evaluation import coverage
+from decodelens.evaluation.reports import coverage
+from decodelens.evaluation.reports.summary import summarise
 from decodelens.evaluation.results import Column, Graded, Header, Outcome, Results
 from decodelens.evaluation.scorers import chair, mme, pope, vqa
-from decodelens.evaluation.summary import summarise
 from decodelens.trace import Cost
 
 OBJECTS = chair.Objects(

@@ -11,7 +11,7 @@ import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
-from app import site, uploads
+from app.server import context, uploads
 from decodelens import Run
 from tests.support.serving import ODD_METHODS, in_line, serving, until
 
@@ -145,9 +145,9 @@ def test_eight_visitors_get_their_own_results_and_a_ninth_hears_that_the_queue_i
 
 
 def test_the_default_is_loopback_and_any_other_host_means_strangers(monkeypatch):
-    monkeypatch.setattr(site, "_warm_up", lambda lineup: None)
+    monkeypatch.setattr(context, "_warm_up", lambda lineup: None)
     monkeypatch.delenv("GRADIO_SERVER_NAME", raising=False)
-    own, shared = site.make_site(None, None, False), site.make_site("0.0.0.0", None, False)
+    own, shared = context.make_site(None, None, False), context.make_site("0.0.0.0", None, False)
     assert (own.host, own.hosted, shared.hosted) == ("127.0.0.1", False, True)
     assert "ated-pair" in own.lineups.keys() - shared.lineups.keys()
 

@@ -9,7 +9,7 @@ import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
 
-from app.hosting import LONGEST_CALL, SHORTEST_CALL
+from app.server.hosting import LONGEST_CALL, SHORTEST_CALL
 from tests.support.serving import ODD_METHODS, serving, until
 from tests.test_server import ask
 

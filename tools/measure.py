@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from app.cli import main as decodelens
+from app.commands.cli import main as decodelens
 from models import SMOL_500M
 
 TUNED = ["vcd preset=tuned", "ated preset=tuned", "camd preset=tuned"]

@@ -10,9 +10,9 @@ import re
 from pathlib import Path
 
 import assets
+from decodelens.evaluation.reports.formatting import cells, markdown
+from decodelens.evaluation.reports.summary import summarise
 from decodelens.evaluation.results import Outcome, read_results
-from decodelens.evaluation.summary import summarise
-from decodelens.evaluation.table import cells, markdown
 
 DOCS = assets.ROOT.parent / "docs" / "results.md"
 TITLES = {

@@ -9,12 +9,12 @@ import torch
 from safetensors.torch import save
 
 from decodelens import load_media
-from decodelens.backend.device import pick_device
-from decodelens.backend.pool import Lease
+from decodelens.backend.loading.device import pick_device
+from decodelens.backend.loading.pool import Lease
 from decodelens.backend.protocol import View
-from decodelens.backend.reader import Reader, Scene
-from decodelens.backend.sharing import Meter
-from decodelens.backend.shelf import Shelf
+from decodelens.backend.runtime.bound_model import Reader, Scene
+from decodelens.backend.runtime.feature_cache import Shelf
+from decodelens.backend.runtime.prefill_cache import Meter
 from decodelens.engine.request import DEFAULT_MODELS
 from decodelens.files import write_atomically
 from decodelens.seeds import media_seed

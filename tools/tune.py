@@ -15,10 +15,10 @@ from torch import Tensor
 from transformers import AutoTokenizer
 
 from decodelens.engine.request import DEFAULT_MODELS
-from decodelens.evaluation.table import markdown
+from decodelens.evaluation.reports.formatting import markdown
 from decodelens.methods.ated import AtedSettings, fuse_step
 from decodelens.methods.camd import CamdSettings, equations, stopping
-from decodelens.methods.distributions import contrast, keep_only, plausible, shape
+from decodelens.methods.common.distributions import contrast, keep_only, plausible, shape
 
 KEPT = 300  # Tokens beyond each stream's likeliest hold no mass that matters.
 ANSWER_TOKENS = 3  # "Yes", "." and the end: the last two are all but certain.

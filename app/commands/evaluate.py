@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from app import options
-from app.terminal import StatusLine, printable
+from app.commands import options
+from app.commands.terminal import StatusLine, printable
 from decodelens.errors import InputError
 
 if TYPE_CHECKING:
-    from decodelens.evaluation.datasets import Item
+    from decodelens.evaluation.readers.datasets import Item
     from decodelens.evaluation.results import Results
     from decodelens.evaluation.scorers.chair import Objects
 
@@ -50,9 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from decodelens.evaluation.cluster import on_ray
-    from decodelens.evaluation.datasets import find_media
-    from decodelens.evaluation.exports import export
+    from decodelens.evaluation.ray_executor import on_ray
+    from decodelens.evaluation.readers.datasets import find_media
+    from decodelens.evaluation.reports.exports import export
     from decodelens.evaluation.results import Results, open_journal
     from decodelens.evaluation.runner import evaluate, locally
     from decodelens.evaluation.study import make_study
@@ -92,9 +92,9 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _read(args: argparse.Namespace) -> "tuple[list[Item], Objects | None]":
-    from decodelens.evaluation import datasets
+    from decodelens.evaluation.readers import datasets
+    from decodelens.evaluation.readers.tables import read_text
     from decodelens.evaluation.scorers.chair import Objects
-    from decodelens.evaluation.tables import read_text
 
     if not args.data.exists():
         raise InputError(f"There is no file or folder at {args.data}.")
@@ -111,8 +111,8 @@ def _read(args: argparse.Namespace) -> "tuple[list[Item], Objects | None]":
 
 
 def _report(results: "Results") -> str:
-    from decodelens.evaluation.summary import summarise
-    from decodelens.evaluation.table import cells, plain
+    from decodelens.evaluation.reports.formatting import cells, plain
+    from decodelens.evaluation.reports.summary import summarise
 
     summary = summarise(results)
     lines = [

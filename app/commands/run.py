@@ -5,8 +5,8 @@ import signal
 import threading
 from pathlib import Path
 
-from app import options
-from app.terminal import StatusLine, printable
+from app.commands import options
+from app.commands.terminal import StatusLine, printable
 from decodelens.events import Done, Event, Started, Status, fold
 from decodelens.files import check_writable
 from decodelens.trace import Result, Run

@@ -2,7 +2,7 @@
 
 import argparse
 
-from app import options
+from app.commands import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,11 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from app.hosting import prepare_platform
+    from app.server.hosting import prepare_platform
 
     prepare_platform()
-    from app.server import serve
-    from app.site import make_site
+    from app.server.context import make_site
+    from app.server.launch import serve
 
     options.load_plugins(args.plugin)
     serve(make_site(args.host, args.models, args.hosted), args.port, args.open)

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 from torch import Tensor
 
-from decodelens.backend.vocabulary import Vocabulary
+from decodelens.backend.runtime.vocabulary import Vocabulary
 
 Watch = Literal["none", "last", "all"]
 

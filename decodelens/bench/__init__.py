@@ -6,10 +6,10 @@ from typing import Any
 
 import transformers
 
-from decodelens.backend import pool
-from decodelens.backend.device import pick_device
-from decodelens.backend.fastpath import weight_bytes
-from decodelens.backend.hub import display_name
+from decodelens.backend.kernels.fastpath import weight_bytes
+from decodelens.backend.loading import pool
+from decodelens.backend.loading.device import pick_device
+from decodelens.backend.loading.hub import display_name
 from decodelens.bench import machine, rows
 from decodelens.bench.rows import PROMPT, ROWS, Rig
 from decodelens.bench.stock import Stock

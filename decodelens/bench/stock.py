@@ -9,12 +9,12 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from decodelens.backend.device import pick_dtype, synchronize
-from decodelens.backend.hub import display_name, locate
-from decodelens.backend.noise import add_noise, noise_seed
+from decodelens.backend.loading.device import pick_dtype, synchronize
+from decodelens.backend.loading.hub import display_name, locate
+from decodelens.backend.runtime.noise import add_noise, noise_seed
 from decodelens.bench.timing import Timed
 from decodelens.methods.ated import AtedSettings, fuse_step
-from decodelens.methods.sampler import SamplerSettings
+from decodelens.methods.common.sampler import SamplerSettings
 
 
 class Stock:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 from typing import Any, Self
 
-from decodelens.backend import pool
+from decodelens.backend.loading import pool
 from decodelens.engine.comparison import run_comparison
 from decodelens.engine.request import make_request
 from decodelens.errors import InputError

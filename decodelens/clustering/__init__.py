@@ -20,9 +20,9 @@ def cluster_answers(question: str, answers: Sequence[str]) -> list[int]:
 
 
 def _embed(text: str) -> Any:
-    from decodelens.backend.device import pick_device
-    from decodelens.backend.helpers import EMBEDDER
-    from decodelens.backend.pool import Lease
+    from decodelens.backend.loading.aux_models import EMBEDDER
+    from decodelens.backend.loading.device import pick_device
+    from decodelens.backend.loading.pool import Lease
 
     with Lease(pick_device()) as lease:
         embedder: Any = lease.helper(EMBEDDER)

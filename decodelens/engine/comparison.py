@@ -10,22 +10,22 @@ import torch
 import transformers
 
 import decodelens
-from decodelens.backend import pool
-from decodelens.backend.device import pick_device
-from decodelens.backend.hub import display_name
-from decodelens.backend.reader import Reader, Scene
-from decodelens.backend.sharing import Flag, Meter
-from decodelens.backend.shelf import Shelf
-from decodelens.engine.job import Job
-from decodelens.engine.pace import Clock
+from decodelens.backend.loading import pool
+from decodelens.backend.loading.device import pick_device
+from decodelens.backend.loading.hub import display_name
+from decodelens.backend.runtime.bound_model import Reader, Scene
+from decodelens.backend.runtime.feature_cache import Shelf
+from decodelens.backend.runtime.prefill_cache import Flag, Meter
+from decodelens.engine.eta import Clock
+from decodelens.engine.generation import Job
 from decodelens.engine.preparing import Loaded, load_with_progress
 from decodelens.engine.request import Entry, Request, check_media, plan
-from decodelens.engine.schedule import Halt, take_turns
+from decodelens.engine.scheduler import Halt, take_turns
 from decodelens.errors import InputError, Interrupted
 from decodelens.events import Done, Event, Saw, Started, fold
 from decodelens.media import Media
 from decodelens.media.pictures import describe
-from decodelens.methods.base import Task
+from decodelens.methods.common.base import Task
 from decodelens.trace import ModelInfo, Result, Run
 
 

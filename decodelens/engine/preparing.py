@@ -5,10 +5,10 @@ import threading
 from collections.abc import Generator
 from dataclasses import dataclass, field
 
-from decodelens.backend import pool
-from decodelens.backend.checkpoint import Checkpoint
-from decodelens.backend.helpers import Helper, Need
-from decodelens.backend.sharing import Flag
+from decodelens.backend.loading import pool
+from decodelens.backend.loading.aux_models import Helper, Need
+from decodelens.backend.runtime.checkpoint import Checkpoint
+from decodelens.backend.runtime.prefill_cache import Flag
 from decodelens.engine.request import Request, plan
 from decodelens.errors import Interrupted
 from decodelens.events import Status

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from decodelens.backend.device import pick_device
-from decodelens.backend.hub import display_name
+from decodelens.backend.loading.device import pick_device
+from decodelens.backend.loading.hub import display_name
 from decodelens.errors import InputError, first_problem
 from decodelens.limits import limit
 from decodelens.media import Media
 from decodelens.methods import find_method, make_settings
-from decodelens.methods.base import Method, Settings
+from decodelens.methods.common.base import Method, Settings
 from decodelens.trace import Detail
 
 DEFAULT_METHODS = ("greedy", "ated", "camd")

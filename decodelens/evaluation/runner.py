@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from decodelens.backend.device import pick_device
-from decodelens.backend.pool import Lease
+from decodelens.backend.loading.device import pick_device
+from decodelens.backend.loading.pool import Lease
 from decodelens.engine.preparing import load_with_progress
 from decodelens.errors import InputError
-from decodelens.evaluation.datasets import Item
+from decodelens.evaluation.readers.datasets import Item
 from decodelens.evaluation.results import Journal, Outcome
 from decodelens.evaluation.study import Study, failed
 from decodelens.events import Status

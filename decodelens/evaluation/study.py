@@ -8,11 +8,11 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 import decodelens
-from decodelens.backend.hub import fingerprint, local_folder
+from decodelens.backend.loading.hub import fingerprint, local_folder
 from decodelens.engine.comparison import blank_result, run_comparison
 from decodelens.engine.request import Request, Variant, make_request, plan
 from decodelens.errors import InputError, explain
-from decodelens.evaluation.datasets import Item
+from decodelens.evaluation.readers.datasets import Item
 from decodelens.evaluation.results import Column, Graded, Header, Kind, Outcome
 from decodelens.evaluation.scorers import chair, mme, pope, vqa
 from decodelens.evaluation.scorers.base import Grade

@@ -23,8 +23,8 @@ from decodelens.methods import (
     sid,
     vcd,
 )
-from decodelens.methods.base import Decode, Method, Settings
-from decodelens.methods.presets import PRESETS
+from decodelens.methods.common.base import Decode, Method, Settings
+from decodelens.methods.common.presets import PRESETS
 
 BUILT_IN = (
     greedy.GREEDY,

@@ -12,9 +12,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from decodelens.methods.base import Decode, Effort, Method
-from decodelens.methods.sequential import Look, MaxSamples, Pool, sample_until
-from decodelens.methods.voting import VotingSettings, lead_confidence, top_two
+from decodelens.methods.common.base import Decode, Effort, Method
+from decodelens.methods.common.sequential import Look, MaxSamples, Pool, sample_until
+from decodelens.methods.common.voting import VotingSettings, lead_confidence, top_two
 
 Patience = Annotated[int, Field(ge=1, le=16, description="Samples to wait before giving up.")]
 

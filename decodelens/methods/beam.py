@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from decodelens.methods.base import Answer, Effort, Method, Settings, Task
-from decodelens.methods.beams import Beams
+from decodelens.methods.common.base import Answer, Effort, Method, Settings, Task
+from decodelens.methods.common.hypotheses import Beams
 
 
 class BeamSettings(Settings):

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from pydantic import Field
 
-from decodelens.backend.device import send
-from decodelens.backend.helpers import ImageTextScorer, Need
+from decodelens.backend.loading.aux_models import ImageTextScorer, Need
+from decodelens.backend.loading.device import send
 from decodelens.backend.protocol import Rows
-from decodelens.methods.base import Answer, Effort, Method, Settings, Task
-from decodelens.methods.distributions import draw, shape
-from decodelens.methods.recording import brief, record_rows
+from decodelens.methods.common.base import Answer, Effort, Method, Settings, Task
+from decodelens.methods.common.distributions import draw, shape
+from decodelens.methods.common.recording import brief, record_rows
 from decodelens.trace import Step
 
 # A full stop after a digit may be a decimal point or a list's number.

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from decodelens.backend.protocol import View
 from decodelens.errors import InputError
-from decodelens.methods.base import Effort, Method, Settings, Task
-from decodelens.methods.contrastive import Beta, Temperature
-from decodelens.methods.distributions import keep_only, plausible
-from decodelens.methods.stepwise import Scores, decode_tokens
+from decodelens.methods.common.base import Effort, Method, Settings, Task
+from decodelens.methods.common.contrastive import Beta, Temperature
+from decodelens.methods.common.distributions import keep_only, plausible
+from decodelens.methods.common.stepwise import Scores, decode_tokens
 from decodelens.trace import Step
 
 CORNERS = ("top left", "top right", "bottom left", "bottom right")

@@ -9,9 +9,9 @@ from pydantic import Field
 from torch import Tensor
 
 from decodelens.backend.protocol import View
-from decodelens.methods.base import Method, Settings, Task
-from decodelens.methods.contrastive import Temperature
-from decodelens.methods.stepwise import Scores, decode_tokens
+from decodelens.methods.common.base import Method, Settings, Task
+from decodelens.methods.common.contrastive import Temperature
+from decodelens.methods.common.stepwise import Scores, decode_tokens
 from decodelens.trace import Step
 
 

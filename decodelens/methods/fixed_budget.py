@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from decodelens.methods.base import Effort, Method, Output, Task
-from decodelens.methods.sequential import Look, MaxSamples, Pool, sample_until
-from decodelens.methods.voting import VotingSettings
+from decodelens.methods.common.base import Effort, Method, Output, Task
+from decodelens.methods.common.sequential import Look, MaxSamples, Pool, sample_until
+from decodelens.methods.common.voting import VotingSettings
 
 
 class FixedSettings(VotingSettings):

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import torch
 from pydantic import Field
 
-from decodelens.backend.device import send
-from decodelens.backend.vocabulary import NEVER
-from decodelens.methods.base import Method, Settings, Task
-from decodelens.methods.distributions import penalise, shape
-from decodelens.methods.stepwise import Scores, decode_tokens
+from decodelens.backend.loading.device import send
+from decodelens.backend.runtime.vocabulary import NEVER
+from decodelens.methods.common.base import Method, Settings, Task
+from decodelens.methods.common.distributions import penalise, shape
+from decodelens.methods.common.stepwise import Scores, decode_tokens
 from decodelens.trace import Step
 
 

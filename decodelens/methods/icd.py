@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from decodelens.backend.protocol import View
-from decodelens.methods.base import Method, Task
-from decodelens.methods.contrastive import ContrastSettings, decode_against
+from decodelens.methods.common.base import Method, Task
+from decodelens.methods.common.contrastive import ContrastSettings, decode_against
 from decodelens.trace import Step
 
 

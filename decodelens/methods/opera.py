@@ -10,13 +10,13 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
-from decodelens.backend.device import fetch, send
+from decodelens.backend.loading.device import fetch, send
 from decodelens.backend.protocol import Rows, View
-from decodelens.backend.vocabulary import NEVER
-from decodelens.methods.base import Answer, Effort, Method, Task
+from decodelens.backend.runtime.vocabulary import NEVER
 from decodelens.methods.beam import BeamSettings
-from decodelens.methods.beams import Beam, Beams
-from decodelens.methods.recording import brief
+from decodelens.methods.common.base import Answer, Effort, Method, Task
+from decodelens.methods.common.hypotheses import Beam, Beams
+from decodelens.methods.common.recording import brief
 
 OPENING = 10  # Tokens that are rewarded for looking at the image, and never rolled back.
 PHI_SCALE = 1e-7

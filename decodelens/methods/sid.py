@@ -9,8 +9,8 @@ from pydantic import Field
 from torch import Tensor
 
 from decodelens.backend.protocol import View
-from decodelens.methods.base import Method, Task
-from decodelens.methods.contrastive import ContrastSettings, decode_against
+from decodelens.methods.common.base import Method, Task
+from decodelens.methods.common.contrastive import ContrastSettings, decode_against
 from decodelens.trace import Step
 
 RANKING_LAYER = 1

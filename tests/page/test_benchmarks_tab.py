@@ -2,8 +2,8 @@ import pytest
 from playwright.sync_api import expect
 
 from assets import RESULTS
+from decodelens.evaluation.reports.summary import summarise
 from decodelens.evaluation.results import read_results
-from decodelens.evaluation.summary import summarise
 
 pytestmark = pytest.mark.browser
 

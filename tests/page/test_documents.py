@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from app.cli import main
+from app.commands.cli import main
 from decodelens import Run
 from tests.page.visitor import recorded
 

@@ -6,7 +6,7 @@ import inspect
 import pytest
 
 import decodelens
-from app.cli import main
+from app.commands.cli import main
 from decodelens import plugin
 
 DECODING = "methods models max-new-tokens seed preset set frames detail device processor template"

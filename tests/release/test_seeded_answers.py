@@ -7,7 +7,7 @@ import pytest
 
 import decodelens
 from assets import EXAMPLES
-from decodelens.methods.plugins import load_plugin
+from decodelens.methods.common.plugins import load_plugin
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RECORDED = json.loads((FIXTURES / "answers-0.1.json").read_text())

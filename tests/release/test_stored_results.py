@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from app.cli import main
+from app.commands.cli import main
 from tests.release.test_seeded_answers import FIXTURES
 
 

@@ -3,13 +3,13 @@
 import torch
 from transformers import AutoModelForImageTextToText
 
-from decodelens.backend.hub import locate
-from decodelens.backend.noise import add_noise, noise_seed
-from decodelens.backend.pool import Lease
+from decodelens.backend.loading.hub import locate
+from decodelens.backend.loading.pool import Lease
 from decodelens.backend.protocol import View
-from decodelens.backend.reader import Reader, Scene
-from decodelens.backend.sharing import Meter
-from decodelens.backend.vocabulary import NEVER
+from decodelens.backend.runtime.bound_model import Reader, Scene
+from decodelens.backend.runtime.noise import add_noise, noise_seed
+from decodelens.backend.runtime.prefill_cache import Meter
+from decodelens.backend.runtime.vocabulary import NEVER
 
 
 def reader(source, media, question, **scene):

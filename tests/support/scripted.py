@@ -4,10 +4,10 @@ import math
 
 import torch
 
-from decodelens.backend.helpers import EMBEDDER
+from decodelens.backend.loading.aux_models import EMBEDDER
 from decodelens.backend.protocol import View
 from decodelens.methods import find_method, make_settings
-from decodelens.methods.base import Answer, Task
+from decodelens.methods.common.base import Answer, Task
 from decodelens.trace import Round, Step
 
 

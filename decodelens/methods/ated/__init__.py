@@ -9,13 +9,13 @@ from pydantic import Field
 from torch import Tensor
 
 from decodelens.backend.protocol import View
-from decodelens.backend.vocabulary import shared_ids
+from decodelens.backend.runtime.vocabulary import shared_ids
 from decodelens.methods.ated import fusion
-from decodelens.methods.base import Effort, Method, Settings, Task
-from decodelens.methods.contrastive import Alpha, Beta, NoiseStep, Temperature
-from decodelens.methods.distributions import contrast, entropy, keep_only, plausible
-from decodelens.methods.recording import brief
-from decodelens.methods.stepwise import Scores, decode_tokens
+from decodelens.methods.common.base import Effort, Method, Settings, Task
+from decodelens.methods.common.contrastive import Alpha, Beta, NoiseStep, Temperature
+from decodelens.methods.common.distributions import contrast, entropy, keep_only, plausible
+from decodelens.methods.common.recording import brief
+from decodelens.methods.common.stepwise import Scores, decode_tokens
 from decodelens.trace import Step, Sweep
 
 

@@ -10,9 +10,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from decodelens.backend.device import send
-from decodelens.backend.vocabulary import NEVER
-from decodelens.methods.distributions import entropy
+from decodelens.backend.loading.device import send
+from decodelens.backend.runtime.vocabulary import NEVER
+from decodelens.methods.common.distributions import entropy
 
 Mix = Literal["logits", "probabilities"]
 Weighting = Literal["ugo", "uniform", "inverse_entropy", "confidence"]

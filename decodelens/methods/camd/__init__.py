@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from decodelens.methods.base import Answer, Effort, Method, Output, Task
 from decodelens.methods.camd import equations, stopping
-from decodelens.methods.sampler import Sample, sample_answers
-from decodelens.methods.voting import VotingSettings, new_clusters, votes
+from decodelens.methods.common.base import Answer, Effort, Method, Output, Task
+from decodelens.methods.common.sampler import Sample, sample_answers
+from decodelens.methods.common.voting import VotingSettings, new_clusters, votes
 from decodelens.trace import Candidate, Cluster, Round
 
 

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from decodelens.backend.device import send
+from decodelens.backend.loading.device import send
 
 PRIOR = 1
 Members = Sequence[Sequence[int]]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from decodelens.methods.voting import lead_confidence, top_two
+from decodelens.methods.common.voting import lead_confidence, top_two
 from decodelens.trace import Decision
 
 

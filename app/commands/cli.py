@@ -1,0 +1,46 @@
+"""The command line. A user's mistake exits with status 2 and one sentence."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import decodelens
+from app.commands import bench, evaluate, report, run, serve
+from app.commands.options import repeat_set
+from app.commands.terminal import printable
+from decodelens.errors import InputError
+
+COMMANDS = {"serve": serve, "run": run, "report": report, "eval": evaluate, "bench": bench}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}; see --help.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A legacy code page must not end a run.
+            stream.reconfigure(errors="backslashreplace")
+    parser = Parser(prog="decodelens", description="See how vision-language models decode.")
+    parser.add_argument("--version", action="version", version=decodelens.__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in COMMANDS.items():
+        about = module.__doc__
+        module.add_arguments(
+            commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        )
+    try:
+        args = parser.parse_args(
+            repeat_set(sys.argv[1:] if arguments is None else arguments) or ["serve"]
+        )
+        return int(COMMANDS[args.command].main(args))
+    except InputError as error:
+        print(printable(str(error)), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        return 141

@@ -1,0 +1,1 @@
+"""Routes, the queue and hosting."""

@@ -1,0 +1,107 @@
+"""The Benchmarks tab's server side: results to look at, and a small evaluation to run."""
+
+import tempfile
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import assets
+from app.server import uploads
+from app.server.context import Site
+from app.server.page_request import Order, to_request
+from components.scoreboard import scoreboard
+from decodelens.errors import InputError, Interrupted
+from decodelens.evaluation.readers import datasets
+from decodelens.evaluation.readers.datasets import Item
+from decodelens.evaluation.results import Results, open_journal, read_results
+from decodelens.evaluation.runner import evaluate
+from decodelens.evaluation.study import make_study
+from decodelens.limits import limit
+from decodelens.trace import Record
+
+MOST_ITEMS = 200
+FIRST = "yes-no"
+_reading = threading.Lock()  # Parsed results take many times their bytes.
+
+
+class Evaluated(Record):
+    type: str = "evaluated"
+    source: str
+
+
+def published() -> dict[str, Path]:
+    files = {path.name.split(".")[0]: path for path in assets.RESULTS.glob("*.jsonl.gz")}
+    return dict(sorted(files.items(), key=lambda pair: (pair[0] != FIRST, pair[0])))
+
+
+def _results(site: Site, source: str) -> Results:
+    path = published().get(source) or uploads.find(source)
+    strangers = site.hosted and source not in published()
+    with _reading:
+        return _read(path, limit("run_megabytes") if strangers else None)
+
+
+@lru_cache(maxsize=2)  # An upload's folder is named after its content.
+def _read(path: Path, megabytes: int | None) -> Results:
+    return read_results(path, megabytes)
+
+
+def overview(site: Site, source: str) -> dict[str, Any]:
+    return scoreboard(_results(site, source))
+
+
+def item(site: Site, source: str, name: str) -> dict[str, Any]:
+    for outcome in _results(site, source).outcomes:
+        if outcome.id == name and outcome.run:
+            return outcome.run.model_dump()
+    raise InputError("The results hold no run for that item.")
+
+
+def run_small_set(
+    site: Site, order: Order, files: list[str], session: str | None
+) -> Iterator[Record]:
+    if site.hosted:
+        raise InputError("A hosted page runs no evaluations; use `decodelens eval`.")
+    items = _items([uploads.find(name) for name in files], order.prompt.strip())
+    request = to_request(site, order.model_copy(update={"prompt": "?"}))
+    study = make_study(
+        "vqa" if items[0].truth else "unlabelled", request.model_dump(exclude={"prompt"})
+    )
+    out = Path(tempfile.mkdtemp(dir=uploads.folder())) / "results.jsonl"
+    with (
+        site.line.join(order.id, session) as ticket,
+        uploads.holding(out, *(i.path for i in items)),
+    ):
+        try:
+            yield from site.line.wait(ticket)
+        except Interrupted:
+            return
+        with open_journal(out, study.header(items, "Your files")) as journal:
+            for status in evaluate(study, items, journal):
+                yield status
+                if ticket.is_set():
+                    break
+    if journal.results.outcomes:
+        yield Evaluated(source=str(out))
+
+
+def _items(files: list[Path], question: str) -> list[Item]:
+    tables = [file for file in files if file.suffix.lower() in (".csv", ".tsv", ".jsonl", ".json")]
+    media = {file.name.casefold(): file for file in files if file not in tables}
+    if len(media) + len(tables) < len(files):
+        raise InputError("Two of the files have the same name; rename one.")
+    if not media or len(tables) + bool(question) != 1:
+        raise InputError("Add images or videos, and either one table of questions or a question.")
+    items = [Item(file.name, file.name, question) for file in media.values()]
+    items = datasets.read_questions(tables[0]) if tables else items
+    if len(items) > MOST_ITEMS:
+        raise InputError(f"The page runs up to {MOST_ITEMS} items; use `decodelens eval` for more.")
+    names = [PureWindowsPath(each.media).name for each in items]
+    if missing := [name for name in names if name.casefold() not in media]:
+        raise InputError(f"The table names {missing[0]}, which is not among the files.")
+    return [
+        replace(each, path=media[name.casefold()]) for each, name in zip(items, names, strict=True)
+    ]

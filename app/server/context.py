@@ -1,0 +1,106 @@
+"""What this server offers, and to whom."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import models
+from app.server import hosting, uploads
+from app.server.run_queue import Line
+from decodelens.backend.loading.device import on_zero_gpu, pick_device
+from decodelens.backend.loading.hub import display_name
+from decodelens.engine.comparison import run_comparison
+from decodelens.engine.request import DEFAULT_METHODS, Request, plan
+from decodelens.errors import InputError
+from decodelens.limits import limit
+from decodelens.methods import METHODS
+from models import Lineup
+from models.placement import check_fits, fits, preload
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
+ZERO_GPU_CALLS = 4  # Each gets a GPU of its own.
+
+
+@dataclass
+class Site:
+    host: str
+    hosted: bool  # Visitors are strangers, who choose among the line-ups and name nothing else.
+    lineups: dict[str, Lineup]
+    line: Line
+    execute: hosting.Execute
+    typed: dict[str, str] = field(default_factory=dict)  # Folders that a local user has named.
+
+    def models_for(self, text: str) -> list[str]:
+        """A run names a folder without its path, so a what-if has to find the folder again."""
+        offered = {display_name(m): m for each in self.lineups.values() for m in each.models}
+        names = [name.strip() for name in text.split(",") if name.strip()]
+        if text in self.lineups or not names:
+            chosen = list(self.lineups[text if names else next(iter(self.lineups))].models)
+        elif not self.hosted:
+            chosen = [(offered | self.typed).get(name, name) for name in models.resolve(text)]
+            self.typed |= {display_name(model): model for model in chosen}
+        elif set(names) <= offered.keys():
+            chosen = [offered[name] for name in names]
+        else:
+            raise InputError(
+                f"This server offers only its own line-ups: {', '.join(self.lineups)}."
+            )
+        check_fits(chosen)
+        return chosen
+
+    @staticmethod
+    def names(lineup: Lineup) -> list[str]:
+        return [display_name(model) for model in lineup.models]
+
+    def check(self, request: Request) -> None:
+        if not self.hosted:
+            return
+        for entry in plan(request):
+            if not set(entry.settings.needs()) <= set(entry.method.settings().needs()):
+                raise InputError("This server uses only its own helper models.")
+
+
+def make_site(host: str | None, offered: Sequence[str] | None, hosted: bool) -> Site:
+    on_space = bool(os.environ.get("SPACE_ID"))
+    host = host or os.environ.get("GRADIO_SERVER_NAME") or ("0.0.0.0" if on_space else LOOPBACK[0])
+    hosted = hosted or on_space or on_zero_gpu() or host not in LOOPBACK
+    lineups = dict(_lineups(offered or os.environ.get("DECODELENS_LINEUPS", "").split(), hosted))
+    if not lineups:
+        raise InputError("No line-up fits this machine's memory; see DECODELENS_MEMORY_GB.")
+    name, first = next(iter(lineups.items()))
+    if on_zero_gpu():
+        # What a forked worker loads is lost with it, so all is loaded now and never let go.
+        preload(first.models, list(METHODS))
+        line = Line(uploads.folder(), ZERO_GPU_CALLS)
+        return Site(host, True, {name: first}, line, hosting.through_zero_gpu())
+    pick_device()
+    if hosted:
+        threading.Thread(target=_warm_up, args=[first], daemon=True).start()
+    execute = partial(run_comparison, deadline=limit("hosted_seconds") if hosted else None)
+    return Site(host, hosted, lineups, Line(uploads.folder()), execute)
+
+
+def _lineups(offered: Sequence[str], hosted: bool) -> Iterator[tuple[str, Lineup]]:
+    for text in offered:
+        chosen = tuple(models.resolve(text))
+        if not chosen:
+            raise InputError("Choose at least one model.")
+        check_fits(chosen)
+        names = [display_name(model) for model in chosen]
+        own = Lineup(" + ".join(name.split("/")[-1] for name in names), chosen)
+        yield (text, models.LINEUPS[text]) if text in models.LINEUPS else (",".join(names), own)
+    if not offered:
+        # A stranger must not start a download of 30 GB that the host never asked for.
+        names = ["default", "three", "small"] if hosted else list(models.LINEUPS)
+        yield from (
+            (n, models.LINEUPS[n]) for n in names if not hosted or fits(models.LINEUPS[n].models)
+        )
+
+
+def _warm_up(lineup: Lineup) -> None:
+    # A failure here is met again, and reported, by the first run.
+    with suppress(InputError), preload(lineup.models, DEFAULT_METHODS):
+        pass

@@ -1,0 +1,79 @@
+"""What Gradio calls: the page's stream of events, and the public /compare."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import gradio as gr
+from gradio.context import LocalContext
+
+from app.server import uploads
+from app.server.benchmarks import run_small_set
+from app.server.context import Site
+from app.server.event_stream import feed
+from app.server.page_request import read_order, serve_order
+from decodelens.errors import explain
+from decodelens.events import Done
+from decodelens.trace import Record
+
+
+def page_stream(site: Site) -> Callable[..., Iterator[str]]:
+    def stream(sent: gr.EventData, request: gr.Request) -> Iterator[str]:
+        fields = sent._data if isinstance(sent._data, dict) else {}
+        name = str(fields.get("id", ""))
+
+        def events() -> Iterator[Record]:
+            order = read_order(fields)
+            if isinstance(files := fields.get("files"), list):
+                return run_small_set(site, order, list(map(str, files)), request.session_hash)
+            return serve_order(site, order, request.session_hash)
+
+        yield from feed(name, events, partial(site.line.stop, name))
+
+    return stream
+
+
+def compare_endpoint(site: Site) -> Callable[..., dict[str, Any]]:
+    def compare(
+        file: gr.FileData,
+        prompt: str,
+        methods: list[str] | None = None,
+        models: str = "",
+        max_new_tokens: int = 64,
+        preset: str = "paper",
+        seed: int = 0,
+        settings: dict[str, dict[str, Any]] | None = None,
+        frames: int = 4,
+        detail: str | None = None,
+    ) -> dict[str, Any]:
+        """Answer a question about an image or a video with each method, and return the run."""
+        given: Any = file
+        fields = {
+            "file": given.get("path") if isinstance(given, dict) else given and "not an upload",
+            "prompt": prompt or "",
+            "methods": methods,
+            "models": ",".join(map(str, models)) if isinstance(models, list) else models or "",
+            "max_new_tokens": max_new_tokens,
+            "preset": preset,
+            "seed": seed,
+            "settings": settings,
+            "frames": frames,
+            "detail": detail,
+        }
+        request = LocalContext.request.get(None)
+        try:
+            events = serve_order(
+                site, read_order(fields), request.session_hash if request else None
+            )
+            runs = [event.run for event in events if isinstance(event, Done)]
+        except gr.Error:
+            raise
+        except Exception as error:
+            raise gr.Error(explain(error), print_exception=False) from error
+        finally:
+            uploads.expire_soon(str(fields["file"]))
+        if not runs:
+            raise gr.Error("The run was stopped before it began.", print_exception=False)
+        return runs[0].model_dump()
+
+    return compare

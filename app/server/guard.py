@@ -1,0 +1,60 @@
+"""Checks that must come before Gradio, which fetches any address that it is given as a file."""
+
+import json
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.server.uploads import is_upload
+from decodelens.errors import InputError
+from decodelens.limits import limit
+
+# Gradio's routes that reach other addresses, serve other visitors' files or start programs.
+CLOSED = ("/proxy=", "/file=", "/file/", "/process_recording", "/run-history/", "/vibe-")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "")
+        if any(f"/gradio_api{part}" in path for part in CLOSED):
+            return await JSONResponse({"error": "Not found."}, 404)(scope, receive, send)
+        ours = path.endswith("/gradio_api/upload") or (
+            "/lens/" in path and "gradio_api" not in path
+        )
+        if scope.get("method") != "POST" or ours:
+            return await self.app(scope, receive, send)
+        try:
+            body = await read_body(Request(scope, receive), 1 + limit("prompt_characters") // 10**5)
+            body = json.dumps(json.loads(body, object_hook=_only_uploads)).encode() if body else b""
+        except (ValueError, RecursionError) as error:
+            said = str(error) if isinstance(error, InputError) else "The request is not valid JSON."
+            return await JSONResponse({"error": said}, 400)(scope, receive, send)
+        pending: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return pending.pop() if pending else await receive()
+
+        headers = [(key, value) for key, value in scope["headers"] if key != b"content-length"]
+        headers.append((b"content-length", str(len(body)).encode()))
+        await self.app({**scope, "headers": headers}, replay, send)
+
+
+def _only_uploads(fields: dict[str, Any]) -> Any:
+    """Any other file becomes plain text, which the handler refuses with a sentence."""
+    if not isinstance(fields.get("path"), str):
+        return fields
+    return {**fields, "url": None} if is_upload(fields["path"]) else "not an upload"
+
+
+async def read_body(request: Request, megabytes: int) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > megabytes * 10**6:
+            raise InputError(f"That is over the limit of {megabytes} MB.")
+    return bytes(body)

@@ -1,0 +1,78 @@
+"""What a Hugging Face Space needs: its start-up order, and one GPU call for a comparison."""
+
+import atexit
+import gc
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from decodelens.errors import InputError, explain
+from decodelens.events import Event
+from decodelens.limits import limit
+
+if TYPE_CHECKING:
+    from decodelens.backend.runtime.prefill_cache import Flag
+    from decodelens.engine.request import Request
+    from decodelens.media import Media
+
+Execute = Callable[["Request", "Media", "Flag"], Iterator[Event]]
+
+# An anonymous visitor has 120 GPU seconds a day, checked against up to 1.5 times what is asked.
+SHORTEST_CALL, LONGEST_CALL = 20, 75
+MARGIN = 8  # For the worker's start, and for the model call in progress at the deadline.
+
+
+def prepare_platform() -> None:
+    """Call before torch or Gradio is imported."""
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    # A folder of our own, so that cleaning up touches no other application's uploads.
+    if parent := os.environ.get("GRADIO_TEMP_DIR") or None:
+        Path(parent).mkdir(parents=True, exist_ok=True)
+    os.environ["GRADIO_TEMP_DIR"] = folder = tempfile.mkdtemp(prefix="decodelens-", dir=parent)
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    if os.environ.get("SPACES_ZERO_GPU"):
+        import spaces  # noqa: F401  It must patch torch before CUDA starts.
+
+
+def gpu_seconds(request: "Request", media: "Media") -> int:
+    from decodelens.engine.eta import Clock
+
+    wanted = 1.5 * Clock(request, len(media.frames)).total() + MARGIN
+    return round(min(max(wanted, SHORTEST_CALL), LONGEST_CALL, limit("hosted_seconds") + MARGIN))
+
+
+def _in_worker(
+    seconds: int, request: "Request", media: "Media", stop: "Flag"
+) -> Iterator[Event | str]:
+    """A failure travels as text, since ZeroGPU passes on only an exception's class."""
+    from decodelens.engine.comparison import run_comparison
+
+    try:
+        yield from run_comparison(request, media, stop, seconds - MARGIN)
+    except Exception as error:
+        yield explain(error)
+
+
+def through_zero_gpu() -> Execute:
+    import spaces
+
+    call = spaces.GPU(duration=lambda seconds, *_: seconds)(_in_worker)
+
+    def execute(request: "Request", media: "Media", stop: "Flag") -> Iterator[Event]:
+        failure = None
+        # Or the fork might free a video decoder, and wait for threads that it does not have.
+        gc.collect()
+        # The seconds are worked out here alone: a reused worker has learned another pace.
+        for event in call(gpu_seconds(request, media), request, media, stop):
+            if isinstance(event, str):
+                failure = event  # Raised after the end, so that the GPU is given back.
+            else:
+                yield event
+        if failure:
+            raise InputError(failure)
+
+    return execute

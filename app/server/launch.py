@@ -1,0 +1,63 @@
+"""Start the page."""
+
+import signal
+import threading
+import time
+
+import gradio as gr
+from gradio.themes.utils.fonts import Font
+from starlette.middleware import Middleware
+
+from app.page.layout import build_page
+from app.server import uploads
+from app.server.context import Site
+from app.server.guard import Guard
+from app.server.routes import routes
+from components import PAGE
+from decodelens.errors import InputError
+from decodelens.limits import limit
+
+HEAD = "".join(f'<link rel="stylesheet" href="lens/static/{n}.css">' for n in ("viewer", "page"))
+
+
+def serve(site: Site, port: int | None, open_browser: bool) -> None:
+    theme = gr.themes.Base(
+        primary_hue="indigo",
+        neutral_hue="slate",
+        # The system's own, so that no font is fetched.
+        font=[Font(name) for name in ("system-ui", "Segoe UI", "Helvetica", "sans-serif")],
+        font_mono=[Font(name) for name in ("ui-monospace", "Consolas", "monospace")],
+    ).set(button_primary_background_fill="*primary_600")
+    threading.Thread(target=uploads.keep_sweeping, daemon=True).start()
+    page = build_page(site)
+    try:
+        _, address, _ = page.launch(
+            server_name=site.host,
+            server_port=port,
+            inbrowser=open_browser,
+            share=False,
+            quiet=True,
+            prevent_thread_lock=True,
+            theme=theme,
+            head=HEAD,
+            favicon_path=PAGE / "icon.svg",
+            footer_links=["api"],
+            max_file_size=limit("megabytes") * 10**6,
+            max_threads=limit("queue") + 40,  # Each waiting visitor holds one.
+            run_history=False,
+            enable_monitoring=False,
+            ssr_mode=False,
+            app_kwargs={"routes": routes(site), "middleware": [Middleware(Guard)]},
+        )
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"No port is free to serve on at {site.host}; try another --port."
+        ) from error
+    print(f"DecodeLens is at {address} (Ctrl-C ends it)", flush=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that uploads are cleared away.
+    try:
+        while True:
+            time.sleep(3600)
+    finally:
+        site.line.stop_all()
+        page.close(verbose=False)

@@ -1,0 +1,108 @@
+"""The page's own routes, under /lens. They are internal, and none waits for a model."""
+
+import json
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.routing import Route
+
+import assets
+from app.server import benchmarks, page_request, uploads
+from app.server.catalogue import catalogue
+from app.server.context import Site
+from app.server.guard import read_body
+from components import PAGE, VIEWS, documents
+from decodelens.errors import InputError
+from decodelens.limits import limit
+from decodelens.media.pictures import describe
+from decodelens.trace import parse_run
+
+Handler = Callable[[bytes, dict[str, str]], Any]
+_heavy = threading.Semaphore(2)  # A run of 100 MB takes many times that once parsed.
+
+
+@cache
+def static_files() -> dict[str, Path]:
+    folders = (VIEWS, PAGE, assets.RECORDINGS)
+    files = {path.name: path for folder in folders for path in folder.glob("*.*")}
+    return files | {"plotly.js": documents.PLOTLY}
+
+
+def routes(site: Site) -> list[Route]:
+    def order(body: bytes) -> page_request.Order:
+        try:
+            return page_request.read_order(json.loads(body))
+        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise InputError("The request is not valid JSON.") from error
+
+    def preview(body: bytes, query: dict[str, str]) -> Any:
+        asked = order(body)
+        frames = asked.frames if isinstance(asked.frames, int) else 4
+        return describe(uploads.decode(uploads.find(asked.file), frames)).model_dump()
+
+    def download(body: bytes, query: dict[str, str]) -> Response:
+        if site.hosted:
+            raise InputError("A hosted page keeps no results.")
+        return FileResponse(uploads.find(query.get("source")))
+
+    small: dict[str, Handler] = {
+        "catalogue": lambda body, query: catalogue(site),
+        "preview": preview,
+        "keep": lambda body, query: uploads.find(order(body).file).is_file(),
+        "download": download,
+        "estimate": lambda body, query: page_request.estimate(site, order(body)),
+        "stop": lambda body, query: site.line.stop(order(body).id),
+        "results": lambda body, query: benchmarks.overview(site, query.get("source", "")),
+        "item": lambda body, query: benchmarks.item(
+            site, query.get("source", ""), query.get("id", "")
+        ),
+    }
+    return [
+        Route("/lens/static/{name}", _static),
+        *(_route(name, handler, lambda: 1) for name, handler in small.items()),
+        _route("open", _open, lambda: limit("run_megabytes")),
+        _route("export", _export, lambda: limit("run_megabytes")),
+    ]
+
+
+def _route(name: str, handler: Handler, megabytes: Callable[[], int]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        try:
+            body = await read_body(request, megabytes())
+            answer = await run_in_threadpool(handler, body, dict(request.query_params))
+        except InputError as error:
+            return JSONResponse({"error": str(error).encode(errors="replace").decode()}, 400)
+        return answer if isinstance(answer, Response) else JSONResponse(answer)
+
+    return Route(f"/lens/{name}", endpoint, methods=["POST"])
+
+
+def _static(request: Request) -> Response:
+    path = static_files().get(request.path_params["name"])
+    if path is None:
+        return Response(status_code=404)
+    # Named here because the Windows registry may call a script plain text.
+    kind = "text/javascript" if path.suffix == ".js" else None
+    age = "max-age=86400" if path == documents.PLOTLY else "no-cache"
+    return FileResponse(path, media_type=kind, headers={"Cache-Control": age})
+
+
+def _open(body: bytes, query: dict[str, str]) -> Response:
+    with _heavy:
+        run = parse_run(body, query.get("name", "This file"))
+        return Response(run.model_dump_json(), media_type="application/json")
+
+
+def _export(body: bytes, query: dict[str, str]) -> Response:
+    if (kind := query.get("kind", "")) not in documents.KINDS:
+        raise InputError(f"Choose one of {', '.join(documents.KINDS)}.")
+    with _heavy:
+        return Response(
+            documents.render(parse_run(body), kind), media_type="application/octet-stream"
+        )

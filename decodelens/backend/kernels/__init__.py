@@ -1,0 +1,1 @@
+"""Attention and matrix products that stand in for transformers' own."""

@@ -1,0 +1,103 @@
+"""Small models that methods lean on: sentence embeddings, image-text scores and a text judge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+from transformers import AutoModel, AutoModelForCausalLM, AutoProcessor, AutoTokenizer
+from transformers.utils import logging
+
+from decodelens.backend.runtime.vocabulary import Vocabulary
+
+LOCAL: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+
+
+class Helper:
+    model: Any
+
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        self.device = device
+
+    def _load(self, auto: Any, folder: Path) -> None:
+        logging.disable_progress_bar()
+        self.model = auto.from_pretrained(folder, dtype=torch.float32, **LOCAL).to(self.device)
+
+
+@dataclass(frozen=True)
+class Need:
+    """A helper that must be loaded before a run starts."""
+
+    kind: type[Helper]
+    source: str
+
+
+class Embedder(Helper):
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        super().__init__(folder, device)
+        self.tokenizer = AutoTokenizer.from_pretrained(folder, **LOCAL)
+        self._load(AutoModel, folder)
+
+    @torch.inference_mode()
+    def embed(self, text: str) -> Tensor:
+        """Mean-pooled and of length one, as the sentence-transformers models are trained."""
+        inputs = self.tokenizer(text, truncation=True, max_length=512, return_tensors="pt")
+        unknown = inputs["input_ids"] == (self.tokenizer.unk_token_id or -1)
+        if unknown.float().mean() > 0.1:  # Any two texts in a script it lacks would look alike.
+            return torch.zeros(self.model.config.hidden_size)
+        states = self.model(**inputs.to(self.device)).last_hidden_state[0]
+        return F.normalize(states.mean(0), dim=0).cpu()
+
+
+class ImageTextScorer(Helper):
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        super().__init__(folder, device)
+        # SigLIP's configuration draws two warnings about token ids that it never uses.
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()
+        try:
+            self.processor = AutoProcessor.from_pretrained(folder, **LOCAL)
+            self._load(AutoModel, folder)
+        finally:
+            logging.set_verbosity(verbosity)
+
+    @torch.inference_mode()
+    def embed_frames(self, frames: list[Image.Image]) -> Tensor:
+        """The mean of the frames' unit vectors: its product with a text is their mean cosine."""
+        pixels = self.processor.image_processor(frames, return_tensors="pt").to(self.device)
+        return F.normalize(self.model.get_image_features(**pixels).pooler_output, dim=-1).mean(0)
+
+    @torch.inference_mode()
+    def embed_texts(self, texts: Sequence[str]) -> Tensor:
+        # SigLIP pools its last position, so it must be padded as it was in training.
+        length = self.model.config.text_config.max_position_embeddings
+        options = {"padding": "max_length", "truncation": True, "max_length": length}
+        ids = self.processor.tokenizer(list(texts), return_tensors="pt", **options)["input_ids"]
+        return F.normalize(self.model.get_text_features(ids.to(self.device)).pooler_output, dim=-1)
+
+
+class TextJudge(Helper):
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        super().__init__(folder, device)
+        self.tokenizer = AutoTokenizer.from_pretrained(folder, **LOCAL)
+        self.vocabulary = Vocabulary(self.tokenizer, (), ())
+        self._load(AutoModelForCausalLM, folder)
+
+    @torch.inference_mode()
+    def next_logits(self, text: str) -> Tensor:
+        if self.tokenizer.chat_template:
+            chat = [{"role": "user", "content": text}]
+            inputs: Any = self.tokenizer.apply_chat_template(
+                chat, add_generation_prompt=True, return_dict=True, return_tensors="pt"
+            )
+        else:
+            inputs = self.tokenizer(text, return_tensors="pt")
+        logits: Tensor = self.model(**inputs.to(self.device), use_cache=False).logits[0, -1]
+        return logits
+
+
+EMBEDDER = Need(Embedder, "sentence-transformers/all-MiniLM-L6-v2")

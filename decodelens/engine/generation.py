@@ -1,0 +1,98 @@
+"""One method at work: its outputs become events, and its time and tokens a cost."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+
+import torch
+
+from decodelens.backend.runtime.prefill_cache import Meter
+from decodelens.engine.request import Entry
+from decodelens.errors import InputError, Interrupted, explain
+from decodelens.events import Edit, Event, Finished, RoundEnded
+from decodelens.methods.common.base import Answer, Output, Task
+from decodelens.trace import Cost, Finish, Round, Step
+
+log = logging.getLogger("decodelens")
+
+
+class Job:
+    def __init__(self, index: int, entry: Entry, task: Task, meter: Meter) -> None:
+        self.index, self.entry, self.task, self.meter = index, entry, task, meter
+        self.seconds = 0.0
+        self.turns = 0
+        self.note = ""
+        self.finish: Finish | None = None
+        self._outputs: Iterator[Output] | None = None
+        self._generated = 0
+        self._tokens: list[int] = []
+        self._pieces: list[str] = []
+        self._steps: list[Step] = []
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(
+            seconds=round(self.seconds + self.meter.borrowed_seconds, 3),
+            tokens=self._generated,
+            forward_passes=self.meter.forward_passes,
+        )
+
+    def advance(self) -> Event | None:
+        """Run the method to its next output. Its failure ends this job and no other."""
+        try:
+            output = self._next()
+            if output is None:
+                ended = bool(self._tokens) and self._tokens[-1] in self.task.ends
+                return self.end("eos" if ended else "length")
+            return self._translate(output)
+        except Interrupted:
+            return None  # The scheduler sees the same flag, and knows which finish it means.
+        except Exception as error:
+            if not isinstance(error, InputError):
+                log.info("%s failed", self.entry.method.name, exc_info=True)
+            return self.end("error", explain(error))
+
+    def end(self, finish: Finish, error: str = "") -> Finished:
+        self.finish, self._outputs = finish, iter(())  # Lets go of the method's caches.
+        return Finished(index=self.index, finish=finish, error=error, cost=self.cost)
+
+    # Around each turn, not around the generator: turns may run on different threads.
+    @torch.inference_mode()
+    def _next(self) -> Output | None:
+        start = time.perf_counter()
+        try:
+            if self._outputs is None:
+                self._outputs = iter(self.entry.method.decode(self.task, self.entry.settings))
+            return next(self._outputs, None)
+        finally:
+            self.seconds += time.perf_counter() - start
+
+    def _translate(self, output: Output) -> Event | None:
+        if isinstance(output, Round):
+            return RoundEnded(index=self.index, round=output)
+        self.turns += 1
+        if isinstance(output, Step):
+            self._generated += 1
+            return self._edit(len(self._tokens), [output.token_id], [output])
+        if not isinstance(output, Answer):
+            raise InputError(f"The method yielded a {type(output).__name__}, not a record.")
+        self._generated += output.generated
+        self.note = output.note
+        tokens, keep = [int(token) for token in output.token_ids], 0
+        while keep < min(len(tokens), len(self._tokens)) and self._unchanged(output, keep):
+            keep += 1
+        if keep == len(tokens) == len(self._tokens):
+            return None
+        return self._edit(keep, tokens[keep:], output.steps[keep:])
+
+    def _unchanged(self, answer: Answer, at: int) -> bool:
+        same_step = not answer.steps or (
+            at < len(self._steps) and answer.steps[at] is self._steps[at]
+        )
+        return answer.token_ids[at] == self._tokens[at] and same_step
+
+    def _edit(self, keep: int, tokens: list[int], steps: Sequence[Step]) -> Edit:
+        self._tokens[keep:], self._steps[keep:] = tokens, steps
+        self._pieces = self.task.model.vocabulary.pieces(self._tokens, self._pieces[:keep])
+        pieces = self._pieces[keep:]
+        return Edit(index=self.index, keep=keep, token_ids=tokens, pieces=pieces, steps=list(steps))

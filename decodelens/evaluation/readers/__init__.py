@@ -1,0 +1,1 @@
+"""Benchmarks' files and users' tables to items."""

@@ -1,0 +1,1 @@
+"""Per-item results to metrics, tables and exports."""

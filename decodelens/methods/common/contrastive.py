@@ -1,0 +1,43 @@
+"""What VCD, ICD and SID share: a clean stream, set against a handicapped one."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from decodelens.backend.protocol import View
+from decodelens.methods.common.base import Effort, Settings, Task
+from decodelens.methods.common.distributions import contrast, keep_only, plausible
+from decodelens.methods.common.stepwise import Scores, decode_tokens
+from decodelens.trace import Step
+
+Alpha = Annotated[float, Field(ge=0, le=5, description="Strength of the contrast; 0 turns it off.")]
+Beta = Annotated[
+    float, Field(ge=0, le=1, description="Drop tokens below this share of the top probability.")
+]
+NoiseStep = Annotated[int, Field(ge=0, le=999, description="How far the image is noised.")]
+Temperature = Annotated[float, Field(ge=0, le=3, description="0 is greedy; above 0 it samples.")]
+
+
+class ContrastSettings(Settings):
+    alpha: Alpha = 1
+    beta: Beta = 0.1
+    temperature: Temperature = 0
+
+    def effort(self) -> Effort:
+        return Effort(2, 2) if self.alpha else Effort()
+
+
+def decode_against(
+    task: Task, settings: ContrastSettings, view: View, title: str
+) -> Iterator[Step]:
+    rows = task.model.prefill(View(), *([view] if settings.alpha else []))
+
+    def score() -> Scores:
+        clean, other = rows.logits[0], rows.logits[-1]
+        kept = plausible(clean, settings.beta)
+        tables = {"clean": clean} | ({title: other} if settings.alpha else {})
+        logits = keep_only(contrast(clean, other, settings.alpha), kept)
+        return Scores(logits, tables, {"tokens past the cut-off": kept.sum()})
+
+    yield from decode_tokens(task, [rows], score, settings.temperature)

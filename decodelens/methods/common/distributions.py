@@ -1,0 +1,61 @@
+"""Arithmetic on next-token distributions. The last dimension is always the vocabulary."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from decodelens.backend.runtime.vocabulary import NEVER
+
+NUCLEUS_GUESS = 256
+
+
+def entropy(logits: Tensor) -> Tensor:
+    """In nats (ATED eq. 4)."""
+    log_p = logits.log_softmax(-1)
+    # The floor keeps exp off its slow path for numbers too small to matter.
+    return -(log_p.clamp_(min=-80).exp() * log_p).sum(-1)
+
+
+def contrast(clean: Tensor, distorted: Tensor, alpha: float) -> Tensor:
+    """ATED eq. 3, which is VCD's."""
+    return (1 + alpha) * clean - alpha * distorted
+
+
+def plausible(logits: Tensor, beta: float) -> Tensor:
+    """Tokens at least `beta` times as likely as the likeliest. 0 keeps all."""
+    return logits >= logits.amax(-1, keepdim=True) + (math.log(beta) if beta else -math.inf)
+
+
+def keep_only(logits: Tensor, kept: Tensor) -> Tensor:
+    return logits.masked_fill(~kept, NEVER)
+
+
+def penalise(logits: Tensor, used: Tensor, penalty: float) -> Tensor:
+    """transformers' repetition penalty on the tokens `used` [rows, any number]."""
+    if penalty == 1:
+        return logits
+    scores = logits.gather(-1, used)
+    return logits.scatter(-1, used, torch.where(scores < 0, scores * penalty, scores / penalty))
+
+
+def shape(logits: Tensor, temperature: float, top_k: int = 0, top_p: float = 1) -> Tensor:
+    """Probabilities after temperature, top-k and top-p, in that order."""
+    if 0 < top_k < logits.shape[-1]:
+        logits = logits.masked_fill(logits < logits.topk(top_k).values[..., -1:], -torch.inf)
+    p = (logits / temperature).softmax(-1)
+    if top_p >= 1:
+        return p
+    # Sorting a whole vocabulary costs more on a CPU than the model's step, and is rarely needed.
+    values, tokens = p.topk(min(NUCLEUS_GUESS, p.shape[-1]))
+    if p.device.type != "cpu" or values.sum(-1).min() < top_p:
+        values, tokens = p.sort(descending=True)
+    values = values * (values.cumsum(-1) - values < top_p)
+    return torch.zeros_like(p).scatter_(-1, tokens, values / values.sum(-1, keepdim=True))
+
+
+def draw(p: Tensor, uniforms: Tensor) -> Tensor:
+    """Inverse-transform sampling: one token for each row of `p` and number in [0, 1)."""
+    cumulative = p.cumsum(-1)
+    targets = uniforms.clamp(max=1 - 1e-6)[..., None] * cumulative[..., -1:]
+    return torch.searchsorted(cumulative, targets, right=True)[..., 0].clamp_(max=p.shape[-1] - 1)

@@ -1,0 +1,75 @@
+"""The bookkeeping of beam search, as transformers does it. OPERA shares it."""
+
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from decodelens.backend.loading.device import send
+from decodelens.backend.runtime.vocabulary import NEVER
+from decodelens.methods.common.base import Task
+from decodelens.methods.common.recording import brief, record_rows
+from decodelens.trace import Step
+
+
+@dataclass(frozen=True)
+class Beam:
+    steps: tuple[Step, ...] = ()
+    score: float = 0  # The sum of its log-probabilities.
+    parent: int = 0  # Its row before the last token.
+
+    @property
+    def tokens(self) -> list[int]:
+        return [step.token_id for step in self.steps]
+
+
+@dataclass
+class Beams:
+    task: Task
+    width: int
+    length_penalty: float
+    live: list[Beam] = field(default_factory=lambda: [Beam()])
+    finished: list[Beam] = field(default_factory=list)
+
+    def rank(self, beam: Beam) -> float:
+        return float(beam.score / len(beam.steps) ** self.length_penalty)
+
+    @property
+    def done(self) -> bool:
+        """No live beam, at its present length, beats the worst of a full set of finished ones."""
+        if not self.live:
+            return True
+        full = len(self.finished) == self.width
+        return full and self.rank(self.live[0]) <= self.rank(self.finished[-1])
+
+    @property
+    def best(self) -> Beam:
+        return self.finished[0] if self.done else self.live[0]
+
+    def advance(self, logits: Tensor) -> None:
+        """Extend the live beams by `logits` [beams, vocabulary], and keep the best."""
+        so_far = send([beam.score for beam in self.live], logits.device, torch.float)
+        totals = (logits.log_softmax(-1) + so_far[:, None]).flatten()
+        # Enough that a full set of beams is left even if each offers every end token.
+        scores, places = totals.topk(min((1 + len(self.task.ends)) * self.width, len(totals)))
+        size = logits.shape[1]
+        wanted = {"scores": scores, "rows": places // size, "tokens": places % size}
+        shown, host = record_rows(logits, self.task.model.vocabulary, wanted)
+        live: list[Beam] = []
+        columns = (host[name].tolist() for name in wanted)
+        for place, (score, row, token) in enumerate(zip(*columns, strict=True)):
+            parent = self.live[row]
+            if score - parent.score < NEVER / 2:
+                break
+            label = self.task.model.vocabulary.label(token)
+            values = {"beam's log-probability": brief(score), "rank among beams": place + 1}
+            step = shown[row].model_copy(
+                update={"token_id": token, "label": label, "values": values}
+            )
+            beam = Beam((*parent.steps, step), score, row)
+            if token not in self.task.ends and len(beam.steps) < self.task.max_new_tokens:
+                live.append(beam)
+            elif place < self.width:
+                self.finished.append(beam)
+        self.live = live[: self.width]
+        self.finished = sorted(self.finished, key=self.rank, reverse=True)[: self.width]

@@ -1,0 +1,38 @@
+"""Logits on a device to plain records on the host."""
+
+from torch import Tensor
+
+from decodelens.backend.loading.device import fetch
+from decodelens.backend.runtime.vocabulary import NEVER, Vocabulary
+from decodelens.errors import InputError
+from decodelens.methods.common.distributions import entropy
+from decodelens.trace import Choice, Step
+
+TOP = 5
+NOT_A_NUMBER = "The model's logits became NaN or infinite, so this method had to stop."
+
+
+def record_rows(
+    logits: Tensor, vocabulary: Vocabulary, wanted: dict[str, Tensor]
+) -> tuple[list[Step], dict[str, Tensor]]:
+    """Each row as a step that takes its likeliest token, and `wanted`, in a single transfer."""
+    best, ids = logits.topk(min(TOP, logits.shape[1]))
+    p = logits.softmax(-1).gather(1, ids)
+    own = {"row entropy": entropy(logits), "row ids": ids, "row p": p, "row logits": best}
+    host = fetch(own | wanted)
+    if not host["row entropy"].isfinite().all():
+        raise InputError(NOT_A_NUMBER)
+    steps = []
+    for spread, *columns in zip(*(host[name].tolist() for name in own), strict=True):
+        top = [
+            Choice(token_id=token, label=vocabulary.label(token), p=brief(share), logit=brief(z))
+            for token, share, z in zip(*columns, strict=True)
+            if z > NEVER / 2
+        ]
+        steps.append(Step(token_id=columns[0][0], entropy=brief(max(spread, 0)), top=top))
+    return steps, host
+
+
+def brief(value: float) -> float:
+    """Six digits: about all that float32 knows, at a third of the JSON."""
+    return float(f"{value:.6g}")

@@ -1,0 +1,95 @@
+"""The loop of the multi-sample baselines: draw, look at the samples so far, stop or go on."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from decodelens.methods.common.base import Answer, Output, Task
+from decodelens.methods.common.sampler import Sample, sample_answers
+from decodelens.methods.common.voting import VotingSettings, new_clusters, votes
+from decodelens.trace import Candidate, Cluster, Round
+
+MaxSamples = Annotated[int, Field(ge=1, le=64, description="The most samples in all.")]
+
+
+@dataclass
+class Pool:
+    """The samples so far."""
+
+    samples: list[Sample]
+    clusters: list[list[int]]
+    votes: list[int]
+
+    def most_likely(self) -> int:
+        """An empty answer is very likely and says nothing, so it wins only among its own kind."""
+        return max(range(len(self.samples)), key=self._rank)
+
+    def most_voted(self) -> int:
+        """The likeliest member of the largest cluster; likelihood also breaks ties."""
+        size = {i: n for members, n in zip(self.clusters, self.votes, strict=True) for i in members}
+        return max(size, key=lambda i: (size[i], self._rank(i)))
+
+    def _rank(self, i: int) -> tuple[bool, float]:
+        sample = self.samples[i]
+        return len(sample.tokens) > sample.ended, sample.mean_log_prob
+
+
+class Look(NamedTuple):
+    """A stop rule's view of the pool."""
+
+    chosen: int
+    stop: bool
+    reason: str
+    measure: str = ""
+    statistic: float | None = None
+    threshold: float | None = None
+
+
+def sample_until(
+    task: Task, settings: VotingSettings, cap: int, at_once: int, rule: Callable[[Pool], Look]
+) -> Iterator[Output]:
+    clusters = new_clusters(task, settings)
+    samples: list[Sample] = []
+    best = None
+    while True:
+        numbers = range(len(samples), min(len(samples) + at_once, cap))
+        new = yield from sample_answers(task, settings, numbers, best)
+        texts = [task.model.vocabulary.decode(sample.tokens).strip() for sample in new]
+        for sample, text in zip(new, texts, strict=True):
+            clusters.add(text, sample.ended)
+        samples += new
+        look = rule(Pool(samples, clusters.members, votes(clusters)))
+        spent = len(samples) == cap
+        ending = " The budget is spent." if spent and not look.stop and look.measure else ""
+        best = samples[look.chosen].tokens
+        yield Round(
+            candidates=[
+                Candidate(
+                    text=text,
+                    score=s.mean_log_prob,
+                    generation=s.mean_log_prob,
+                    tokens=len(s.tokens),
+                )
+                for s, text in zip(new, texts, strict=True)
+            ],
+            clusters=[
+                Cluster(
+                    members=list(members),
+                    posterior=len(members) / len(samples),
+                    label=clusters.first(k).label,
+                    abstains=clusters.first(k).abstains,
+                )
+                for k, members in enumerate(clusters.members)
+            ],
+            decision="confident" if look.stop else "budget" if spent else "continue",
+            chosen=look.chosen,
+            statistic=look.statistic,
+            threshold=look.threshold,
+            measure=look.measure,
+            reason=look.reason + ending,
+        )
+        yield Answer(best)
+        if look.stop or spent:
+            return

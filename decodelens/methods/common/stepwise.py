@@ -1,0 +1,76 @@
+"""The loop that all token-by-token methods share: score, choose, record, feed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from decodelens.backend.loading.device import send
+from decodelens.backend.protocol import Rows
+from decodelens.backend.runtime.vocabulary import NEVER, Vocabulary
+from decodelens.methods.common.base import Task
+from decodelens.methods.common.distributions import draw
+from decodelens.methods.common.recording import brief, record_rows
+from decodelens.trace import Step, Table
+
+
+@dataclass
+class Scores:
+    """A method's verdict on the next token."""
+
+    logits: Tensor  # [vocabulary]: the token is chosen from these.
+    # Logits [vocabulary] to show beside them, by title, or by title and model index.
+    tables: dict[Any, Tensor] = field(default_factory=dict)
+    values: dict[str, Tensor | float] = field(default_factory=dict)  # Single numbers to show.
+    # Internal: tensors to bring along to the host, and the `Step` fields to make of them.
+    extras: dict[str, Tensor] = field(default_factory=dict)
+    annotate: Callable[[dict[str, Tensor]], dict[str, Any]] = lambda extras: {}
+
+
+def decode_tokens(
+    task: Task, streams: Sequence[Rows], score: Callable[[], Scores], temperature: float = 0
+) -> Iterator[Step]:
+    """Choose from `score()` and feed the token to every row. Temperature 0 takes the argmax."""
+    rng = task.rng("sample", 0)
+    for index in range(task.max_new_tokens):
+        scores = score()
+        logits = scores.logits.float()
+        token = logits.argmax()
+        if temperature:
+            uniform = send(rng.random(), logits.device, torch.float)
+            token = draw((logits / temperature).softmax(-1), uniform)
+        if index < len(task.forced):
+            token = send(task.forced[index], logits.device)
+        step = record(scores, token, task.model.vocabulary)
+        yield step
+        if step.token_id in task.ends or index + 1 == task.max_new_tokens:
+            return
+        for rows in streams:
+            rows.step([step.token_id] * len(rows.logits))
+
+
+def record(scores: Scores, token: Tensor, vocabulary: Vocabulary) -> Step:
+    device = scores.logits.device
+    stack = torch.stack([z.float().to(device) for z in (scores.logits, *scores.tables.values())])
+    wanted = {
+        "token": token,
+        "taken": stack.index_select(1, token.view(1))[:, 0].clamp(min=NEVER),
+        **{f"value {k}": v.to(device) for k, v in scores.values.items() if isinstance(v, Tensor)},
+        **scores.extras,
+    }
+    (final, *shown), host = record_rows(stack, vocabulary, wanted)
+    keys = [key if isinstance(key, tuple) else (key, None) for key in scores.tables]
+    fields = {
+        "token_id": int(host["token"]),
+        "label": vocabulary.label(int(host["token"])),
+        "entropy": final.entropy,
+        "top": final.top,
+        "tables": [
+            Table(title=title, model=model, top=row.top, logit=brief(z))
+            for (title, model), row, z in zip(keys, shown, host["taken"][1:].tolist(), strict=True)
+        ],
+        "values": {k: brief(float(host.get(f"value {k}", v))) for k, v in scores.values.items()},
+    }
+    return Step.model_validate(fields | scores.annotate(host))
