@@ -11,7 +11,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from PIL import Image
 
-from components.typesetting import MARKS, Sheet
+from components.typesetting import MARKS, Canvas
 from decodelens.errors import InputError
 from decodelens.trace import Mark, Result, Run
 
@@ -32,12 +32,12 @@ def draw(run: Run, kind: str) -> bytes:
     }
     with _drawing, matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        sheet = Sheet()
-        height = _answers(sheet, run, _head(sheet, run) + GAP) + MARGIN
+        canvas = Canvas()
+        height = _answers(canvas, run, _head(canvas, run) + GAP) + MARGIN
         figure = Figure((WIDTH / 72, height / 72), facecolor="white")
         axes = figure.add_axes((0, 0, 1, 1))
         axes.set_axis_off()
-        for stroke in sheet.strokes:
+        for stroke in canvas.strokes:
             stroke(axes)
         axes.set(xlim=(0, WIDTH), ylim=(height, 0))
         buffer = io.BytesIO()
@@ -50,7 +50,7 @@ def _characters(run: Run) -> int:
     return sum(len(text) + 40 * text.count("\n") for text in texts) + 40 * len(run.media.frames)
 
 
-def _head(sheet: Sheet, run: Run) -> float:
+def _head(canvas: Canvas, run: Run) -> float:
     """The frames on the left, and the prompt beside them."""
     frames = [(frame.time, _open(frame.thumbnail)) for frame in run.media.frames if frame.thumbnail]
     columns = math.ceil(math.sqrt(len(frames)))
@@ -61,27 +61,27 @@ def _head(sheet: Sheet, run: Run) -> float:
         width, height = (side * length / max(picture.size) for length in picture.size)
         x, top = MARGIN + at % columns * (side + 2), top if at % columns else bottom
         extent = (x, x + width, top + height, top)
-        sheet.strokes.append(
+        canvas.strokes.append(
             lambda axes, p=picture, e=extent: axes.imshow(p, extent=e, aspect="auto")  # type: ignore[misc]
         )
         end = top + height
         if run.media.kind == "video":
-            end = sheet.text(f"{time:.1f} s", (x, end, side), 5.5, MUTED)
+            end = canvas.text(f"{time:.1f} s", (x, end, side), 5.5, MUTED)
         bottom = max(bottom, end)
     left = MARGIN + whole + (GAP if frames else 0)
     width = WIDTH - MARGIN - left
-    y = sheet.text("Prompt", (left, MARGIN, width), 7, MUTED, bold=True)
-    y = sheet.text(run.prompt, (left, y, width), 9.5)
+    y = canvas.text("Prompt", (left, MARGIN, width), 7, MUTED, bold=True)
+    y = canvas.text(run.prompt, (left, y, width), 9.5)
     used = [label for label in MARKS if any(m.label == label for r in run.results for m in r.marks)]
     legend = "Marked by the author as " + " or ".join(used)
     starts = [(label, legend.index(label)) for label in used]
     marks = [Mark.model_validate({"start": at, "end": at + len(k), "label": k}) for k, at in starts]
     return max(
-        bottom, sheet.text(legend, (left, y + 6, width), 7, MUTED, marks=marks) if used else y
+        bottom, canvas.text(legend, (left, y + 6, width), 7, MUTED, marks=marks) if used else y
     )
 
 
-def _answers(sheet: Sheet, run: Run, top: float) -> float:
+def _answers(canvas: Canvas, run: Run, top: float) -> float:
     count = len(run.results)
     columns = max(count, 1) if count <= 4 else 3
     width = (WIDTH - 2 * MARGIN - (columns - 1) * GAP) / columns
@@ -89,13 +89,13 @@ def _answers(sheet: Sheet, run: Run, top: float) -> float:
         row = [(MARGIN + i * (width + GAP), r) for i, r in enumerate(run.results[start:][:columns])]
         ends = []
         for x, result in row:
-            sheet.rule(x, top, width, MUTED)
+            canvas.rule(x, top, width, MUTED)
             title = (result.title or result.method) + (" (what-if)" if result.branch else "")
-            y = sheet.text(title, (x, top + 3, width), 8.5, bold=True)
+            y = canvas.text(title, (x, top + 3, width), 8.5, bold=True)
             text = result.text + ("…" if result.finish != "eos" else "")
-            ends.append(sheet.text(text, (x, y + 2, width), 7.5, marks=result.marks))
+            ends.append(canvas.text(text, (x, y + 2, width), 7.5, marks=result.marks))
         notes = [
-            sheet.text(_provenance(run, r), (x, max(ends) + 5, width), 5.5, MUTED) for x, r in row
+            canvas.text(_provenance(run, r), (x, max(ends) + 5, width), 5.5, MUTED) for x, r in row
         ]
         top = max(notes) + GAP
     return top - GAP

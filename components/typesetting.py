@@ -68,7 +68,7 @@ def wrap(text: str, width: float, font: FontProperties) -> Iterator[tuple[int, i
 
 
 @dataclass
-class Sheet:
+class Canvas:
     """Collects what is to be drawn, since the page's height is known only at the end."""
 
     strokes: list[Callable[[Axes], Any]] = field(default_factory=list)

@@ -9,5 +9,5 @@ def derive_seed(seed: int, *stream: str | int) -> int:
 
 
 def media_seed(seed: int, sha256: str) -> int:
-    """An evaluation's seed for one file: with one seed for all, their luck would be shared."""
+    """An evaluation's seed for one file: with one for all, they would draw the same numbers."""
     return derive_seed(seed, sha256) % 2**31

@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from decodelens.backend.loading.aux_models import ImageTextScorer, Need
+from decodelens.backend.loading.aux_models import AuxModelSpec, ImageTextScorer
 from decodelens.methods import cgd, ed, farsight, opera, sid
 from tests.support.scripted import Scripted, Words, decode, logs
 
@@ -78,8 +78,8 @@ def test_cgd_prefers_the_sentence_that_matches_the_image():
     assert cgd.rank([0.2, 0.4], [-1, -3], 0.01) == pytest.approx(0.3 - 0.02)
     words = Words("A dog.", "A cat.", "<end>")
     model = Scripted(lambda _, fed: logs(0, 0, 1) if len(fed) == 2 else logs(0.55, 0.45, 0), words)
-    helpers = {Need(ImageTextScorer, cgd.CgdSettings().scorer): Matcher()}
-    options = {"helpers": helpers, "temperature": 1, "continuations": 6}
+    aux_models = {AuxModelSpec(ImageTextScorer, cgd.CgdSettings().scorer): Matcher()}
+    options = {"aux_models": aux_models, "temperature": 1, "continuations": 6}
     assert decode("cgd", model, **options).text == "A cat.A cat."
     assert decode("cgd", model, **options, top_k=1).text == "A dog.A dog."
 

@@ -13,7 +13,7 @@ from decodelens.backend.families.base import Family
 from decodelens.backend.kernels import packing
 from decodelens.backend.loading import device, pool
 from decodelens.backend.loading.memory import place
-from decodelens.backend.runtime.prefill_cache import Meter, SharedWork
+from decodelens.backend.runtime.prefill_cache import CostMeter, PrefillCache
 from models import LINEUPS
 from models.placement import check_fits
 from tests.support.reference import Reference
@@ -114,9 +114,9 @@ def test_a_member_goes_to_the_next_gpu_when_the_first_is_full():
 
 
 def test_shared_work_stays_within_its_bytes():
-    cache, made = SharedWork(1000), []
+    cache, made = PrefillCache(1000), []
     for key in "abacab":
-        cache.get(key, Meter(), lambda key=key: made.append(key) or torch.zeros(100))
+        cache.get(key, CostMeter(), lambda key=key: made.append(key) or torch.zeros(100))
     assert (made, cache.size) == (list("abcb"), 800)
 
 

@@ -5,17 +5,17 @@ import torch
 from transformers import RepetitionPenaltyLogitsProcessor, TopKLogitsWarper, TopPLogitsWarper
 
 from decodelens.methods import adaptive
-from decodelens.methods.common.distributions import draw, penalise, shape
+from decodelens.methods.common.distributions import draw, penalise, sampling_probs
 from decodelens.methods.common.sampler import Sample
-from decodelens.methods.common.sequential import Pool
+from decodelens.methods.common.sequential import SampleSet
 from decodelens.methods.common.voting import lead_confidence
 from tests.support.scripted import decode, one_word
 
 
-def pool(*confidences, clusters=None):
+def sample_set(*confidences, clusters=None):
     samples = [Sample([0] * 10, [math.log(value)] * 10, ended=True) for value in confidences]
     clusters = clusters or [[i] for i in range(len(samples))]
-    return Pool(samples, clusters, [len(members) for members in clusters])
+    return SampleSet(samples, clusters, [len(members) for members in clusters])
 
 
 @pytest.mark.parametrize(("top_k", "top_p"), [(1000, 0.9), (5, 0.8), (1000, 0.999)])
@@ -26,7 +26,7 @@ def test_the_sampled_distribution_equals_transformers(top_k, top_p):
     theirs = RepetitionPenaltyLogitsProcessor(1.3)(used, logits) / 0.7
     theirs = TopPLogitsWarper(top_p)(used, TopKLogitsWarper(top_k)(used, theirs)).softmax(-1)
     torch.testing.assert_close(
-        shape(penalise(logits, used, 1.3), 0.7, top_k, top_p), theirs, atol=1e-4, rtol=0
+        sampling_probs(penalise(logits, used, 1.3), 0.7, top_k, top_p), theirs, atol=1e-4, rtol=0
     )
 
 
@@ -68,28 +68,31 @@ def test_adaptive_consistency_first_stops_at_4_0_and_6_1_and_8_2():
 
 
 def test_threshold_stops_on_confidence_or_on_patience():
-    def look(*values):
-        return adaptive.threshold(adaptive.ThresholdSettings(), pool(*values))
+    def decide(*values):
+        return adaptive.threshold(adaptive.ThresholdSettings(), sample_set(*values))
 
-    assert (look(0.5, 0.91).stop, look(0.5, 0.91).chosen) == (True, 1)
-    assert not look(0.5, 0.6, 0.4, 0.4).stop
-    assert (look(0.5, 0.6, 0.4, 0.4, 0.6).stop, look(0.5, 0.6, 0.4, 0.4, 0.5).chosen) == (True, 1)
+    assert (decide(0.5, 0.91).stop, decide(0.5, 0.91).chosen) == (True, 1)
+    assert not decide(0.5, 0.6, 0.4, 0.4).stop
+    assert (decide(0.5, 0.6, 0.4, 0.4, 0.6).stop, decide(0.5, 0.6, 0.4, 0.4, 0.5).chosen) == (
+        True,
+        1,
+    )
 
 
 def test_beta_bernoulli_counts_improvements():
-    def look(*values):
-        return adaptive.beta_bernoulli(adaptive.BetaSettings(), pool(*values))
+    def decide(*values):
+        return adaptive.beta_bernoulli(adaptive.BetaSettings(), sample_set(*values))
 
-    assert (look(0.5, 0.6, 0.4).statistic, look(0.5, 0.6, 0.4).stop) == (2 / 4, False)
-    assert (look(0.9, 0.6, 0.4, 0.4).statistic, look(0.9, 0.6, 0.4, 0.4).stop) == (1 / 5, True)
+    assert (decide(0.5, 0.6, 0.4).statistic, decide(0.5, 0.6, 0.4).stop) == (2 / 4, False)
+    assert (decide(0.9, 0.6, 0.4, 0.4).statistic, decide(0.9, 0.6, 0.4, 0.4).stop) == (1 / 5, True)
 
 
 def test_expected_improvement_against_the_price_of_a_sample():
-    def look(cost):
+    def decide(cost):
         return adaptive.expected_improvement(
-            adaptive.ImprovementSettings(token_cost=cost), pool(0.4, 0.5, 0.6)
+            adaptive.ImprovementSettings(token_cost=cost), sample_set(0.4, 0.5, 0.6)
         )
 
     # Mean 0.5 and deviation 0.1, so z = -1: 0.1 x (0.241971 - 0.158655).
-    assert look(0.0008).statistic == pytest.approx(0.0083316, abs=1e-6)
-    assert (look(0.0008).stop, look(0.0009).stop, look(0.0009).chosen) == (False, True, 2)
+    assert decide(0.0008).statistic == pytest.approx(0.0083316, abs=1e-6)
+    assert (decide(0.0008).stop, decide(0.0009).stop, decide(0.0009).chosen) == (False, True, 2)

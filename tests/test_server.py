@@ -13,7 +13,7 @@ from gradio_client.exceptions import AppError
 
 from app.server import context, uploads
 from decodelens import Run
-from tests.support.serving import ODD_METHODS, in_line, serving, until
+from tests.support.serving import ODD_METHODS, in_queue, serving, until
 
 
 @pytest.fixture(scope="module")
@@ -125,13 +125,13 @@ def test_eight_visitors_get_their_own_results_and_a_ninth_hears_that_the_queue_i
     visitors = [Client(address, verbose=False) for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
         slow = pool.submit(ask, visitors[0], photo, methods=["endless"], max_new_tokens=4000)
-        until(lambda: in_line(address) == 1)
+        until(lambda: in_queue(address) == 1)
         options = {"methods": ["sample"], "max_new_tokens": 8}
         calls = [
             pool.submit(ask, visitors[n], photo, f"I am {n}", seed=n, **options)
             for n in range(1, 8)
         ]
-        until(lambda: in_line(address) == 8)
+        until(lambda: in_queue(address) == 8)
         with pytest.raises(AppError, match="queue is full, with 7 waiting"):
             ask(client, photo)
         assert httpx.get(f"{address}lens/static/easy.json", trust_env=False).json()["format"] == 1
@@ -147,7 +147,10 @@ def test_eight_visitors_get_their_own_results_and_a_ninth_hears_that_the_queue_i
 def test_the_default_is_loopback_and_any_other_host_means_strangers(monkeypatch):
     monkeypatch.setattr(context, "_warm_up", lambda lineup: None)
     monkeypatch.delenv("GRADIO_SERVER_NAME", raising=False)
-    own, shared = context.make_site(None, None, False), context.make_site("0.0.0.0", None, False)
+    own, shared = (
+        context.make_context(None, None, False),
+        context.make_context("0.0.0.0", None, False),
+    )
     assert (own.host, own.hosted, shared.hosted) == ("127.0.0.1", False, True)
     assert "ated-pair" in own.lineups.keys() - shared.lineups.keys()
 

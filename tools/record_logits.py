@@ -12,9 +12,9 @@ from decodelens import load_media
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.pool import Lease
 from decodelens.backend.protocol import View
-from decodelens.backend.runtime.bound_model import Reader, Scene
-from decodelens.backend.runtime.feature_cache import Shelf
-from decodelens.backend.runtime.prefill_cache import Meter
+from decodelens.backend.runtime.bound_model import BoundModel, RunInput
+from decodelens.backend.runtime.feature_cache import FeatureDiskCache
+from decodelens.backend.runtime.prefill_cache import CostMeter
 from decodelens.engine.request import DEFAULT_MODELS
 from decodelens.files import write_atomically
 from decodelens.seeds import media_seed
@@ -39,10 +39,11 @@ def main() -> None:
                 continue
             media, logits = load_media(args.data / "coco/images" / name), []
             for row in rows:
-                scene = Scene(media, row["text"] + SUFFIX, media_seed(0, media.sha256))
-                scene.shelf = Shelf(args.work / "features")
+                run_input = RunInput(media, row["text"] + SUFFIX, media_seed(0, media.sha256))
+                run_input.feature_cache = FeatureDiskCache(args.work / "features")
                 streams = [
-                    Reader(m, scene, Meter()).prefill(View(), View(noise=500)) for m in members
+                    BoundModel(m, run_input, CostMeter()).prefill(View(), View(noise=500))
+                    for m in members
                 ]
                 logits.append(torch.stack([stream.logits.cpu() for stream in streams]))
             # [questions, models, clean and noised, vocabulary]

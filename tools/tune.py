@@ -18,7 +18,7 @@ from decodelens.engine.request import DEFAULT_MODELS
 from decodelens.evaluation.reports.formatting import markdown
 from decodelens.methods.ated import AtedSettings, fuse_step
 from decodelens.methods.camd import CamdSettings, equations, stopping
-from decodelens.methods.common.distributions import contrast, keep_only, plausible, shape
+from decodelens.methods.common.distributions import contrast, keep_only, plausible, sampling_probs
 
 KEPT = 300  # Tokens beyond each stream's likeliest hold no mass that matters.
 ANSWER_TOKENS = 3  # "Yes", "." and the end: the last two are all but certain.
@@ -100,7 +100,7 @@ def replay(
 
 def sampling_methods(data: Recorded) -> Iterator[tuple[str, float, float]]:
     clean = data.logits[:, 0, 0]
-    odds = data.pooled(shape(clean, 0.7, top_p=0.9).log()).exp().tolist()
+    odds = data.pooled(sampling_probs(clean, 0.7, top_p=0.9).log()).exp().tolist()
     own = data.pooled(clean).softmax(-1).tolist()
     trials: list[dict[str, Any]] = [{"round_size": 16}, {}, {"guidance": 0}, {"guidance": 0.6}]
     trials += [{"scale": 3}, {"scale": 10}, {"delta": 0.2}, {"round_size": 3}, {"round_size": 2}]

@@ -19,9 +19,9 @@ def main(args: argparse.Namespace) -> int:
     from app.server.hosting import prepare_platform
 
     prepare_platform()
-    from app.server.context import make_site
+    from app.server.context import make_context
     from app.server.launch import serve
 
     options.load_plugins(args.plugin)
-    serve(make_site(args.host, args.models, args.hosted), args.port, args.open)
+    serve(make_context(args.host, args.models, args.hosted), args.port, args.open)
     return 0

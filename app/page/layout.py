@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 
 from app.server import endpoints
-from app.server.context import Site
+from app.server.context import ServerContext
 from app.server.page_request import PAGE_PRESET
 from decodelens.backend.loading.device import pick_device
 from decodelens.engine.request import DEFAULT_METHODS
@@ -35,14 +35,14 @@ def _call(function: str) -> str:
     return f"async (...values) => (await {SCRIPT}).{function}(values)"
 
 
-def build_page(site: Site) -> gr.Blocks:
+def build_page(context: ServerContext) -> gr.Blocks:
     page = gr.Blocks(title="DecodeLens", analytics_enabled=False, fill_width=True)
     with page:
         gr.HTML(TITLE, apply_default_css=False, js_on_load=None)
         with gr.Tabs():
             with gr.Tab("Compare"), gr.Row(elem_id="dl-columns"):
                 with gr.Column(scale=0, min_width=340, elem_id="dl-form"):
-                    form, run, stop = _form(site)
+                    form, run, stop = _form(context)
                 with gr.Column(scale=1, min_width=340):
                     viewer = _widget("viewer")
             with gr.Tab("Benchmarks"):
@@ -53,14 +53,14 @@ def build_page(site: Site) -> gr.Blocks:
             gr.on(triggers, None, inputs, outputs, js=_call(function), api_visibility="private")
 
         def leave(request: gr.Request) -> None:
-            site.line.stop(request.session_hash)
+            context.queue.stop(request.session_hash)
 
         on([page.load, *(field.change for field in form)], "formChanged", form)
         on([run.click, form[0].submit], "run", form)
         on([stop.click], "stop")
         on([viewer.select], "formValues", None, form)
         streaming = feed.submit(
-            endpoints.page_stream(site),
+            endpoints.page_stream(context),
             outputs=feed,
             show_progress="hidden",
             trigger_mode="multiple",
@@ -68,13 +68,13 @@ def build_page(site: Site) -> gr.Blocks:
         )
         streaming.failure(None, js=_call("connectionLost"), api_visibility="private")
         page.unload(leave)
-        gr.api(endpoints.compare_endpoint(site), api_name="compare")
-    # The waiting is done in `Line`, which gives places and refuses when it is full.
+        gr.api(endpoints.compare_endpoint(context), api_name="compare")
+    # The waiting is done in `RunQueue`, which gives places and refuses when it is full.
     page.queue(default_concurrency_limit=None, max_size=1000)
     return page
 
 
-def _form(site: Site) -> tuple[list[Any], gr.Button, gr.Button]:
+def _form(context: ServerContext) -> tuple[list[Any], gr.Button, gr.Button]:
     """The fields come back in the order that components/page/form.js names them."""
     _widget("dropzone")
     prompt = gr.Textbox(
@@ -85,7 +85,7 @@ def _form(site: Site) -> tuple[list[Any], gr.Button, gr.Button]:
         stop = gr.Button("Stop", elem_id="dl-stop", min_width=80, scale=1)
     _widget("notice")
     _widget("gallery")
-    lineups = [(lineup.title, name) for name, lineup in site.lineups.items()]
+    lineups = [(lineup.title, name) for name, lineup in context.lineups.items()]
     lineup = gr.Dropdown(
         lineups, value=lineups[0][1], label="Line-up", filterable=False, interactive=True
     )
@@ -104,7 +104,7 @@ def _form(site: Site) -> tuple[list[Any], gr.Button, gr.Button]:
         own = gr.Textbox(
             label="Your own models",
             info="Hub ids or folders, between commas. They replace the line-up.",
-            visible="hidden" if site.hosted else True,
+            visible="hidden" if context.hosted else True,
             interactive=True,
         )
         with gr.Row():

@@ -10,8 +10,8 @@ from typing import Any
 
 import assets
 from app.server import uploads
-from app.server.context import Site
-from app.server.page_request import Order, to_request
+from app.server.context import ServerContext
+from app.server.page_request import PageRequest, to_request
 from components.scoreboard import scoreboard
 from decodelens.errors import InputError, Interrupted
 from decodelens.evaluation.readers import datasets
@@ -37,9 +37,9 @@ def published() -> dict[str, Path]:
     return dict(sorted(files.items(), key=lambda pair: (pair[0] != FIRST, pair[0])))
 
 
-def _results(site: Site, source: str) -> Results:
+def _results(context: ServerContext, source: str) -> Results:
     path = published().get(source) or uploads.find(source)
-    strangers = site.hosted and source not in published()
+    strangers = context.hosted and source not in published()
     with _reading:
         return _read(path, limit("run_megabytes") if strangers else None)
 
@@ -49,40 +49,40 @@ def _read(path: Path, megabytes: int | None) -> Results:
     return read_results(path, megabytes)
 
 
-def overview(site: Site, source: str) -> dict[str, Any]:
-    return scoreboard(_results(site, source))
+def overview(context: ServerContext, source: str) -> dict[str, Any]:
+    return scoreboard(_results(context, source))
 
 
-def item(site: Site, source: str, name: str) -> dict[str, Any]:
-    for outcome in _results(site, source).outcomes:
+def item(context: ServerContext, source: str, name: str) -> dict[str, Any]:
+    for outcome in _results(context, source).outcomes:
         if outcome.id == name and outcome.run:
             return outcome.run.model_dump()
     raise InputError("The results hold no run for that item.")
 
 
 def run_small_set(
-    site: Site, order: Order, files: list[str], session: str | None
+    context: ServerContext, page_request: PageRequest, files: list[str], session: str | None
 ) -> Iterator[Record]:
-    if site.hosted:
+    if context.hosted:
         raise InputError("A hosted page runs no evaluations; use `decodelens eval`.")
-    items = _items([uploads.find(name) for name in files], order.prompt.strip())
-    request = to_request(site, order.model_copy(update={"prompt": "?"}))
+    items = _items([uploads.find(name) for name in files], page_request.prompt.strip())
+    request = to_request(context, page_request.model_copy(update={"prompt": "?"}))
     study = make_study(
         "vqa" if items[0].truth else "unlabelled", request.model_dump(exclude={"prompt"})
     )
     out = Path(tempfile.mkdtemp(dir=uploads.folder())) / "results.jsonl"
     with (
-        site.line.join(order.id, session) as ticket,
+        context.queue.join(page_request.id, session) as stop_flag,
         uploads.holding(out, *(i.path for i in items)),
     ):
         try:
-            yield from site.line.wait(ticket)
+            yield from context.queue.wait(stop_flag)
         except Interrupted:
             return
         with open_journal(out, study.header(items, "Your files")) as journal:
             for status in evaluate(study, items, journal):
                 yield status
-                if ticket.is_set():
+                if stop_flag.is_set():
                     break
     if journal.results.outcomes:
         yield Evaluated(source=str(out))

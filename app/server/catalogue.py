@@ -5,7 +5,7 @@ from typing import Any
 
 import assets
 from app.server import benchmarks, uploads
-from app.server.context import Site
+from app.server.context import ServerContext
 from decodelens.limits import limit
 from decodelens.methods import METHODS, make_settings
 from decodelens.methods.common.base import Method
@@ -14,17 +14,17 @@ from decodelens.methods.common.presets import PRESETS
 NAMES_A_MODEL = ("embedder", "judge", "scorer")
 
 
-def catalogue(site: Site) -> dict[str, Any]:
+def catalogue(context: ServerContext) -> dict[str, Any]:
     gallery = assets.ROOT / "gallery.json"
     return {
-        "methods": {name: _method(method, site.hosted) for name, method in METHODS.items()},
-        "lineups": {name: each.title for name, each in site.lineups.items()},
-        "members": {name: site.names(each) for name, each in site.lineups.items()},
+        "methods": {name: _method(method, context.hosted) for name, method in METHODS.items()},
+        "lineups": {name: each.title for name, each in context.lineups.items()},
+        "members": {name: context.names(each) for name, each in context.lineups.items()},
         "gallery": json.loads(gallery.read_text(encoding="utf-8")),
         "examples": list(uploads.examples()),
         "results": list(benchmarks.published()),
         "limits": {name: limit(name) for name in ("megabytes", "run_megabytes")},
-        "hosted": site.hosted,
+        "hosted": context.hosted,
     }
 
 

@@ -9,7 +9,7 @@ from functools import partial
 
 import models
 from app.server import hosting, uploads
-from app.server.run_queue import Line
+from app.server.run_queue import RunQueue
 from decodelens.backend.loading.device import on_zero_gpu, pick_device
 from decodelens.backend.loading.hub import display_name
 from decodelens.engine.comparison import run_comparison
@@ -25,11 +25,11 @@ ZERO_GPU_CALLS = 4  # Each gets a GPU of its own.
 
 
 @dataclass
-class Site:
+class ServerContext:
     host: str
     hosted: bool  # Visitors are strangers, who choose among the line-ups and name nothing else.
     lineups: dict[str, Lineup]
-    line: Line
+    queue: RunQueue
     execute: hosting.Execute
     typed: dict[str, str] = field(default_factory=dict)  # Folders that a local user has named.
 
@@ -59,11 +59,11 @@ class Site:
         if not self.hosted:
             return
         for entry in plan(request):
-            if not set(entry.settings.needs()) <= set(entry.method.settings().needs()):
+            if not set(entry.settings.aux_models()) <= set(entry.method.settings().aux_models()):
                 raise InputError("This server uses only its own helper models.")
 
 
-def make_site(host: str | None, offered: Sequence[str] | None, hosted: bool) -> Site:
+def make_context(host: str | None, offered: Sequence[str] | None, hosted: bool) -> ServerContext:
     on_space = bool(os.environ.get("SPACE_ID"))
     host = host or os.environ.get("GRADIO_SERVER_NAME") or ("0.0.0.0" if on_space else LOOPBACK[0])
     hosted = hosted or on_space or on_zero_gpu() or host not in LOOPBACK
@@ -74,13 +74,13 @@ def make_site(host: str | None, offered: Sequence[str] | None, hosted: bool) -> 
     if on_zero_gpu():
         # What a forked worker loads is lost with it, so all is loaded now and never let go.
         preload(first.models, list(METHODS))
-        line = Line(uploads.folder(), ZERO_GPU_CALLS)
-        return Site(host, True, {name: first}, line, hosting.through_zero_gpu())
+        queue = RunQueue(uploads.folder(), ZERO_GPU_CALLS)
+        return ServerContext(host, True, {name: first}, queue, hosting.through_zero_gpu())
     pick_device()
     if hosted:
         threading.Thread(target=_warm_up, args=[first], daemon=True).start()
     execute = partial(run_comparison, deadline=limit("hosted_seconds") if hosted else None)
-    return Site(host, hosted, lineups, Line(uploads.folder()), execute)
+    return ServerContext(host, hosted, lineups, RunQueue(uploads.folder()), execute)
 
 
 def _lineups(offered: Sequence[str], hosted: bool) -> Iterator[tuple[str, Lineup]]:

@@ -9,31 +9,33 @@ from gradio.context import LocalContext
 
 from app.server import uploads
 from app.server.benchmarks import run_small_set
-from app.server.context import Site
+from app.server.context import ServerContext
 from app.server.event_stream import feed
-from app.server.page_request import read_order, serve_order
+from app.server.page_request import read_page_request, run_page_request
 from decodelens.errors import explain
 from decodelens.events import Done
 from decodelens.trace import Record
 
 
-def page_stream(site: Site) -> Callable[..., Iterator[str]]:
+def page_stream(context: ServerContext) -> Callable[..., Iterator[str]]:
     def stream(sent: gr.EventData, request: gr.Request) -> Iterator[str]:
         fields = sent._data if isinstance(sent._data, dict) else {}
         name = str(fields.get("id", ""))
 
         def events() -> Iterator[Record]:
-            order = read_order(fields)
+            page_request = read_page_request(fields)
             if isinstance(files := fields.get("files"), list):
-                return run_small_set(site, order, list(map(str, files)), request.session_hash)
-            return serve_order(site, order, request.session_hash)
+                return run_small_set(
+                    context, page_request, list(map(str, files)), request.session_hash
+                )
+            return run_page_request(context, page_request, request.session_hash)
 
-        yield from feed(name, events, partial(site.line.stop, name))
+        yield from feed(name, events, partial(context.queue.stop, name))
 
     return stream
 
 
-def compare_endpoint(site: Site) -> Callable[..., dict[str, Any]]:
+def compare_endpoint(context: ServerContext) -> Callable[..., dict[str, Any]]:
     def compare(
         file: gr.FileData,
         prompt: str,
@@ -62,8 +64,8 @@ def compare_endpoint(site: Site) -> Callable[..., dict[str, Any]]:
         }
         request = LocalContext.request.get(None)
         try:
-            events = serve_order(
-                site, read_order(fields), request.session_hash if request else None
+            events = run_page_request(
+                context, read_page_request(fields), request.session_hash if request else None
             )
             runs = [event.run for event in events if isinstance(event, Done)]
         except gr.Error:

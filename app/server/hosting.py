@@ -39,9 +39,9 @@ def prepare_platform() -> None:
 
 
 def gpu_seconds(request: "Request", media: "Media") -> int:
-    from decodelens.engine.eta import Clock
+    from decodelens.engine.eta import TimeEstimator
 
-    wanted = 1.5 * Clock(request, len(media.frames)).total() + MARGIN
+    wanted = 1.5 * TimeEstimator(request, len(media.frames)).total() + MARGIN
     return round(min(max(wanted, SHORTEST_CALL), LONGEST_CALL, limit("hosted_seconds") + MARGIN))
 
 

@@ -10,7 +10,7 @@ from starlette.middleware import Middleware
 
 from app.page.layout import build_page
 from app.server import uploads
-from app.server.context import Site
+from app.server.context import ServerContext
 from app.server.guard import Guard
 from app.server.routes import routes
 from components import PAGE
@@ -20,7 +20,7 @@ from decodelens.limits import limit
 HEAD = "".join(f'<link rel="stylesheet" href="lens/static/{n}.css">' for n in ("viewer", "page"))
 
 
-def serve(site: Site, port: int | None, open_browser: bool) -> None:
+def serve(context: ServerContext, port: int | None, open_browser: bool) -> None:
     theme = gr.themes.Base(
         primary_hue="indigo",
         neutral_hue="slate",
@@ -29,10 +29,10 @@ def serve(site: Site, port: int | None, open_browser: bool) -> None:
         font_mono=[Font(name) for name in ("ui-monospace", "Consolas", "monospace")],
     ).set(button_primary_background_fill="*primary_600")
     threading.Thread(target=uploads.keep_sweeping, daemon=True).start()
-    page = build_page(site)
+    page = build_page(context)
     try:
         _, address, _ = page.launch(
-            server_name=site.host,
+            server_name=context.host,
             server_port=port,
             inbrowser=open_browser,
             share=False,
@@ -47,11 +47,11 @@ def serve(site: Site, port: int | None, open_browser: bool) -> None:
             run_history=False,
             enable_monitoring=False,
             ssr_mode=False,
-            app_kwargs={"routes": routes(site), "middleware": [Middleware(Guard)]},
+            app_kwargs={"routes": routes(context), "middleware": [Middleware(Guard)]},
         )
     except (OSError, OverflowError) as error:
         raise InputError(
-            f"No port is free to serve on at {site.host}; try another --port."
+            f"No port is free to serve on at {context.host}; try another --port."
         ) from error
     print(f"DecodeLens is at {address} (Ctrl-C ends it)", flush=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that uploads are cleared away.
@@ -59,5 +59,5 @@ def serve(site: Site, port: int | None, open_browser: bool) -> None:
         while True:
             time.sleep(3600)
     finally:
-        site.line.stop_all()
+        context.queue.stop_all()
         page.close(verbose=False)

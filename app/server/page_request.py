@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from app.server import uploads
-from app.server.context import Site
+from app.server.context import ServerContext
 from decodelens.backend.loading.hub import display_name
 from decodelens.backend.loading.pool import is_loaded
-from decodelens.engine.eta import Clock
+from decodelens.engine.eta import TimeEstimator
 from decodelens.engine.request import Request, check_media, make_request
 from decodelens.errors import InputError, Interrupted, first_problem
 from decodelens.events import Event, Status
@@ -19,7 +19,7 @@ PAGE_PRESET = "tuned"
 REQUEST_FIELDS = {"methods", "max_new_tokens", "preset", "seed", "settings", "frames", "detail"}
 
 
-class Order(BaseModel):
+class PageRequest(BaseModel):
     id: str = ""
     file: str | None = None
     prompt: str = ""
@@ -40,52 +40,58 @@ class Order(BaseModel):
     pictures: int = 1  # For an estimate: the frames in the drop zone.
 
 
-def read_order(fields: Any) -> Order:
+def read_page_request(fields: Any) -> PageRequest:
     try:
-        return Order.model_validate(fields)
+        return PageRequest.model_validate(fields)
     except ValidationError as error:
         raise InputError(f"{first_problem(error)}.") from error
 
 
-def to_request(site: Site, order: Order) -> Request:
-    if site.hosted and (order.processor or order.template):
+def to_request(context: ServerContext, page_request: PageRequest) -> Request:
+    if context.hosted and (page_request.processor or page_request.template):
         raise InputError("This server uses each model's own processor and prompt template.")
     request = make_request(
-        **order.model_dump(include=REQUEST_FIELDS | {"prompt", "forced", "processor", "template"}),
-        models=site.models_for(order.models),
+        **page_request.model_dump(
+            include=REQUEST_FIELDS | {"prompt", "forced", "processor", "template"}
+        ),
+        models=context.models_for(page_request.models),
     )
-    site.check(request)
+    context.check(request)
     return request
 
 
-def estimate(site: Site, order: Order) -> dict[str, Any]:
-    request = to_request(site, order.model_copy(update={"prompt": "?"}))
+def estimate(context: ServerContext, page_request: PageRequest) -> dict[str, Any]:
+    request = to_request(context, page_request.model_copy(update={"prompt": "?"}))
     return {
-        "seconds": Clock(request, max(order.pictures, 1)).total(),
+        "seconds": TimeEstimator(request, max(page_request.pictures, 1)).total(),
         "to_load": [display_name(model) for model in request.models if not is_loaded(model)],
-        "waiting": len(site.line),
+        "waiting": len(context.queue),
     }
 
 
-def serve_order(site: Site, order: Order, session: str | None) -> Iterator[Event]:
+def run_page_request(
+    context: ServerContext, page_request: PageRequest, session: str | None
+) -> Iterator[Event]:
     """Ends without `Done` only if it was stopped while it waited."""
-    original = f"To branch this run, add its original file, {order.file_name}, to the drop zone."
-    if order.sha256 in uploads.examples():
-        order.file = order.sha256
-    elif order.sha256 and not order.file:
+    original = (
+        f"To branch this run, add its original file, {page_request.file_name}, to the drop zone."
+    )
+    if page_request.sha256 in uploads.examples():
+        page_request.file = page_request.sha256
+    elif page_request.sha256 and not page_request.file:
         raise InputError(original)
-    path, request = uploads.find(order.file), to_request(site, order)
-    with site.line.join(order.id, session) as ticket, uploads.holding(path):
+    path, request = uploads.find(page_request.file), to_request(context, page_request)
+    with context.queue.join(page_request.id, session) as stop_flag, uploads.holding(path):
         yield Status(message="Reading the file")
         media = uploads.decode(path, request.frames)
-        if order.sha256 and order.sha256 != media.sha256:
+        if page_request.sha256 and page_request.sha256 != media.sha256:
             raise InputError(
                 f"{media.name} is not the file that this run was made from. {original}"
             )
         check_media(request, media)
         waited = False
         try:
-            for status in site.line.wait(ticket):
+            for status in context.queue.wait(stop_flag):
                 # A bad file was refused at once, but a full queue of frames would fill the memory.
                 media.frames.clear()
                 waited = True
@@ -93,4 +99,4 @@ def serve_order(site: Site, order: Order, session: str | None) -> Iterator[Event
         except Interrupted:
             return
         media = uploads.decode(path, request.frames) if waited else media
-        yield from site.execute(request, media, ticket)
+        yield from context.execute(request, media, stop_flag)

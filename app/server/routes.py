@@ -15,7 +15,7 @@ from starlette.routing import Route
 import assets
 from app.server import benchmarks, page_request, uploads
 from app.server.catalogue import catalogue
-from app.server.context import Site
+from app.server.context import ServerContext
 from app.server.guard import read_body
 from components import PAGE, VIEWS, documents
 from decodelens.errors import InputError
@@ -34,33 +34,33 @@ def static_files() -> dict[str, Path]:
     return files | {"plotly.js": documents.PLOTLY}
 
 
-def routes(site: Site) -> list[Route]:
-    def order(body: bytes) -> page_request.Order:
+def routes(context: ServerContext) -> list[Route]:
+    def parse(body: bytes) -> page_request.PageRequest:
         try:
-            return page_request.read_order(json.loads(body))
+            return page_request.read_page_request(json.loads(body))
         except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError("The request is not valid JSON.") from error
 
     def preview(body: bytes, query: dict[str, str]) -> Any:
-        asked = order(body)
+        asked = parse(body)
         frames = asked.frames if isinstance(asked.frames, int) else 4
         return describe(uploads.decode(uploads.find(asked.file), frames)).model_dump()
 
     def download(body: bytes, query: dict[str, str]) -> Response:
-        if site.hosted:
+        if context.hosted:
             raise InputError("A hosted page keeps no results.")
         return FileResponse(uploads.find(query.get("source")))
 
     small: dict[str, Handler] = {
-        "catalogue": lambda body, query: catalogue(site),
+        "catalogue": lambda body, query: catalogue(context),
         "preview": preview,
-        "keep": lambda body, query: uploads.find(order(body).file).is_file(),
+        "keep": lambda body, query: uploads.find(parse(body).file).is_file(),
         "download": download,
-        "estimate": lambda body, query: page_request.estimate(site, order(body)),
-        "stop": lambda body, query: site.line.stop(order(body).id),
-        "results": lambda body, query: benchmarks.overview(site, query.get("source", "")),
+        "estimate": lambda body, query: page_request.estimate(context, parse(body)),
+        "stop": lambda body, query: context.queue.stop(parse(body).id),
+        "results": lambda body, query: benchmarks.overview(context, query.get("source", "")),
         "item": lambda body, query: benchmarks.item(
-            site, query.get("source", ""), query.get("id", "")
+            context, query.get("source", ""), query.get("id", "")
         ),
     }
     return [

@@ -27,38 +27,38 @@ class StopFlag:
         return self._set or self.path.exists()
 
 
-class Line:
+class RunQueue:
     """Gradio's own queue cannot stop a run and still deliver what it had written."""
 
     def __init__(self, folder: Path, at_once: int = 1) -> None:
         self.folder, self.at_once = folder, at_once
-        self._tickets: dict[StopFlag, tuple[Any, ...]] = {}
+        self._runs: dict[StopFlag, tuple[Any, ...]] = {}
         self._changed = threading.Condition()
 
     def __len__(self) -> int:
-        return len(self._tickets)
+        return len(self._runs)
 
     @contextmanager
     def join(self, *names: str | None) -> Iterator[StopFlag]:
         """`stop` finds the ticket by any of its names: the run's, or the browser session's."""
-        ticket = StopFlag(self.folder)
+        stop_flag = StopFlag(self.folder)
         with self._changed:
-            if (waiting := len(self._tickets) - self.at_once) >= limit("queue"):
+            if (waiting := len(self._runs) - self.at_once) >= limit("queue"):
                 raise InputError(f"The queue is full, with {waiting} waiting; try again shortly.")
-            self._tickets[ticket] = names
+            self._runs[stop_flag] = names
         try:
-            yield ticket
+            yield stop_flag
         finally:
             with self._changed:
-                del self._tickets[ticket]
+                del self._runs[stop_flag]
                 self._changed.notify_all()
-                ticket.path.unlink(missing_ok=True)
+                stop_flag.path.unlink(missing_ok=True)
 
-    def wait(self, ticket: StopFlag) -> Generator[Status, None, None]:
+    def wait(self, stop_flag: StopFlag) -> Generator[Status, None, None]:
         told = 0
-        while not ticket.is_set():
+        while not stop_flag.is_set():
             with self._changed:
-                place = list(self._tickets).index(ticket) + 1 - self.at_once
+                place = list(self._runs).index(stop_flag) + 1 - self.at_once
                 if place <= 0:
                     return
                 if place == told:
@@ -70,15 +70,15 @@ class Line:
 
     def stop(self, name: str | None) -> None:
         with self._changed:
-            for ticket, names in self._tickets.items():
+            for stop_flag, names in self._runs.items():
                 if name and name in names:
-                    ticket.set()
+                    stop_flag.set()
             self._changed.notify_all()
 
     def stop_all(self) -> None:
         """Returns once the runs have let go, since Python cannot exit in the middle of torch."""
         with self._changed:
-            for ticket in self._tickets:
-                ticket.set()
+            for stop_flag in self._runs:
+                stop_flag.set()
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._tickets, timeout=10)
+            self._changed.wait_for(lambda: not self._runs, timeout=10)

@@ -13,7 +13,7 @@ SECOND_PROMPT = "What is the main thing in this picture?"
 
 
 @dataclass
-class Rig:
+class Setup:
     models: list[str]
     product: Product
     baseline: list[stock.Stock]
@@ -26,37 +26,41 @@ class Reading(NamedTuple):
     note: str = ""
 
 
-def ated_decode(rig: Rig) -> Reading:
-    tokens, image = rig.tokens // 2, rig.product.media.frames[0]
-    ours = rig.product.run(PROMPT, "ated", rig.models, max_new_tokens=tokens)
-    return _per_token(stock.ated(rig.baseline, image, PROMPT, tokens), ours)
+def ated_decode(setup: Setup) -> Reading:
+    tokens, image = setup.tokens // 2, setup.product.media.frames[0]
+    ours = setup.product.run(PROMPT, "ated", setup.models, max_new_tokens=tokens)
+    return _per_token(stock.ated(setup.baseline, image, PROMPT, tokens), ours)
 
 
-def greedy_decode(rig: Rig) -> Reading:
-    tokens, image = rig.tokens // 2, rig.product.media.frames[0]
-    ours = rig.product.run(PROMPT, "greedy", rig.models[:1], max_new_tokens=tokens)
-    return _per_token(rig.baseline[0].generate(image, PROMPT, tokens), ours)
+def greedy_decode(setup: Setup) -> Reading:
+    tokens, image = setup.tokens // 2, setup.product.media.frames[0]
+    ours = setup.product.run(PROMPT, "greedy", setup.models[:1], max_new_tokens=tokens)
+    return _per_token(setup.baseline[0].generate(image, PROMPT, tokens), ours)
 
 
-def samples(rig: Rig) -> Reading:
-    tokens, image = rig.tokens * 3 // 4, rig.product.media.frames[0]
-    ours = rig.product.run(PROMPT, "self_consistency", rig.models[:1], max_new_tokens=tokens)
-    return _end_to_end([rig.baseline[0].generate(image, PROMPT, tokens, samples=16)], ours)
+def samples(setup: Setup) -> Reading:
+    tokens, image = setup.tokens * 3 // 4, setup.product.media.frames[0]
+    ours = setup.product.run(PROMPT, "self_consistency", setup.models[:1], max_new_tokens=tokens)
+    return _end_to_end([setup.baseline[0].generate(image, PROMPT, tokens, samples=16)], ours)
 
 
-def compare(rig: Rig) -> Reading:
+def compare(setup: Setup) -> Reading:
     """The baseline draws as many rounds as CAMD did, but neither scores nor clusters them."""
-    members, given = rig.baseline[:2], (rig.product.media.frames[0], PROMPT, rig.tokens)
-    ours = rig.product.run(PROMPT, "greedy,ated,camd", rig.models[:2], max_new_tokens=rig.tokens)
+    members, given = setup.baseline[:2], (setup.product.media.frames[0], PROMPT, setup.tokens)
+    ours = setup.product.run(
+        PROMPT, "greedy,ated,camd", setup.models[:2], max_new_tokens=setup.tokens
+    )
     theirs = [member.generate(*given) for member in members] + [stock.ated(members, *given)]
     theirs += [members[0].generate(*given, CamdSettings().round_size) for _ in range(ours.rounds)]
     return _end_to_end(theirs, ours)
 
 
-def second_question(rig: Rig) -> Reading:
+def second_question(setup: Setup) -> Reading:
     """Here the baseline is the product's own first question."""
-    first = rig.product.run(PROMPT, "greedy", rig.models[:1], max_new_tokens=1)
-    second = rig.product.run(SECOND_PROMPT, "greedy", rig.models[:1], cold=False, max_new_tokens=1)
+    first = setup.product.run(PROMPT, "greedy", setup.models[:1], max_new_tokens=1)
+    second = setup.product.run(
+        SECOND_PROMPT, "greedy", setup.models[:1], cold=False, max_new_tokens=1
+    )
     return Reading(first.first_token, second.first_token)
 
 
@@ -70,17 +74,19 @@ def _end_to_end(theirs: list[Timed], ours: Timed) -> Reading:
     return Reading(sum(timed.seconds for timed in theirs), ours.seconds, note)
 
 
-ROWS: dict[str, Callable[[Rig], Reading]] = {
+ROWS: dict[str, Callable[[Setup], Reading]] = {
     row.__name__: row for row in (ated_decode, greedy_decode, samples, compare, second_question)
 }
 
 
-def growth(rig: Rig) -> dict[str, float]:
+def growth(setup: Setup) -> dict[str, float]:
     """Ten times the default length. The tokens are forced, since a real answer would end."""
-    short, long = rig.tokens, rig.tokens * 10
-    text = rig.baseline[0].processor.tokenizer.encode(PROMPT, add_special_tokens=False)
+    short, long = setup.tokens, setup.tokens * 10
+    text = setup.baseline[0].processor.tokenizer.encode(PROMPT, add_special_tokens=False)
     forced = (text * long)[:long]
-    timed = rig.product.run(PROMPT, "greedy", rig.models[:1], max_new_tokens=long, forced=forced)
+    timed = setup.product.run(
+        PROMPT, "greedy", setup.models[:1], max_new_tokens=long, forced=forced
+    )
     early, late = Timed(stamps=timed.stamps[:short]), Timed(stamps=timed.stamps[-short:])
     return {
         "from_tokens": short,

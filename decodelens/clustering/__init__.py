@@ -25,5 +25,5 @@ def _embed(text: str) -> Any:
     from decodelens.backend.loading.pool import Lease
 
     with Lease(pick_device()) as lease:
-        embedder: Any = lease.helper(EMBEDDER)
+        embedder: Any = lease.aux_model(EMBEDDER)
         return embedder.embed(text)

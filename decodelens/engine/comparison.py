@@ -13,14 +13,14 @@ import decodelens
 from decodelens.backend.loading import pool
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.hub import display_name
-from decodelens.backend.runtime.bound_model import Reader, Scene
-from decodelens.backend.runtime.feature_cache import Shelf
-from decodelens.backend.runtime.prefill_cache import Flag, Meter
-from decodelens.engine.eta import Clock
-from decodelens.engine.generation import Job
+from decodelens.backend.runtime.bound_model import BoundModel, RunInput
+from decodelens.backend.runtime.feature_cache import FeatureDiskCache
+from decodelens.backend.runtime.prefill_cache import CostMeter, Flag
+from decodelens.engine.eta import TimeEstimator
+from decodelens.engine.generation import Generation
 from decodelens.engine.preparing import Loaded, load_with_progress
-from decodelens.engine.request import Entry, Request, check_media, plan
-from decodelens.engine.scheduler import Halt, take_turns
+from decodelens.engine.request import DecoderSpec, Request, check_media, plan
+from decodelens.engine.scheduler import StopOrDeadline, take_turns
 from decodelens.errors import InputError, Interrupted
 from decodelens.events import Done, Event, Saw, Started, fold
 from decodelens.media import Media
@@ -44,17 +44,23 @@ def run_comparison(
                 result.finish = "cancelled"
             yield Done(run=run)
             return
-        start, halt = time.perf_counter(), Halt(stop, deadline)
-        scene = Scene(media, request.prompt, request.seed, run.detail, request.template)
-        scene.shelf = Shelf(Path(request.feature_folder)) if request.feature_folder else None
-        jobs = [_job(i, e, request, scene, loaded) for i, e in enumerate(plan(request))]
-        for job, result in zip(jobs, run.results, strict=True):
-            result.remark = job.entry.method.check(job.task, job.entry.settings) or ""
-            job.seconds, job.meter.stop = job.meter.prefill_seconds, halt
+        start, halt = time.perf_counter(), StopOrDeadline(stop, deadline)
+        run_input = RunInput(media, request.prompt, request.seed, run.detail, request.template)
+        run_input.feature_cache = (
+            FeatureDiskCache(Path(request.feature_folder)) if request.feature_folder else None
+        )
+        generations = [
+            _generation(i, e, request, run_input, loaded) for i, e in enumerate(plan(request))
+        ]
+        for generation, result in zip(generations, run.results, strict=True):
+            result.remark = (
+                generation.entry.method.check(generation.task, generation.entry.settings) or ""
+            )
+            generation.seconds, generation.meter.stop = generation.meter.prefill_seconds, halt
         run.models = [checkpoint.info for checkpoint in loaded.checkpoints.values()]
         yield Started(run=run.model_copy(deep=True))
-        for event in take_turns(jobs, halt, Clock(request, len(media.frames))):
-            views = [Saw(seen=seen) for seen in list(scene.seen.values())[len(run.seen) :]]
+        for event in take_turns(generations, halt, TimeEstimator(request, len(media.frames))):
+            views = [Saw(seen=seen) for seen in list(run_input.seen.values())[len(run.seen) :]]
             for each in (event, *views):
                 fold(run, each)
                 yield each
@@ -64,9 +70,11 @@ def run_comparison(
     yield Done(run=run)
 
 
-def _job(index: int, entry: Entry, request: Request, scene: Scene, loaded: Loaded) -> Job:
-    meter = Meter()
-    readers = [Reader(loaded.checkpoints[model], scene, meter) for model in entry.models]
+def _generation(
+    index: int, entry: DecoderSpec, request: Request, run_input: RunInput, loaded: Loaded
+) -> Generation:
+    meter = CostMeter()
+    readers = [BoundModel(loaded.checkpoints[model], run_input, meter) for model in entry.models]
     for reader in readers:
         reader.check_fits(request.max_new_tokens)
         if not set(request.forced) <= reader.vocabulary.names.keys():
@@ -76,11 +84,11 @@ def _job(index: int, entry: Entry, request: Request, scene: Scene, loaded: Loade
         request.prompt,
         request.max_new_tokens,
         request.seed,
-        scene.media.frames,
+        run_input.media.frames,
         request.forced,
-        loaded.helpers,
+        loaded.aux_models,
     )
-    return Job(index, entry, task, meter)
+    return Generation(index, entry, task, meter)
 
 
 def _blank_run(request: Request, media: Media) -> Run:
@@ -105,8 +113,8 @@ def _blank_run(request: Request, media: Media) -> Run:
     )
 
 
-def blank_result(entry: Entry) -> Result:
-    folders = {need.source: display_name(need.source) for need in entry.settings.needs()}
+def blank_result(entry: DecoderSpec) -> Result:
+    folders = {spec.source: display_name(spec.source) for spec in entry.settings.aux_models()}
     values = entry.settings.model_dump(mode="json")
     return Result(
         method=entry.method.name,

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from decodelens.backend.runtime.prefill_cache import Meter
-from decodelens.engine.request import Entry
+from decodelens.backend.runtime.prefill_cache import CostMeter
+from decodelens.engine.request import DecoderSpec
 from decodelens.errors import InputError, Interrupted, explain
 from decodelens.events import Edit, Event, Finished, RoundEnded
 from decodelens.methods.common.base import Answer, Output, Task
@@ -16,8 +16,8 @@ from decodelens.trace import Cost, Finish, Round, Step
 log = logging.getLogger("decodelens")
 
 
-class Job:
-    def __init__(self, index: int, entry: Entry, task: Task, meter: Meter) -> None:
+class Generation:
+    def __init__(self, index: int, entry: DecoderSpec, task: Task, meter: CostMeter) -> None:
         self.index, self.entry, self.task, self.meter = index, entry, task, meter
         self.seconds = 0.0
         self.turns = 0

@@ -6,7 +6,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 
 from decodelens.backend.loading import pool
-from decodelens.backend.loading.aux_models import Helper, Need
+from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec
 from decodelens.backend.runtime.checkpoint import Checkpoint
 from decodelens.backend.runtime.prefill_cache import Flag
 from decodelens.engine.request import Request, plan
@@ -17,16 +17,16 @@ from decodelens.events import Status
 @dataclass
 class Loaded:
     checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
-    helpers: dict[Need, Helper] = field(default_factory=dict)
+    aux_models: dict[AuxModelSpec, AuxModel] = field(default_factory=dict)
 
 
 def load(request: Request, lease: pool.Lease) -> Loaded:
     entries = plan(request)
     used = dict.fromkeys(model for entry in entries for model in entry.models)
-    needs = dict.fromkeys(need for entry in entries for need in entry.settings.needs())
+    aux_models = dict.fromkeys(spec for entry in entries for spec in entry.settings.aux_models())
     return Loaded(
         {model: lease.checkpoint(model, request.processor) for model in used},
-        {need: lease.helper(need) for need in needs},
+        {spec: lease.aux_model(spec) for spec in aux_models},
     )
 
 

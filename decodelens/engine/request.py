@@ -56,7 +56,7 @@ class Request(BaseModel):
 
 
 @dataclass(frozen=True)
-class Entry:
+class DecoderSpec:
     """One answer to be produced."""
 
     method: Method
@@ -111,7 +111,7 @@ def _check_prompt(prompt: object) -> None:
         raise InputError("The prompt holds bytes that are not valid text.")
 
 
-def plan(request: Request) -> list[Entry]:
+def plan(request: Request) -> list[DecoderSpec]:
     entries = []
     plain = [Variant(label="", method=name, preset=request.preset) for name in request.methods]
     for variant in (*plain, *request.variants):
@@ -127,7 +127,7 @@ def plan(request: Request) -> list[Entry]:
             "all": [request.models],
         }
         entries += [
-            Entry(method, settings, each, variant.label, tuple(changes))
+            DecoderSpec(method, settings, each, variant.label, tuple(changes))
             for each in groups[method.models]
         ]
     return entries

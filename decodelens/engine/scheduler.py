@@ -5,15 +5,15 @@ import time
 from collections.abc import Iterator
 
 from decodelens.backend.runtime.prefill_cache import Flag
-from decodelens.engine.eta import Clock
-from decodelens.engine.generation import Job
+from decodelens.engine.eta import TimeEstimator
+from decodelens.engine.generation import Generation
 from decodelens.events import Event, Progress
 
 AT_ONCE = 4  # Each job in progress holds its key-value caches.
 REPORT_EVERY = 0.4
 
 
-class Halt:
+class StopOrDeadline:
     """Set by the user's Stop, or by the deadline."""
 
     def __init__(self, stop: Flag, seconds: float | None) -> None:
@@ -24,7 +24,7 @@ class Halt:
         return self.stop.is_set() or time.monotonic() >= self._end
 
 
-def next_job(waiting: list[Job], share: float) -> Job:
+def next_generation(waiting: list[Generation], share: float) -> Generation:
     """The first answer runs ahead, so that there is something to read after one vision pass.
 
     Then the job that has had least time goes. Under a deadline the first gets only its `share`
@@ -32,26 +32,33 @@ def next_job(waiting: list[Job], share: float) -> Job:
     """
     if waiting[0].index == 0 and waiting[0].seconds < share:
         return waiting[0]
-    return min(waiting if share < math.inf else waiting[:AT_ONCE], key=lambda job: job.seconds)
+    return min(
+        waiting if share < math.inf else waiting[:AT_ONCE],
+        key=lambda generation: generation.seconds,
+    )
 
 
-def take_turns(jobs: list[Job], halt: Halt, clock: Clock) -> Iterator[Event]:
-    reported = dict.fromkeys(range(len(jobs)), -math.inf)
+def take_turns(
+    generations: list[Generation], halt: StopOrDeadline, estimator: TimeEstimator
+) -> Iterator[Event]:
+    reported = dict.fromkeys(range(len(generations)), -math.inf)
 
-    def progress(job: Job, note: str) -> Progress:
-        reported[job.index] = time.monotonic()
-        left = round(min(clock.left(jobs), halt.seconds), 1)
-        return Progress(index=job.index, note=note, cost=job.cost, seconds_left=left)
+    def progress(generation: Generation, note: str) -> Progress:
+        reported[generation.index] = time.monotonic()
+        left = round(min(estimator.left(generations), halt.seconds), 1)
+        return Progress(index=generation.index, note=note, cost=generation.cost, seconds_left=left)
 
-    while (waiting := [job for job in jobs if job.finish is None]) and not halt.is_set():
-        job = next_job(waiting, halt.seconds / len(jobs))
-        if reported[job.index] == -math.inf:
-            yield progress(job, "reading the input")
-        if event := job.advance():
+    while (
+        waiting := [generation for generation in generations if generation.finish is None]
+    ) and not halt.is_set():
+        generation = next_generation(waiting, halt.seconds / len(generations))
+        if reported[generation.index] == -math.inf:
+            yield progress(generation, "reading the input")
+        if event := generation.advance():
             yield event
-        if job.finish is not None:
-            clock.learn(job)
-        elif job.turns == 1 or time.monotonic() - reported[job.index] > REPORT_EVERY:
-            yield progress(job, job.note)
-    for job in waiting:
-        yield job.end("cancelled" if halt.stop.is_set() else "deadline")
+        if generation.finish is not None:
+            estimator.learn(generation)
+        elif generation.turns == 1 or time.monotonic() - reported[generation.index] > REPORT_EVERY:
+            yield progress(generation, generation.note)
+    for generation in waiting:
+        yield generation.end("cancelled" if halt.stop.is_set() else "deadline")

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from decodelens.methods.common.base import Decode, Effort, Method
-from decodelens.methods.common.sequential import Look, MaxSamples, Pool, sample_until
+from decodelens.methods.common.sequential import MaxSamples, SampleSet, StopDecision, sample_until
 from decodelens.methods.common.voting import VotingSettings, lead_confidence, top_two
 
 Patience = Annotated[int, Field(ge=1, le=16, description="Samples to wait before giving up.")]
@@ -49,9 +49,9 @@ class ImprovementSettings(AdaptiveSettings):
     patience: Patience = 3
 
 
-def confidences(pool: Pool) -> list[float]:
+def confidences(sample_set: SampleSet) -> list[float]:
     """An empty answer has none."""
-    return [math.exp(s.mean_log_prob) * (len(s.tokens) > s.ended) for s in pool.samples]
+    return [math.exp(s.mean_log_prob) * (len(s.tokens) > s.ended) for s in sample_set.samples]
 
 
 def improvements(values: list[float]) -> list[bool]:
@@ -68,49 +68,60 @@ def expected_gain(values: list[float]) -> float:
     return spread * (z * normal.cdf(z) + normal.pdf(z))
 
 
-def adaptive_consistency(settings: ConsistencySettings, pool: Pool) -> Look:
-    a, b = top_two(pool.votes)
+def adaptive_consistency(settings: ConsistencySettings, sample_set: SampleSet) -> StopDecision:
+    a, b = top_two(sample_set.votes)
     chance, bar = lead_confidence(a, b) if a else 0, 1 - settings.delta
     reason = f"A lead of {a} to {b} is real with chance {chance:.3f}; stopping takes {bar:g}."
-    return Look(
-        pool.most_voted(), chance >= bar, reason, "chance that the lead is real", chance, bar
+    return StopDecision(
+        sample_set.most_voted(), chance >= bar, reason, "chance that the lead is real", chance, bar
     )
 
 
-def threshold(settings: ThresholdSettings, pool: Pool) -> Look:
-    values = confidences(pool)
+def threshold(settings: ThresholdSettings, sample_set: SampleSet) -> StopDecision:
+    values = confidences(sample_set)
     best, recent = max(values), improvements(values)[-settings.patience :]
     stale = len(recent) == settings.patience and not any(recent)
     reason = f"The best confidence is {best:.3f}; {settings.confidence:g} is enough."
     if stale and best < settings.confidence:
         reason += f" It has not risen in {settings.patience} samples, so sampling stopped."
     stop = best >= settings.confidence or stale
-    return Look(pool.most_likely(), stop, reason, "best confidence", best, settings.confidence)
+    return StopDecision(
+        sample_set.most_likely(), stop, reason, "best confidence", best, settings.confidence
+    )
 
 
-def beta_bernoulli(settings: BetaSettings, pool: Pool) -> Look:
-    trials = improvements(confidences(pool))
+def beta_bernoulli(settings: BetaSettings, sample_set: SampleSet) -> StopDecision:
+    trials = improvements(confidences(sample_set))
     chance = (1 + sum(trials)) / (2 + len(trials))  # The mean of Beta(1 + wins, 1 + losses).
-    stop = len(pool.samples) >= settings.patience and chance < settings.min_chance
+    stop = len(sample_set.samples) >= settings.patience and chance < settings.min_chance
     reason = (
         f"{sum(trials)} of {len(trials)} later samples improved on the best, so the next does with "
         f"chance {chance:.3f}; sampling stops below {settings.min_chance:g}."
     )
-    return Look(
-        pool.most_likely(), stop, reason, "chance of a better sample", chance, settings.min_chance
+    return StopDecision(
+        sample_set.most_likely(),
+        stop,
+        reason,
+        "chance of a better sample",
+        chance,
+        settings.min_chance,
     )
 
 
-def expected_improvement(settings: ImprovementSettings, pool: Pool) -> Look:
-    gain = expected_gain(confidences(pool))
-    price = settings.token_cost * statistics.fmean(len(sample.tokens) for sample in pool.samples)
-    enough = len(pool.samples) >= settings.patience
+def expected_improvement(settings: ImprovementSettings, sample_set: SampleSet) -> StopDecision:
+    gain = expected_gain(confidences(sample_set))
+    price = settings.token_cost * statistics.fmean(
+        len(sample.tokens) for sample in sample_set.samples
+    )
+    enough = len(sample_set.samples) >= settings.patience
     reason = f"One more sample is expected to gain {gain:.4f} in confidence, and costs {price:.4f}."
     reason += "" if enough else f" The estimate counts from sample {settings.patience}."
-    return Look(pool.most_likely(), enough and gain < price, reason, "expected gain", gain, price)
+    return StopDecision(
+        sample_set.most_likely(), enough and gain < price, reason, "expected gain", gain, price
+    )
 
 
-def _one_at_a_time(rule: Callable[[Any, Pool], Look]) -> Decode:
+def _one_at_a_time(rule: Callable[[Any, SampleSet], StopDecision]) -> Decode:
     return lambda task, s: sample_until(task, s, s.max_samples, 1, partial(rule, s))
 
 

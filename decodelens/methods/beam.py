@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from decodelens.methods.common.base import Answer, Effort, Method, Settings, Task
-from decodelens.methods.common.hypotheses import Beams
+from decodelens.methods.common.hypotheses import BeamSearch
 
 
 class BeamSettings(Settings):
@@ -19,7 +19,7 @@ class BeamSettings(Settings):
 
 
 def decode(task: Task, settings: BeamSettings) -> Iterator[Answer]:
-    rows, beams = task.model.prefill(), Beams(task, settings.beams, settings.length_penalty)
+    rows, beams = task.model.prefill(), BeamSearch(task, settings.beams, settings.length_penalty)
     while True:
         beams.advance(rows.logits)
         yield Answer(beams.best.tokens, beams.best.steps, generated=len(rows.logits))

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from pydantic import Field
 
-from decodelens.backend.loading.aux_models import ImageTextScorer, Need
-from decodelens.backend.loading.device import send
+from decodelens.backend.loading.aux_models import AuxModelSpec, ImageTextScorer
 from decodelens.backend.protocol import Rows
+from decodelens.backend.runtime.transfer import to_device
 from decodelens.methods.common.base import Answer, Effort, Method, Settings, Task
-from decodelens.methods.common.distributions import draw, shape
-from decodelens.methods.common.recording import brief, record_rows
+from decodelens.methods.common.distributions import draw, sampling_probs
+from decodelens.methods.common.recording import record_rows, round_significant
 from decodelens.trace import Step
 
 # A full stop after a digit may be a decimal point or a list's number.
@@ -34,8 +34,8 @@ class CgdSettings(Settings):
     def effort(self) -> Effort:
         return Effort(rows=self.prefixes * self.continuations)
 
-    def needs(self) -> list[Need]:
-        return [Need(ImageTextScorer, self.scorer)]
+    def aux_models(self) -> list[AuxModelSpec]:
+        return [AuxModelSpec(ImageTextScorer, self.scorer)]
 
 
 @dataclass
@@ -57,7 +57,7 @@ def rank(cosines: list[float], log_probs: list[float], likelihood_weight: float)
 
 
 def decode(task: Task, settings: CgdSettings) -> Iterator[Answer]:
-    scorer: Any = task.helpers[settings.needs()[0]]
+    scorer: Any = task.aux_models[settings.aux_models()[0]]
     image = scorer.embed_frames(list(task.frames))
     kept, sentence = [Draft([], [], [], rows=task.model.prefill())], 0
     while any(draft.rows for draft in kept):
@@ -70,7 +70,9 @@ def decode(task: Task, settings: CgdSettings) -> Iterator[Answer]:
             if text := task.model.vocabulary.decode(draft.tokens[draft.start :]).strip():
                 draft.cosines.append(float(scorer.embed_texts([text])[0] @ image))
                 for step in draft.steps[draft.start :]:
-                    step.values["sentence's cosine with the image"] = brief(draft.cosines[-1])
+                    step.values["sentence's cosine with the image"] = round_significant(
+                        draft.cosines[-1]
+                    )
             draft.start = len(draft.steps)
         drafts.sort(key=lambda d: -rank(d.cosines, d.log_probs, settings.likelihood_weight))
         kept, sentence = drafts[: settings.prefixes], sentence + 1
@@ -92,8 +94,8 @@ def _continue(
     ]
     live = [(draft, task.rng("cgd", *stream, m)) for m, draft in enumerate(drafts)]
     while True:
-        uniforms = send([rng.random() for _, rng in live], rows.logits.device, torch.float)
-        tokens = draw(shape(rows.logits, settings.temperature, settings.top_k), uniforms)
+        uniforms = to_device([rng.random() for _, rng in live], rows.logits.device, torch.float)
+        tokens = draw(sampling_probs(rows.logits, settings.temperature, settings.top_k), uniforms)
         log_probs = rows.logits.log_softmax(-1).gather(1, tokens[:, None])[:, 0]
         steps, host = record_rows(rows.logits, vocabulary, {"tokens": tokens, "log_p": log_probs})
         going = []

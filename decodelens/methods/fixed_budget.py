@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from decodelens.methods.common.base import Effort, Method, Output, Task
-from decodelens.methods.common.sequential import Look, MaxSamples, Pool, sample_until
+from decodelens.methods.common.sequential import MaxSamples, SampleSet, StopDecision, sample_until
 from decodelens.methods.common.voting import VotingSettings
 
 
@@ -15,16 +15,18 @@ class FixedSettings(VotingSettings):
 
 
 def self_consistency(task: Task, settings: FixedSettings) -> Iterator[Output]:
-    def rule(pool: Pool) -> Look:
-        return Look(pool.most_voted(), False, "All samples were drawn; the largest cluster wins.")
+    def rule(sample_set: SampleSet) -> StopDecision:
+        return StopDecision(
+            sample_set.most_voted(), False, "All samples were drawn; the largest cluster wins."
+        )
 
     return sample_until(task, settings, settings.max_samples, settings.max_samples, rule)
 
 
 def best_of_n(task: Task, settings: FixedSettings) -> Iterator[Output]:
-    def rule(pool: Pool) -> Look:
+    def rule(sample_set: SampleSet) -> StopDecision:
         reason = "All samples were drawn; the highest mean log-probability wins."
-        return Look(pool.most_likely(), False, reason)
+        return StopDecision(sample_set.most_likely(), False, reason)
 
     return sample_until(task, settings, settings.max_samples, settings.max_samples, rule)
 

@@ -10,13 +10,13 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
-from decodelens.backend.loading.device import fetch, send
 from decodelens.backend.protocol import Rows, View
-from decodelens.backend.runtime.vocabulary import NEVER
+from decodelens.backend.runtime.transfer import to_device, to_host
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.methods.beam import BeamSettings
 from decodelens.methods.common.base import Answer, Effort, Method, Task
-from decodelens.methods.common.hypotheses import Beam, Beams
-from decodelens.methods.common.recording import brief
+from decodelens.methods.common.hypotheses import BeamSearch, Hypothesis
+from decodelens.methods.common.recording import round_significant
 
 OPENING = 10  # Tokens that are rewarded for looking at the image, and never rolled back.
 PHI_SCALE = 1e-7
@@ -56,14 +56,14 @@ def rollback_column(picks: list[tuple[int, ...]], threshold: int) -> int | None:
 class State:
     """The live beams at one length, with all that is needed to go on from there."""
 
-    beams: list[Beam]
+    beams: list[Hypothesis]
     columns: Tensor  # [beams, length]
     picks: list[tuple[int, ...]]
 
 
 def decode(task: Task, settings: OperaSettings) -> Iterator[Answer]:
     rows = task.model.prefill(View(watch="last"))
-    beams = Beams(task, settings.beams, settings.length_penalty)
+    beams = BeamSearch(task, settings.beams, settings.length_penalty)
     state = State(beams.live, rows.logits.new_zeros(1, 0), [()])
     banned: dict[tuple[int, ...], set[int]] = defaultdict(set)
     history: dict[int, Tensor] = {}  # Column products by the identity of a beam's last step.
@@ -84,7 +84,7 @@ def decode(task: Task, settings: OperaSettings) -> Iterator[Answer]:
         for beam in state.beams:
             banned[tuple(beam.tokens[: column + 1])].add(beam.tokens[column + 1])
         steps = state.beams[0].steps[: column + 1]
-        beams.live = [Beam(steps, steps[-1].values["beam's log-probability"])]
+        beams.live = [Hypothesis(steps, steps[-1].values["beam's log-probability"])]
         state = State(beams.live, history[id(steps[-1])][None], [state.picks[0][: column + 1]])
         rows.select([0])
         rows.truncate(column + 1)
@@ -92,7 +92,7 @@ def decode(task: Task, settings: OperaSettings) -> Iterator[Answer]:
 
 def _advance(
     rows: Rows,
-    beams: Beams,
+    beams: BeamSearch,
     state: State,
     settings: OperaSettings,
     banned: dict[tuple[int, ...], set[int]],
@@ -101,7 +101,7 @@ def _advance(
     logits, length = rows.logits.clone(), state.columns.shape[1]
     for row, beam in enumerate(state.beams):
         logits[row].index_fill_(
-            0, send(sorted(banned.get(tuple(beam.tokens), ())), logits.device), NEVER
+            0, to_device(sorted(banned.get(tuple(beam.tokens), ())), logits.device), MASKED_LOGIT
         )
     each = min(settings.candidates, logits.shape[1])
     own, candidates = logits.topk(each)
@@ -116,15 +116,17 @@ def _advance(
     on_image = (attention[:, : rows.image.shape[1]] * rows.image).sum(-1)
     change = settings.weight * (on_image if length < OPENING else -phi)
     earlier = {id(beam): beam for beam in beams.finished}
-    beams.advance(torch.full_like(logits, NEVER).scatter(1, candidates, own + change.view_as(own)))
+    beams.advance(
+        torch.full_like(logits, MASKED_LOGIT).scatter(1, candidates, own + change.view_as(own))
+    )
 
-    host = fetch({"change": change, "column": column})
+    host = to_host({"change": change, "column": column})
     grown = [beam for beam in (*beams.live, *beams.finished) if id(beam) not in earlier]
     places = [tokens.index(beam.steps[-1].token_id, beam.parent * each) for beam in grown]
     picks = []
     for beam, row in zip(grown, places, strict=True):
         picks.append((*state.picks[beam.parent], int(host["column"][row])))
-        beam.steps[-1].values["change to the logit"] = brief(float(host["change"][row]))
+        beam.steps[-1].values["change to the logit"] = round_significant(float(host["change"][row]))
         beam.steps[-1].values["summary token's step"] = picks[-1][-1] + 1
     winners, picks = places[: len(beams.live)], picks[: len(beams.live)]
     if winners:

@@ -10,7 +10,7 @@ from assets import EXAMPLES
 from decodelens import load_media
 from decodelens.media.pictures import describe
 from tests.support.clips import write_clip
-from tests.support.serving import in_line, serving, until
+from tests.support.serving import in_queue, serving, until
 
 pytestmark = pytest.mark.browser
 
@@ -109,7 +109,7 @@ def test_stop_keeps_the_partial_run_and_nothing_mixes_into_it(user, photo, clip,
     run = user.run()
     assert (run.media.name, [r.finish for r in run.results]) == ("photo.png", ["cancelled"])
     assert len(run.results[0].steps) == run.results[0].cost.tokens > 3
-    assert in_line(server) == 0
+    assert in_queue(server) == 0
 
 
 def test_the_queue_stop_while_queued_and_a_closed_tab(user, visit, server, photo):
@@ -123,13 +123,13 @@ def test_the_queue_stop_while_queued_and_a_closed_tab(user, visit, server, photo
     other.example("Easy: CAMD stops at once")
     other.press("Stop")
     other.idle()
-    assert in_line(server) == 1
+    assert in_queue(server) == 1
     other.start("Mine")
-    until(lambda: in_line(server) == 2)
+    until(lambda: in_queue(server) == 2)
     user.page.close()
     other.started()
     other.idle()
-    assert (other.run().prompt, in_line(server)) == ("Mine", 0)
+    assert (other.run().prompt, in_queue(server)) == ("Mine", 0)
 
 
 def test_a_what_if_branches_and_checks_the_file(user, visit, server, photo, clip):

@@ -30,13 +30,13 @@ def redrawn(folder, seed=0):
 def fixed(tmp_path_factory):
     """fixed(family, seed) is a checkpoint's folder; "embedder" and "scorer" are helpers'."""
     root = tmp_path_factory.mktemp("release")
-    helpers = {"embedder": lambda folder: save_embedder(folder, 32, 1), "scorer": save_scorer}
+    aux_models = {"embedder": lambda folder: save_embedder(folder, 32, 1), "scorer": save_scorer}
 
     @cache
     def make(name, seed=0):
         folder = root / f"{name}-{seed}"
         return redrawn(
-            helpers[name](folder) if name in helpers else save_family(name, folder), seed
+            aux_models[name](folder) if name in aux_models else save_family(name, folder), seed
         )
 
     return make

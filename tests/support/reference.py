@@ -6,15 +6,17 @@ from transformers import AutoModelForImageTextToText
 from decodelens.backend.loading.hub import locate
 from decodelens.backend.loading.pool import Lease
 from decodelens.backend.protocol import View
-from decodelens.backend.runtime.bound_model import Reader, Scene
+from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.noise import add_noise, noise_seed
-from decodelens.backend.runtime.prefill_cache import Meter
-from decodelens.backend.runtime.vocabulary import NEVER
+from decodelens.backend.runtime.prefill_cache import CostMeter
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 
 
-def reader(source, media, question, **scene):
+def reader(source, media, question, **run_input):
     with Lease(torch.device("cpu")) as lease:
-        return Reader(lease.checkpoint(source), Scene(media, question, **scene), Meter())
+        return BoundModel(
+            lease.checkpoint(source), RunInput(media, question, **run_input), CostMeter()
+        )
 
 
 class Reference:
@@ -28,11 +30,11 @@ class Reference:
         self.model.get_output_embeddings().register_forward_hook(self._ban)
 
     def _ban(self, module, inputs, logits):
-        logits[..., self.banned] = NEVER
+        logits[..., self.banned] = MASKED_LOGIT
 
-    def inputs(self, media, question, noise=None, **scene):
+    def inputs(self, media, question, noise=None, **run_input):
         """The processor's own output for the rendered prompt."""
-        ours = reader(self.source, media, question, **scene)
+        ours = reader(self.source, media, question, **run_input)
         self.banned = sorted(ours.vocabulary.placeholders)
         inputs = ours.family.process(ours.prompt(View()).rendered, ours._pictures(View()), "")
         if noise is not None:

@@ -117,7 +117,7 @@ class Outcome:
         self.candidates = [each for round_ in self.rounds for each in round_.candidates]
 
 
-def decode(name, *models, tokens=4, seed=0, prompt="Is there a dog?", helpers=None, **settings):
-    task = Task(models, prompt, tokens, seed, helpers=helpers or {EMBEDDER: NothingIsAlike()})
+def decode(name, *models, tokens=4, seed=0, prompt="Is there a dog?", aux_models=None, **settings):
+    task = Task(models, prompt, tokens, seed, aux_models=aux_models or {EMBEDDER: NothingIsAlike()})
     outputs = find_method(name).decode(task, make_settings(name, "paper", settings))
     return Outcome(outputs, models[0].vocabulary)

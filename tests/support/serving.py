@@ -80,5 +80,5 @@ def until(condition, seconds=30):
         time.sleep(0.05)
 
 
-def in_line(address):
+def in_queue(address):
     return httpx.post(f"{address}lens/estimate", json={}, trust_env=False).json()["waiting"]

@@ -1,6 +1,6 @@
 """The decoder's attention, through transformers' attention interface.
 
-What a pass should read or change travels with that pass as its `lens` argument. Nothing is
+What a pass should read or change travels with that pass as `attention_context`. Nothing is
 stored on the model, so there is nothing to undo after a cancel or a failure.
 """
 
@@ -22,7 +22,7 @@ MANY_ROWS = 6  # From here on, reading a common prompt once outweighs the extra 
 
 
 @dataclass
-class Lens:
+class AttentionContext:
     policies: Sequence[AttentionPolicy | None] = ()  # One a row, or empty.
     image: Tensor | None = None  # [rows, keys]; policies need it.
     real: Tensor | None = None  # [rows, keys]: False on padding.
@@ -39,32 +39,32 @@ def attend(
     value: Tensor,
     attention_mask: Tensor | None,
     scaling: float | None = None,
-    lens: Lens | None = None,
+    attention_context: AttentionContext | None = None,
     **kwargs: Any,
 ) -> tuple[Tensor, None]:
-    mask = attention_mask
-    if lens is None:
+    mask, context = attention_mask, attention_context
+    if context is None:
         return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling, **kwargs)
     rows, heads, queries, width = query.shape
     layer: Any = module.layer_idx
-    if lens.real is not None:
-        real = lens.real[:, None, None]
+    if context.real is not None:
+        real = context.real[:, None, None]
         mask = real if mask is None else mask & real
-    if lens.policies:
-        weights = _apply_policies(_scores(query, key, mask, scaling), layer, lens)
-        if layer in lens.watched:
-            lens.attention.append(weights[:, :, -1])
+    if context.policies:
+        weights = _apply_policies(_scores(query, key, mask, scaling), layer, context)
+        if layer in context.watched:
+            context.attention.append(weights[:, :, -1])
         grouped = weights.to(value.dtype).view(rows, key.shape[1], -1, key.shape[2])
         return (grouped @ value).view(rows, heads, queries, -1).transpose(1, 2), None
-    if layer in lens.watched:
+    if layer in context.watched:
         last = None if mask is None else mask[:, :, -1:]
-        lens.attention.append(_scores(query[:, :, -1:], key, last, scaling)[:, :, 0].softmax(-1))
+        context.attention.append(_scores(query[:, :, -1:], key, last, scaling)[:, :, 0].softmax(-1))
     if queries > 1:
         return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling, **kwargs)
     # Heads that share a key head go in as its queries, so each cache row is read once.
     grouped = query.reshape(rows, key.shape[1], -1, width)
-    if lens.common and rows >= MANY_ROWS and mask is None and query.device.type == "cpu":
-        output = _with_common_keys(grouped * (scaling or width**-0.5), key, value, lens.common)
+    if context.common and rows >= MANY_ROWS and mask is None and query.device.type == "cpu":
+        output = _with_common_keys(grouped * (scaling or width**-0.5), key, value, context.common)
     else:
         output = F.scaled_dot_product_attention(grouped, key, value, mask, scale=scaling)
     return output.reshape(rows, 1, heads, -1), None
@@ -95,13 +95,15 @@ def _scores(query: Tensor, key: Tensor, mask: Tensor | None, scaling: float | No
     return scores.masked_fill_(~mask, -torch.inf)
 
 
-def _apply_policies(scores: Tensor, layer: int, lens: Lens) -> Tensor:
-    assert lens.image is not None
+def _apply_policies(scores: Tensor, layer: int, context: AttentionContext) -> Tensor:
+    assert context.image is not None
     weights = [
         scores[row].softmax(-1)
         if policy is None
-        else policy.weigh(scores[row], layer, lens.image[row], lens.memories.setdefault(row, {}))
-        for row, policy in enumerate(lens.policies)
+        else policy.weigh(
+            scores[row], layer, context.image[row], context.memories.setdefault(row, {})
+        )
+        for row, policy in enumerate(context.policies)
     ]
     return torch.stack(weights)
 

@@ -19,7 +19,7 @@ from decodelens.backend.kernels.packing import PackedLinear
 LLAMA_LIKE = ("llama", "mistral", "qwen2", "qwen2_vl_text", "qwen2_5_vl_text")
 
 
-class _Lean(nn.Module):
+class _Function(nn.Module):
     """Skips `nn.Module`'s hook handling, which costs as much as these modules' arithmetic."""
 
     def __init__(self, function: Callable[[Tensor], Tensor], *parts: PackedLinear) -> None:
@@ -42,9 +42,9 @@ def _fuse_attention(attention: Any) -> None:
         waiting[:] = v, k
         return q
 
-    attention.q_proj = _Lean(query, qkv)
-    attention.k_proj = attention.v_proj = _Lean(lambda _: waiting.pop())
-    attention.o_proj = _Lean(out.product, out)
+    attention.q_proj = _Function(query, qkv)
+    attention.k_proj = attention.v_proj = _Function(lambda _: waiting.pop())
+    attention.o_proj = _Function(out.product, out)
 
 
 def _fused_mlp(mlp: Any) -> nn.Module:
@@ -55,12 +55,12 @@ def _fused_mlp(mlp: Any) -> nn.Module:
         gate, up = widen(x).split_with_sizes(widths, -1)
         return narrow(activate(gate).mul_(up))
 
-    return _Lean(forward, both, down)
+    return _Function(forward, both, down)
 
 
 def _lean_norm(norm: Any) -> nn.Module:
     weight, epsilon = norm.weight.detach().clone(), norm.variance_epsilon
-    return _Lean(lambda x: F.rms_norm(x, weight.shape, weight, epsilon))
+    return _Function(lambda x: F.rms_norm(x, weight.shape, weight, epsilon))
 
 
 def _pack_vision_layers(model: nn.Module) -> None:

@@ -17,7 +17,7 @@ from decodelens.backend.runtime.vocabulary import Vocabulary
 LOCAL: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
 
-class Helper:
+class AuxModel:
     model: Any
 
     def __init__(self, folder: Path, device: torch.device) -> None:
@@ -29,14 +29,14 @@ class Helper:
 
 
 @dataclass(frozen=True)
-class Need:
+class AuxModelSpec:
     """A helper that must be loaded before a run starts."""
 
-    kind: type[Helper]
+    kind: type[AuxModel]
     source: str
 
 
-class Embedder(Helper):
+class Embedder(AuxModel):
     def __init__(self, folder: Path, device: torch.device) -> None:
         super().__init__(folder, device)
         self.tokenizer = AutoTokenizer.from_pretrained(folder, **LOCAL)
@@ -53,7 +53,7 @@ class Embedder(Helper):
         return F.normalize(states.mean(0), dim=0).cpu()
 
 
-class ImageTextScorer(Helper):
+class ImageTextScorer(AuxModel):
     def __init__(self, folder: Path, device: torch.device) -> None:
         super().__init__(folder, device)
         # SigLIP's configuration draws two warnings about token ids that it never uses.
@@ -80,7 +80,7 @@ class ImageTextScorer(Helper):
         return F.normalize(self.model.get_text_features(ids.to(self.device)).pooler_output, dim=-1)
 
 
-class TextJudge(Helper):
+class TextJudge(AuxModel):
     def __init__(self, folder: Path, device: torch.device) -> None:
         super().__init__(folder, device)
         self.tokenizer = AutoTokenizer.from_pretrained(folder, **LOCAL)
@@ -100,4 +100,4 @@ class TextJudge(Helper):
         return logits
 
 
-EMBEDDER = Need(Embedder, "sentence-transformers/all-MiniLM-L6-v2")
+EMBEDDER = AuxModelSpec(Embedder, "sentence-transformers/all-MiniLM-L6-v2")

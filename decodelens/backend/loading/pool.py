@@ -11,7 +11,7 @@ import torch
 
 from decodelens.backend.kernels.fastpath import weight_bytes
 from decodelens.backend.kernels.heap import return_freed_memory
-from decodelens.backend.loading.aux_models import Helper, Need
+from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec
 from decodelens.backend.loading.device import pick_dtype
 from decodelens.backend.loading.hub import Report, display_name, locate
 from decodelens.backend.loading.loader import count_parameters, find_weights, load_checkpoint
@@ -47,7 +47,7 @@ def forget_inputs() -> None:
     """Drop every cached image and prompt, and keep the models."""
     for resident in list(_residents.values()):
         if isinstance(resident.value, Checkpoint):
-            resident.value.shared.clear()
+            resident.value.prefill_cache.clear()
 
 
 def free_memory() -> None:
@@ -81,25 +81,27 @@ class Lease:
             device = self._make_room(name, size)
             self.report(f"Loading {name}", None)
             checkpoint = load_checkpoint(name, folder, adapter, reader, device)
-            return _Resident(checkpoint, device, checkpoint.nbytes + checkpoint.shared.budget)
+            return _Resident(
+                checkpoint, device, checkpoint.nbytes + checkpoint.prefill_cache.budget
+            )
 
         checkpoint: Checkpoint = self._hold((source, processor, self.device), load)
         return checkpoint
 
-    def helper(self, need: Need) -> Helper:
+    def aux_model(self, spec: AuxModelSpec) -> AuxModel:
         def load() -> _Resident:
-            folder = locate(need.source, self.report)
-            name = display_name(need.source)
+            folder = locate(spec.source, self.report)
+            name = display_name(spec.source)
             device = self._make_room(name, count_parameters(folder) * 4)
             self.report(f"Loading {name}", None)
             try:
-                helper = need.kind(folder, device)
+                aux_model = spec.kind(folder, device)
             except Exception as error:  # The user may name any model as a judge or scorer.
                 raise InputError(f"{name} could not be loaded ({first_line(error)}).") from error
-            return _Resident(helper, device, weight_bytes(helper.model))
+            return _Resident(aux_model, device, weight_bytes(aux_model.model))
 
-        helper: Helper = self._hold((need.source, need, self.device), load)
-        return helper
+        aux_model: AuxModel = self._hold((spec.source, spec, self.device), load)
+        return aux_model
 
     def _hold(self, key: Hashable, load: Callable[[], _Resident]) -> Any:
         with _lock:

@@ -5,10 +5,10 @@ from PIL import Image
 
 from decodelens.backend.families import Pictures
 from decodelens.backend.protocol import View
-from decodelens.backend.runtime.bound_model import Reader, Scene
+from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.checkpoint import Checkpoint
-from decodelens.backend.runtime.prefill_cache import Meter
-from decodelens.backend.runtime.vocabulary import NEVER
+from decodelens.backend.runtime.prefill_cache import CostMeter
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.errors import InputError, first_line
 from decodelens.media import Media
 
@@ -32,9 +32,9 @@ def _largest_error(checkpoint: Checkpoint) -> float:
     chat = getattr(family.processor, "chat_template", None)
     template = None if chat else "{media}{prompt}"
     media = Media("image", [image], [0.0], 0.0, "probe", "probe")
-    rows = Reader(checkpoint, Scene(media, QUESTION, template=template), Meter()).prefill(
-        View(watch="last")
-    )
+    rows = BoundModel(
+        checkpoint, RunInput(media, QUESTION, template=template), CostMeter()
+    ).prefill(View(watch="last"))
     assert rows.attention.numel()
     first = rows.logits[0]
     rows.step([int(first.argmax())])
@@ -58,4 +58,6 @@ def _largest_error(checkpoint: Checkpoint) -> float:
     )
     theirs = torch.cat(own.logits).float()
     ours = ours[: len(theirs)]
-    return float(((ours - theirs) * (ours != NEVER)).abs().max() / (theirs.max() - theirs.min()))
+    return float(
+        ((ours - theirs) * (ours != MASKED_LOGIT)).abs().max() / (theirs.max() - theirs.min())
+    )

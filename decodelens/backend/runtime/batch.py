@@ -8,12 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from decodelens.backend.kernels.attention import Lens
-from decodelens.backend.loading.device import send
+from decodelens.backend.kernels.attention import AttentionContext
 from decodelens.backend.protocol import View
 from decodelens.backend.runtime.checkpoint import Checkpoint, Output
-from decodelens.backend.runtime.kv_cache import RoomyCache, Span
-from decodelens.backend.runtime.prefill_cache import Meter
+from decodelens.backend.runtime.kv_cache import KVCache, Span
+from decodelens.backend.runtime.prefill_cache import CostMeter
+from decodelens.backend.runtime.transfer import to_device
 
 
 @dataclass
@@ -28,12 +28,12 @@ class Prefill:
 
 
 class Batch:
-    def __init__(self, checkpoint: Checkpoint, meter: Meter, prefills: list[Prefill]) -> None:
+    def __init__(self, checkpoint: Checkpoint, meter: CostMeter, prefills: list[Prefill]) -> None:
         self._checkpoint, self._meter = checkpoint, meter
         self._origins = prefills
         self._fed: list[tuple[int, ...]] = [() for _ in prefills]
         self._start = max(len(prefill.image) for prefill in prefills)
-        self._cache = RoomyCache(checkpoint.depth, [prefill.spans for prefill in prefills])
+        self._cache = KVCache(checkpoint.depth, [prefill.spans for prefill in prefills])
         self._restart()
 
     @property
@@ -53,9 +53,15 @@ class Batch:
         self._meter.check()
         self._meter.forward_passes += len(tokens)
         checkpoint, fed = self._checkpoint, len(self._fed[0])
-        ids = send([[int(token)] for token in tokens], checkpoint.device)
-        positions = send([[origin.position + fed] for origin in self._origins], checkpoint.device)
-        self._show(checkpoint.predict(checkpoint.embed(ids), positions, self._cache, self._lens()))
+        ids = to_device([[int(token)] for token in tokens], checkpoint.device)
+        positions = to_device(
+            [[origin.position + fed] for origin in self._origins], checkpoint.device
+        )
+        self._show(
+            checkpoint.predict(
+                checkpoint.embed(ids), positions, self._cache, self._attention_context()
+            )
+        )
         self._fed = [(*row, int(token)) for row, token in zip(self._fed, tokens, strict=True)]
 
     @torch.inference_mode()
@@ -66,14 +72,14 @@ class Batch:
     def _follow(self, rows: Sequence[int]) -> None:
         self._origins = [self._origins[row] for row in rows]
         self._fed = [self._fed[row] for row in rows]
-        index = send(list(rows), self._checkpoint.device)
+        index = to_device(list(rows), self._checkpoint.device)
         attention = None if self._attention is None else self._attention[index]
         self._show(Output(self.logits[index], self.hidden[index], attention))
 
     @torch.inference_mode()
     def fork(self, rows: Sequence[int]) -> "Batch":
         twin = copy.copy(self)
-        twin._cache = RoomyCache(self._checkpoint.depth, [[self._cache.span(0, r)] for r in rows])
+        twin._cache = KVCache(self._checkpoint.depth, [[self._cache.span(0, r)] for r in rows])
         twin._follow(rows)
         return twin
 
@@ -105,16 +111,20 @@ class Batch:
     def _pad(self, keys: Tensor) -> Tensor:
         return F.pad(keys, (self._start - keys.shape[-1], 0))
 
-    def _lens(self) -> Lens:
-        lens = Lens(watched=self._checkpoint.watched(self._origins[0].view.watch))
+    def _attention_context(self) -> AttentionContext:
+        attention_context = AttentionContext(
+            watched=self._checkpoint.watched(self._origins[0].view.watch)
+        )
         if all(origin is self._origins[0] for origin in self._origins):
-            lens.common = self._start
+            attention_context.common = self._start
         answer = len(self._fed[0]) + 1
         padding = [[self._start - len(origin.image)] for origin in self._origins]
         if any(pad for (pad,) in padding):
             device = self._checkpoint.device
-            lens.real = torch.arange(self._start + answer, device=device) >= send(padding, device)
+            attention_context.real = torch.arange(self._start + answer, device=device) >= to_device(
+                padding, device
+            )
         if any(origin.view.policy for origin in self._origins):
-            lens.policies = [origin.view.policy for origin in self._origins]
-            lens.image = F.pad(self.image, (0, answer))
-        return lens
+            attention_context.policies = [origin.view.policy for origin in self._origins]
+            attention_context.image = F.pad(self.image, (0, answer))
+        return attention_context

@@ -8,16 +8,17 @@ import torch
 from torch import Tensor
 
 from decodelens.backend.families import Pictures
-from decodelens.backend.kernels.attention import Lens
-from decodelens.backend.loading.device import send, synchronize
+from decodelens.backend.kernels.attention import AttentionContext
+from decodelens.backend.loading.device import synchronize
 from decodelens.backend.protocol import View
 from decodelens.backend.runtime.batch import Batch, Prefill
 from decodelens.backend.runtime.checkpoint import Checkpoint
-from decodelens.backend.runtime.feature_cache import Encoded, Shelf
-from decodelens.backend.runtime.kv_cache import RoomyCache, Span
+from decodelens.backend.runtime.feature_cache import Encoded, FeatureDiskCache
+from decodelens.backend.runtime.kv_cache import KVCache, Span
 from decodelens.backend.runtime.noise import add_noise, noise_seed
-from decodelens.backend.runtime.prefill_cache import Meter
+from decodelens.backend.runtime.prefill_cache import CostMeter
 from decodelens.backend.runtime.prompt import Prompt, build_prompt
+from decodelens.backend.runtime.transfer import to_device
 from decodelens.backend.runtime.vocabulary import Vocabulary
 from decodelens.errors import InputError
 from decodelens.media import Media
@@ -29,7 +30,7 @@ CLEAN = View()
 
 
 @dataclass
-class Scene:
+class RunInput:
     """One run's input, and the views of it that models have been shown."""
 
     media: Media
@@ -37,13 +38,13 @@ class Scene:
     seed: int = 0
     detail: Detail = "low"
     template: str | None = None
-    shelf: Shelf | None = None
+    feature_cache: FeatureDiskCache | None = None
     seen: dict[tuple[str, str], Seen] = field(default_factory=dict)
 
 
-class Reader:
-    def __init__(self, checkpoint: Checkpoint, scene: Scene, meter: Meter) -> None:
-        self.checkpoint, self.scene, self.meter = checkpoint, scene, meter
+class BoundModel:
+    def __init__(self, checkpoint: Checkpoint, run_input: RunInput, meter: CostMeter) -> None:
+        self.checkpoint, self.run_input, self.meter = checkpoint, run_input, meter
         self.family = checkpoint.family
 
     @property
@@ -67,7 +68,7 @@ class Reader:
 
     @torch.inference_mode()
     def embed(self, tokens: Sequence[int]) -> Tensor:
-        return self.checkpoint.embed(send(list(tokens), self.checkpoint.device)).float()
+        return self.checkpoint.embed(to_device(list(tokens), self.checkpoint.device)).float()
 
     @torch.inference_mode()
     def image_features(self) -> Tensor:
@@ -86,8 +87,8 @@ class Reader:
             )
 
     def prompt(self, view: View) -> Prompt:
-        question = self.scene.question if view.text is None else view.text
-        template = self.scene.template
+        question = self.run_input.question if view.text is None else view.text
+        template = self.run_input.template
 
         def build() -> Prompt:
             return build_prompt(self.family, question, view.prefix, self._pictures(view), template)
@@ -99,18 +100,18 @@ class Reader:
             view.prefix,
             template,
         )
-        return self._shared(key, build)
+        return self._cached(key, build)
 
-    def _shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def _cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         def timed() -> T:
             value = compute()
             synchronize(self.checkpoint.device)
             return value
 
-        return self.checkpoint.shared.get(key, self.meter, timed)
+        return self.checkpoint.prefill_cache.get(key, self.meter, timed)
 
     def _pictures(self, view: View) -> Pictures:
-        media = self.scene.media
+        media = self.run_input.media
         frames = media.frames if view.text is None else []
         if view.crop:
             left, top, right, bottom = view.crop
@@ -120,18 +121,18 @@ class Reader:
             frames = [frame.crop(box) for frame in frames]
         video = media.kind == "video" and bool(frames)
         return self.family.arrange(
-            Pictures(frames, video, media.times, media.duration, self.scene.detail)
+            Pictures(frames, video, media.times, media.duration, self.run_input.detail)
         )
 
     def _pixels_key(self, view: View) -> Hashable:
         if view.text is not None:
             return None
-        noise = None if view.noise is None else (view.noise, self.scene.seed)
-        media = self.scene.media
-        return (media.sha256, tuple(media.times), self.scene.detail, view.crop, noise)
+        noise = None if view.noise is None else (view.noise, self.run_input.seed)
+        media = self.run_input.media
+        return (media.sha256, tuple(media.times), self.run_input.detail, view.crop, noise)
 
     def _features_key(self, view: View) -> Hashable:
-        words = (self.scene.question, view.prefix, self.scene.template)
+        words = (self.run_input.question, view.prefix, self.run_input.template)
         return (self._pixels_key(view), words if self.family.features_read_text else None)
 
     def _features(self, view: View, prompt: Prompt) -> Tensor:
@@ -139,7 +140,7 @@ class Reader:
             vision = dict(prompt.vision)
             key = self.family.pixel_key(vision)
             if view.noise is not None:
-                seed = noise_seed(self.scene.seed, self.name)
+                seed = noise_seed(self.run_input.seed, self.name)
                 vision[key] = add_noise(vision[key], view.noise, seed)
             picture = thumbnail(self.family.picture(vision), 320)
             for name, value in vision.items():
@@ -148,15 +149,19 @@ class Reader:
                     vision[name] = value.to(self.checkpoint.device, dtype)
             return Encoded(self.family.features(vision), picture)
 
-        shelf, source = self.scene.shelf, self._features_key(view)
+        feature_cache, source = self.run_input.feature_cache, self._features_key(view)
 
         def find() -> Encoded:
-            return shelf.get((self.checkpoint.identity, source), encode) if shelf else encode()
+            return (
+                feature_cache.get((self.checkpoint.identity, source), encode)
+                if feature_cache
+                else encode()
+            )
 
-        encoded = self._shared(("features", source), find)
+        encoded = self._cached(("features", source), find)
         self.meter.borrow((self.name, "shelved", source), encoded.saved_seconds)
         title = _title(view)
-        self.scene.seen.setdefault(
+        self.run_input.seen.setdefault(
             (self.name, title),
             Seen(
                 model=self.name,
@@ -187,21 +192,25 @@ class Reader:
         ids = tuple(prompt.ids.tolist())
 
         def read_image() -> Span:
-            cache = RoomyCache(checkpoint.depth)
-            checkpoint.advance(embeds[None, :cut], positions[..., :cut], cache, Lens())
+            cache = KVCache(checkpoint.depth)
+            checkpoint.advance(embeds[None, :cut], positions[..., :cut], cache, AttentionContext())
             return cache.span(0)
 
         source = self._features_key(view)
-        head = [self._shared(("image", source, ids[:cut]), read_image)] if cut else []
+        head = [self._cached(("image", source, ids[:cut]), read_image)] if cut else []
 
         def read_question() -> Prefill:
-            cache = RoomyCache(checkpoint.depth, [head] if head else [])
+            cache = KVCache(checkpoint.depth, [head] if head else [])
             policies = [view.policy] if view.policy else []
-            lens = Lens(policies, image[None], watched=checkpoint.watched(view.watch))
-            output = checkpoint.predict(embeds[None, cut:], positions[..., cut:], cache, lens)
+            attention_context = AttentionContext(
+                policies, image[None], watched=checkpoint.watched(view.watch)
+            )
+            output = checkpoint.predict(
+                embeds[None, cut:], positions[..., cut:], cache, attention_context
+            )
             return Prefill(view, [cache.span(cut)], image, int(positions.max()) + 1, output)
 
-        tail = self._shared(("question", source, ids, view.policy, view.watch), read_question)
+        tail = self._cached(("question", source, ids, view.policy, view.watch), read_question)
         return replace(tail, spans=head + tail.spans)
 
 

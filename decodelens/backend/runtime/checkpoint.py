@@ -11,13 +11,14 @@ from torch import Tensor
 
 from decodelens.backend.families import family_of
 from decodelens.backend.kernels import attention
-from decodelens.backend.kernels.attention import Lens
+from decodelens.backend.kernels.attention import AttentionContext
 from decodelens.backend.kernels.fastpath import accelerate, weight_bytes
-from decodelens.backend.loading.device import on_zero_gpu, send
+from decodelens.backend.loading.device import on_zero_gpu
 from decodelens.backend.protocol import Watch
-from decodelens.backend.runtime.kv_cache import RoomyCache
-from decodelens.backend.runtime.prefill_cache import SharedWork
-from decodelens.backend.runtime.vocabulary import NEVER, Vocabulary
+from decodelens.backend.runtime.kv_cache import KVCache
+from decodelens.backend.runtime.prefill_cache import PrefillCache
+from decodelens.backend.runtime.transfer import to_device
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT, Vocabulary
 from decodelens.trace import ModelInfo
 
 CPU_CACHE_BYTES = 300 * 2**20
@@ -60,7 +61,7 @@ class Checkpoint:
         self.nbytes = weight_bytes(model)
         on_gpu = self.device.type == "cuda" or on_zero_gpu()
         budget = max(CPU_CACHE_BYTES, int(GPU_CACHE_SHARE * self.nbytes) if on_gpu else 0)
-        self.shared = SharedWork(budget)
+        self.prefill_cache = PrefillCache(budget)
         self.info = ModelInfo(
             id=name,
             revision=revision,
@@ -87,21 +88,31 @@ class Checkpoint:
     def watched(self, watch: Watch) -> range:
         return range({"none": self.depth, "last": self.depth - 1, "all": 0}[watch], self.depth)
 
-    def advance(self, embeds: Tensor, positions: Tensor, cache: RoomyCache, lens: Lens) -> Tensor:
+    def advance(
+        self, embeds: Tensor, positions: Tensor, cache: KVCache, attention_context: AttentionContext
+    ) -> Tensor:
         """Extend the cache by `embeds` [rows, tokens, width]; give the last hidden state."""
         with self._lock:
             # Each stream brings its own positions: Qwen2-VL would keep one set on the model.
             # `use_cache` is explicit: SmolVLM2's configuration turns it off.
             output = self.decoder(
-                inputs_embeds=embeds, position_ids=positions, cache=cache, use_cache=True, lens=lens
+                inputs_embeds=embeds,
+                position_ids=positions,
+                cache=cache,
+                use_cache=True,
+                attention_context=attention_context,
             )
         hidden: Tensor = output.last_hidden_state[:, -1].clone()
         return hidden
 
-    def predict(self, embeds: Tensor, positions: Tensor, cache: RoomyCache, lens: Lens) -> Output:
-        hidden = self.advance(embeds, positions, cache, lens)
+    def predict(
+        self, embeds: Tensor, positions: Tensor, cache: KVCache, attention_context: AttentionContext
+    ) -> Output:
+        hidden = self.advance(embeds, positions, cache, attention_context)
         logits = self.head(hidden).float()
         banned = [token for token in self.vocabulary.placeholders if token < logits.shape[1]]
-        logits.index_fill_(1, send(banned, logits.device), NEVER)
-        seen = torch.stack(lens.attention, dim=1) if lens.attention else None
+        logits.index_fill_(1, to_device(banned, logits.device), MASKED_LOGIT)
+        seen = (
+            torch.stack(attention_context.attention, dim=1) if attention_context.attention else None
+        )
         return Output(logits, hidden.float(), seen)

@@ -22,7 +22,7 @@ class Encoded:
 
 
 @dataclass
-class Shelf:
+class FeatureDiskCache:
     folder: Path
 
     def get(self, key: Hashable, encode: Callable[[], Encoded]) -> Encoded:

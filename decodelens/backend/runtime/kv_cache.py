@@ -14,7 +14,7 @@ SPARE_ROWS = 4
 Span = list[Tensor]
 
 
-class RoomyLayer(DynamicLayer):
+class KVLayer(DynamicLayer):
     def __init__(self) -> None:
         super().__init__()
         self.length = 0
@@ -42,7 +42,7 @@ class RoomyLayer(DynamicLayer):
 
     def select(self, rows: Sequence[int]) -> None:
         if len(rows) > self._all_rows.shape[1]:
-            # Forks tend to come in runs, and a fresh allocation is the dear part of one.
+            # Forks tend to come in runs, and a fresh allocation is the slow part of one.
             self._rebuild(rows, self.store.shape[3], spare_rows=min(len(rows), SPARE_ROWS))
             return
         used = self._all_rows[:, :, :, : self.length]
@@ -62,12 +62,12 @@ class RoomyLayer(DynamicLayer):
         self.hold(store, len(rows))
 
 
-class RoomyCache(Cache):
+class KVCache(Cache):
     layers: Any
 
     def __init__(self, depth: int, streams: Sequence[Sequence[Span]] = ()) -> None:
         """One row for each stream, made of its spans end to end and padded on the left."""
-        super().__init__(layers=[RoomyLayer() for _ in range(depth)])
+        super().__init__(layers=[KVLayer() for _ in range(depth)])
         if not streams:
             return
         lengths = [sum(span[0].shape[2] for span in spans) for spans in streams]

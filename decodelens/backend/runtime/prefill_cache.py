@@ -19,7 +19,7 @@ class Flag(Protocol):
 
 
 @dataclass
-class Meter:
+class CostMeter:
     """What one method has cost so far, and whether it may go on."""
 
     stop: Flag = field(default_factory=threading.Event)
@@ -46,7 +46,7 @@ class _Entry:
     size: int
 
 
-class SharedWork:
+class PrefillCache:
     """A least-recently-used cache, bounded in bytes."""
 
     def __init__(self, budget: int) -> None:
@@ -62,7 +62,7 @@ class SharedWork:
         with self._lock:
             self._entries.clear()
 
-    def get(self, key: Hashable, meter: Meter, compute: Callable[[], T]) -> T:
+    def get(self, key: Hashable, meter: CostMeter, compute: Callable[[], T]) -> T:
         with self._lock:
             entry = self._entries.pop(key, None)
             if entry is None:

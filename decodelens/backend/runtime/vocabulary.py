@@ -8,7 +8,7 @@ from typing import Any
 from decodelens.errors import InputError
 
 # The logit of a token that must not be emitted. Finite, so that contrast and mixing stay finite.
-NEVER = -1e4
+MASKED_LOGIT = -1e4
 BROKEN = "\ufffd"
 
 

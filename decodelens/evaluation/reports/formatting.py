@@ -1,6 +1,6 @@
 """A summary as rows of text, for the terminal, the page and the docs."""
 
-from decodelens.evaluation.reports.summary import Estimate, Line, Summary
+from decodelens.evaluation.reports.summary import Estimate, MethodSummary, Summary
 
 
 def interval(estimate: Estimate, signed: bool = False) -> str:
@@ -15,7 +15,7 @@ def cells(summary: Summary, seconds: bool = True) -> list[list[str]]:
     return [names, *([row[name] for name in names] for row in rows)]
 
 
-def _row(line: Line, main: str, seconds: bool) -> dict[str, str]:
+def _row(line: MethodSummary, main: str, seconds: bool) -> dict[str, str]:
     row = {"method": line.column.label, main: interval(line.metrics[main])}
     if main != "changed":  # With no labels, nothing is better or worse.
         paired = f"{interval(line.differences[main], signed=True)} {line.verdict}"

@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
 
 
 @dataclass
-class Line:
+class MethodSummary:
     column: Column
     metrics: dict[str, Estimate]
     differences: dict[str, Estimate]  # From the reference, paired over images.
@@ -40,7 +40,7 @@ class Line:
 class Summary:
     main: str
     reference: int  # The column of the best single model's greedy.
-    lines: list[Line]
+    lines: list[MethodSummary]
     items: int
     images: int
     failed: int
@@ -73,7 +73,7 @@ def summarise(results: Results) -> Summary:
         ]
         graded = [right for right in sure if right is not None]
         lines.append(
-            Line(
+            MethodSummary(
                 column,
                 {name: estimate(values) for name, values in draws[c].items()},
                 differences,

@@ -14,7 +14,7 @@ from decodelens.methods.ated import fusion
 from decodelens.methods.common.base import Effort, Method, Settings, Task
 from decodelens.methods.common.contrastive import Alpha, Beta, NoiseStep, Temperature
 from decodelens.methods.common.distributions import contrast, entropy, keep_only, plausible
-from decodelens.methods.common.recording import brief
+from decodelens.methods.common.recording import round_significant
 from decodelens.methods.common.stepwise import Scores, decode_tokens
 from decodelens.trace import Step, Sweep
 
@@ -75,14 +75,14 @@ def _annotate(settings: AtedSettings, host: dict[str, Tensor]) -> dict[str, Any]
     if "order" in host:
         columns = (host["order"][1:], host["curves"], host["best"], host["tried"])
         sweeps = [
-            Sweep(model=model, curve=[brief(value) for value in curve], best=grid[best])
+            Sweep(model=model, curve=[round_significant(value) for value in curve], best=grid[best])
             for model, curve, best, tried in zip(*(c.tolist() for c in columns), strict=True)
             if tried
         ]
     weights = [round(weight, 7) for weight in host["weights"].tolist()]
     return {
-        "entropy": brief(max(float(host["fused"]), 0)),
-        "entropies": [brief(max(value, 0)) for value in host["entropies"].tolist()],
+        "entropy": round_significant(max(float(host["fused"]), 0)),
+        "entropies": [round_significant(max(value, 0)) for value in host["entropies"].tolist()],
         "weights": weights,
         "search": sweeps,
         "reason": _reason(settings, len(weights), sweeps, float(host["fused"])),

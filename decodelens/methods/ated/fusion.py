@@ -10,8 +10,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from decodelens.backend.loading.device import send
-from decodelens.backend.runtime.vocabulary import NEVER
+from decodelens.backend.runtime.transfer import to_device
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.methods.common.distributions import entropy
 
 Mix = Literal["logits", "probabilities"]
@@ -40,7 +40,7 @@ def to_space(logits: Tensor, mix: Mix) -> Tensor:
 
 
 def to_logits(mixed: Tensor, mix: Mix) -> Tensor:
-    return mixed if mix == "logits" else mixed.log().clamp(min=NEVER)
+    return mixed if mix == "logits" else mixed.log().clamp(min=MASKED_LOGIT)
 
 
 def fuse(logits: Tensor, weights: Tensor, mix: Mix) -> Tensor:
@@ -65,7 +65,7 @@ def greedy_search(
 ) -> Search:
     """Algorithm 1: start from the surest model, and blend in each next one as far as it helps."""
     device, joins = logits.device, len(logits) - 1
-    lambdas = send(lambda_grid(step), device, torch.float)
+    lambdas = to_device(lambda_grid(step), device, torch.float)
     order = entropies.argsort(stable=True)  # Eq. 6.
     members = to_space(logits, mix)[order]
     shares = torch.eye(len(logits), device=device)[order]

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from decodelens.backend.loading.device import send
+from decodelens.backend.runtime.transfer import to_device
 
 PRIOR = 1
 Members = Sequence[Sequence[int]]
@@ -92,6 +92,6 @@ class Guide:
         for row, prefix in enumerate(prefixes):
             if moved := self.pull(prefix):
                 guided[row] *= 1 - sum(moved.values())
-                amounts = send(list(moved.values()), p.device, torch.float)
-                guided[row].index_add_(0, send(list(moved), p.device), amounts)
+                amounts = to_device(list(moved.values()), p.device, torch.float)
+                guided[row].index_add_(0, to_device(list(moved), p.device), amounts)
         return guided

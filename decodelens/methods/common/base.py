@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from PIL import Image
 from pydantic import BaseModel, ConfigDict
 
-from decodelens.backend.loading.aux_models import Helper, Need
+from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec
 from decodelens.backend.protocol import Model
 from decodelens.seeds import derive_seed
 from decodelens.trace import Round, Step
@@ -30,7 +30,7 @@ class Settings(BaseModel):
     def effort(self) -> Effort:
         return Effort()
 
-    def needs(self) -> list[Need]:
+    def aux_models(self) -> list[AuxModelSpec]:
         return []
 
 
@@ -44,7 +44,7 @@ class Task:
     seed: int = 0
     frames: Sequence[Image.Image] = ()
     forced: Sequence[int] = ()  # A what-if branch starts with these tokens.
-    helpers: Mapping[Need, Helper] = field(default_factory=dict)
+    aux_models: Mapping[AuxModelSpec, AuxModel] = field(default_factory=dict)
 
     @property
     def model(self) -> Model:

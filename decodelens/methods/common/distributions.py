@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from decodelens.backend.runtime.vocabulary import NEVER
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 
 NUCLEUS_GUESS = 256
 
@@ -28,7 +28,7 @@ def plausible(logits: Tensor, beta: float) -> Tensor:
 
 
 def keep_only(logits: Tensor, kept: Tensor) -> Tensor:
-    return logits.masked_fill(~kept, NEVER)
+    return logits.masked_fill(~kept, MASKED_LOGIT)
 
 
 def penalise(logits: Tensor, used: Tensor, penalty: float) -> Tensor:
@@ -39,7 +39,7 @@ def penalise(logits: Tensor, used: Tensor, penalty: float) -> Tensor:
     return logits.scatter(-1, used, torch.where(scores < 0, scores * penalty, scores / penalty))
 
 
-def shape(logits: Tensor, temperature: float, top_k: int = 0, top_p: float = 1) -> Tensor:
+def sampling_probs(logits: Tensor, temperature: float, top_k: int = 0, top_p: float = 1) -> Tensor:
     """Probabilities after temperature, top-k and top-p, in that order."""
     if 0 < top_k < logits.shape[-1]:
         logits = logits.masked_fill(logits < logits.topk(top_k).values[..., -1:], -torch.inf)

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from decodelens.backend.loading.device import send
-from decodelens.backend.runtime.vocabulary import NEVER
+from decodelens.backend.runtime.transfer import to_device
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.methods.common.base import Task
-from decodelens.methods.common.recording import brief, record_rows
+from decodelens.methods.common.recording import record_rows, round_significant
 from decodelens.trace import Step
 
 
 @dataclass(frozen=True)
-class Beam:
+class Hypothesis:
     steps: tuple[Step, ...] = ()
     score: float = 0  # The sum of its log-probabilities.
     parent: int = 0  # Its row before the last token.
@@ -24,14 +24,14 @@ class Beam:
 
 
 @dataclass
-class Beams:
+class BeamSearch:
     task: Task
     width: int
     length_penalty: float
-    live: list[Beam] = field(default_factory=lambda: [Beam()])
-    finished: list[Beam] = field(default_factory=list)
+    live: list[Hypothesis] = field(default_factory=lambda: [Hypothesis()])
+    finished: list[Hypothesis] = field(default_factory=list)
 
-    def rank(self, beam: Beam) -> float:
+    def rank(self, beam: Hypothesis) -> float:
         return float(beam.score / len(beam.steps) ** self.length_penalty)
 
     @property
@@ -43,30 +43,33 @@ class Beams:
         return full and self.rank(self.live[0]) <= self.rank(self.finished[-1])
 
     @property
-    def best(self) -> Beam:
+    def best(self) -> Hypothesis:
         return self.finished[0] if self.done else self.live[0]
 
     def advance(self, logits: Tensor) -> None:
         """Extend the live beams by `logits` [beams, vocabulary], and keep the best."""
-        so_far = send([beam.score for beam in self.live], logits.device, torch.float)
+        so_far = to_device([beam.score for beam in self.live], logits.device, torch.float)
         totals = (logits.log_softmax(-1) + so_far[:, None]).flatten()
         # Enough that a full set of beams is left even if each offers every end token.
         scores, places = totals.topk(min((1 + len(self.task.ends)) * self.width, len(totals)))
         size = logits.shape[1]
         wanted = {"scores": scores, "rows": places // size, "tokens": places % size}
         shown, host = record_rows(logits, self.task.model.vocabulary, wanted)
-        live: list[Beam] = []
+        live: list[Hypothesis] = []
         columns = (host[name].tolist() for name in wanted)
         for place, (score, row, token) in enumerate(zip(*columns, strict=True)):
             parent = self.live[row]
-            if score - parent.score < NEVER / 2:
+            if score - parent.score < MASKED_LOGIT / 2:
                 break
             label = self.task.model.vocabulary.label(token)
-            values = {"beam's log-probability": brief(score), "rank among beams": place + 1}
+            values = {
+                "beam's log-probability": round_significant(score),
+                "rank among beams": place + 1,
+            }
             step = shown[row].model_copy(
                 update={"token_id": token, "label": label, "values": values}
             )
-            beam = Beam((*parent.steps, step), score, row)
+            beam = Hypothesis((*parent.steps, step), score, row)
             if token not in self.task.ends and len(beam.steps) < self.task.max_new_tokens:
                 live.append(beam)
             elif place < self.width:

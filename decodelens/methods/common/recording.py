@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from decodelens.backend.loading.device import fetch
-from decodelens.backend.runtime.vocabulary import NEVER, Vocabulary
+from decodelens.backend.runtime.transfer import to_host
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT, Vocabulary
 from decodelens.errors import InputError
 from decodelens.methods.common.distributions import entropy
 from decodelens.trace import Choice, Step
@@ -19,20 +19,27 @@ def record_rows(
     best, ids = logits.topk(min(TOP, logits.shape[1]))
     p = logits.softmax(-1).gather(1, ids)
     own = {"row entropy": entropy(logits), "row ids": ids, "row p": p, "row logits": best}
-    host = fetch(own | wanted)
+    host = to_host(own | wanted)
     if not host["row entropy"].isfinite().all():
         raise InputError(NOT_A_NUMBER)
     steps = []
     for spread, *columns in zip(*(host[name].tolist() for name in own), strict=True):
         top = [
-            Choice(token_id=token, label=vocabulary.label(token), p=brief(share), logit=brief(z))
+            Choice(
+                token_id=token,
+                label=vocabulary.label(token),
+                p=round_significant(share),
+                logit=round_significant(z),
+            )
             for token, share, z in zip(*columns, strict=True)
-            if z > NEVER / 2
+            if z > MASKED_LOGIT / 2
         ]
-        steps.append(Step(token_id=columns[0][0], entropy=brief(max(spread, 0)), top=top))
+        steps.append(
+            Step(token_id=columns[0][0], entropy=round_significant(max(spread, 0)), top=top)
+        )
     return steps, host
 
 
-def brief(value: float) -> float:
+def round_significant(value: float) -> float:
     """Six digits: about all that float32 knows, at a third of the JSON."""
     return float(f"{value:.6g}")

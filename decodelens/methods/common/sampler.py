@@ -9,10 +9,10 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
-from decodelens.backend.loading.device import fetch, send
+from decodelens.backend.runtime.transfer import to_device, to_host
 from decodelens.errors import InputError
 from decodelens.methods.common.base import Answer, Settings, Task
-from decodelens.methods.common.distributions import draw, penalise, shape
+from decodelens.methods.common.distributions import draw, penalise, sampling_probs
 from decodelens.methods.common.recording import NOT_A_NUMBER
 
 # The rows' distributions [rows, vocabulary] and prefixes to the distributions to draw from.
@@ -60,17 +60,17 @@ def sample_answers(
     live = list(zip(samples, (task.rng("sample", n) for n in numbers), strict=True))
     # Samples that agree so far share a row, so a round of like answers costs one stream.
     row_of = [0] * len(live)
-    used = send([sorted(set(task.model.prompt_ids()))], device)
+    used = to_device([sorted(set(task.model.prompt_ids()))], device)
     previous = rows.hidden
     span = f"{numbers[0] + 1}" + (f" to {numbers[-1] + 1}" if len(numbers) > 1 else "")
     for length in range(1, task.max_new_tokens + 1):
         logits = penalise(rows.logits, used, settings.repetition_penalty)
-        index = send(row_of, device)
-        p = shape(logits, settings.temperature, settings.top_k, settings.top_p)[index]
+        index = to_device(row_of, device)
+        p = sampling_probs(logits, settings.temperature, settings.top_k, settings.top_p)[index]
         if guide:
             p = guide(p, [sample.tokens for sample, _ in live])
-        tokens = draw(p, send([rng.random() for _, rng in live], device, torch.float))
-        host = fetch(
+        tokens = draw(p, to_device([rng.random() for _, rng in live], device, torch.float))
+        host = to_host(
             {
                 "tokens": tokens,
                 "log_probs": rows.logits.log_softmax(-1)[index, tokens],
@@ -97,7 +97,7 @@ def sample_answers(
         parents, fed = [row for row, _ in distinct], [token for _, token in distinct]
         if parents != list(range(len(used))):
             rows.select(parents)
-        used = torch.cat([used[send(parents, device)], send(fed, device)[:, None]], dim=1)
+        used = torch.cat([used[to_device(parents, device)], to_device(fed, device)[:, None]], dim=1)
         previous = rows.hidden
         rows.step(fed)
     return samples

@@ -15,7 +15,7 @@ MaxSamples = Annotated[int, Field(ge=1, le=64, description="The most samples in 
 
 
 @dataclass
-class Pool:
+class SampleSet:
     """The samples so far."""
 
     samples: list[Sample]
@@ -36,7 +36,7 @@ class Pool:
         return len(sample.tokens) > sample.ended, sample.mean_log_prob
 
 
-class Look(NamedTuple):
+class StopDecision(NamedTuple):
     """A stop rule's view of the pool."""
 
     chosen: int
@@ -48,7 +48,11 @@ class Look(NamedTuple):
 
 
 def sample_until(
-    task: Task, settings: VotingSettings, cap: int, at_once: int, rule: Callable[[Pool], Look]
+    task: Task,
+    settings: VotingSettings,
+    cap: int,
+    at_once: int,
+    rule: Callable[[SampleSet], StopDecision],
 ) -> Iterator[Output]:
     clusters = new_clusters(task, settings)
     samples: list[Sample] = []
@@ -60,10 +64,10 @@ def sample_until(
         for sample, text in zip(new, texts, strict=True):
             clusters.add(text, sample.ended)
         samples += new
-        look = rule(Pool(samples, clusters.members, votes(clusters)))
+        decision = rule(SampleSet(samples, clusters.members, votes(clusters)))
         spent = len(samples) == cap
-        ending = " The budget is spent." if spent and not look.stop and look.measure else ""
-        best = samples[look.chosen].tokens
+        ending = " The budget is spent." if spent and not decision.stop and decision.measure else ""
+        best = samples[decision.chosen].tokens
         yield Round(
             candidates=[
                 Candidate(
@@ -83,13 +87,13 @@ def sample_until(
                 )
                 for k, members in enumerate(clusters.members)
             ],
-            decision="confident" if look.stop else "budget" if spent else "continue",
-            chosen=look.chosen,
-            statistic=look.statistic,
-            threshold=look.threshold,
-            measure=look.measure,
-            reason=look.reason + ending,
+            decision="confident" if decision.stop else "budget" if spent else "continue",
+            chosen=decision.chosen,
+            statistic=decision.statistic,
+            threshold=decision.threshold,
+            measure=decision.measure,
+            reason=decision.reason + ending,
         )
         yield Answer(best)
-        if look.stop or spent:
+        if decision.stop or spent:
             return

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from decodelens.backend.loading.device import send
 from decodelens.backend.protocol import Rows
-from decodelens.backend.runtime.vocabulary import NEVER, Vocabulary
+from decodelens.backend.runtime.transfer import to_device
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT, Vocabulary
 from decodelens.methods.common.base import Task
 from decodelens.methods.common.distributions import draw
-from decodelens.methods.common.recording import brief, record_rows
+from decodelens.methods.common.recording import record_rows, round_significant
 from decodelens.trace import Step, Table
 
 
@@ -39,10 +39,10 @@ def decode_tokens(
         logits = scores.logits.float()
         token = logits.argmax()
         if temperature:
-            uniform = send(rng.random(), logits.device, torch.float)
+            uniform = to_device(rng.random(), logits.device, torch.float)
             token = draw((logits / temperature).softmax(-1), uniform)
         if index < len(task.forced):
-            token = send(task.forced[index], logits.device)
+            token = to_device(task.forced[index], logits.device)
         step = record(scores, token, task.model.vocabulary)
         yield step
         if step.token_id in task.ends or index + 1 == task.max_new_tokens:
@@ -56,7 +56,7 @@ def record(scores: Scores, token: Tensor, vocabulary: Vocabulary) -> Step:
     stack = torch.stack([z.float().to(device) for z in (scores.logits, *scores.tables.values())])
     wanted = {
         "token": token,
-        "taken": stack.index_select(1, token.view(1))[:, 0].clamp(min=NEVER),
+        "taken": stack.index_select(1, token.view(1))[:, 0].clamp(min=MASKED_LOGIT),
         **{f"value {k}": v.to(device) for k, v in scores.values.items() if isinstance(v, Tensor)},
         **scores.extras,
     }
@@ -68,9 +68,11 @@ def record(scores: Scores, token: Tensor, vocabulary: Vocabulary) -> Step:
         "entropy": final.entropy,
         "top": final.top,
         "tables": [
-            Table(title=title, model=model, top=row.top, logit=brief(z))
+            Table(title=title, model=model, top=row.top, logit=round_significant(z))
             for (title, model), row, z in zip(keys, shown, host["taken"][1:].tolist(), strict=True)
         ],
-        "values": {k: brief(float(host.get(f"value {k}", v))) for k, v in scores.values.items()},
+        "values": {
+            k: round_significant(float(host.get(f"value {k}", v))) for k, v in scores.values.items()
+        },
     }
     return Step.model_validate(fields | scores.annotate(host))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 from torch import Tensor
 
-from decodelens.backend.loading.aux_models import EMBEDDER, Embedder, Need, TextJudge
+from decodelens.backend.loading.aux_models import EMBEDDER, AuxModelSpec, Embedder, TextJudge
 from decodelens.backend.protocol import View
 from decodelens.backend.runtime.vocabulary import Vocabulary
 from decodelens.clustering import SIMILARITY
@@ -26,24 +26,26 @@ class VotingSettings(SamplerSettings):
     embedder: str = Field(EMBEDDER.source, description="The sentence-embedding model.")
     judge: str = Field("", description="A text model for the llm clusterer; empty uses the first.")
 
-    def needs(self) -> list[Need]:
+    def aux_models(self) -> list[AuxModelSpec]:
         if self.clusterer == "answer":
-            return [Need(Embedder, self.embedder)]
-        return [Need(TextJudge, self.judge)] if self.judge else []
+            return [AuxModelSpec(Embedder, self.embedder)]
+        return [AuxModelSpec(TextJudge, self.judge)] if self.judge else []
 
 
 def new_clusters(task: Task, settings: VotingSettings) -> Clusters:
-    def helper() -> Any:
-        return task.helpers[settings.needs()[0]]
+    def aux_model() -> Any:
+        return task.aux_models[settings.aux_models()[0]]
 
     def says_yes(text: str) -> bool:
         if settings.judge:
-            return _prefers_yes(helper().next_logits(text), helper().vocabulary)
+            return _prefers_yes(aux_model().next_logits(text), aux_model().vocabulary)
         return _prefers_yes(task.model.prefill(View(text=text)).logits[0], task.model.vocabulary)
 
     if settings.clusterer == "llm":
         return Clusters(task.prompt, by_judge(task.prompt, says_yes))
-    return Clusters(task.prompt, by_final_answer(lambda t: helper().embed(t), settings.similarity))
+    return Clusters(
+        task.prompt, by_final_answer(lambda t: aux_model().embed(t), settings.similarity)
+    )
 
 
 def _prefers_yes(logits: Tensor, vocabulary: Vocabulary) -> bool:
