@@ -47,12 +47,16 @@ def draw(run: Run, kind: str) -> bytes:
 
 def _characters(run: Run) -> int:
     texts = [run.prompt, *(r.text + r.title + r.method + _provenance(run, r) for r in run.results)]
-    return sum(len(text) + 40 * text.count("\n") for text in texts) + 40 * len(run.media.frames)
+    return sum(len(text) + 40 * text.count("\n") for text in texts) + 40 * len(
+        run.all_media[0].frames
+    )
 
 
 def _head(canvas: Canvas, run: Run) -> float:
     """The frames on the left, and the prompt beside them."""
-    frames = [(frame.time, _open(frame.thumbnail)) for frame in run.media.frames if frame.thumbnail]
+    frames = [
+        (frame.time, _open(frame.thumbnail)) for frame in run.all_media[0].frames if frame.thumbnail
+    ]
     columns = math.ceil(math.sqrt(len(frames)))
     whole = 0 if not frames else PICTURE if len(frames) == 1 else 1.6 * PICTURE
     top = bottom = float(MARGIN)
@@ -65,7 +69,7 @@ def _head(canvas: Canvas, run: Run) -> float:
             lambda axes, p=picture, e=extent: axes.imshow(p, extent=e, aspect="auto")  # type: ignore[misc]
         )
         end = top + height
-        if run.media.kind == "video":
+        if run.all_media[0].kind == "video":
             end = canvas.text(f"{time:.1f} s", (x, end, side), 5.5, MUTED)
         bottom = max(bottom, end)
     left = MARGIN + whole + (GAP if frames else 0)

@@ -4,17 +4,27 @@ import json
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    model_validator,
+)
 
 from decodelens.errors import InputError, first_problem
 from decodelens.files import StrPath, check_readable, write_atomically
 from decodelens.limits import limit
 
-FORMAT = 1
+FORMAT = 2
 
 Finish = Literal["eos", "length", "cancelled", "deadline", "error"]
 Decision = Literal["continue", "confident", "budget"]
 Detail = Literal["low", "high"]
+Role = Literal["system", "user", "assistant"]
 Value = bool | int | float | str | None
 # Inline JPEG only: a run from elsewhere must not make a viewer fetch an address.
 Thumbnail = Annotated[str, Field(pattern=r"^(data:image/jpeg;base64,[A-Za-z0-9+/=]+)?$")]
@@ -155,6 +165,11 @@ class MediaInfo(Record):
     frames: list[Frame]
 
 
+class MessageInfo(Record):
+    role: Role
+    content: list[StrictStr | Annotated[StrictInt, Field(ge=0)]]  # Text, or a place in `all_media`.
+
+
 class ModelInfo(Record):
     id: str
     revision: str | None = None
@@ -163,6 +178,7 @@ class ModelInfo(Record):
     dtype: str = ""
     kernels: str = ""
     video: str = ""
+    template: str | None = None  # Where this member has one of its own.
 
 
 class Seen(Record):
@@ -178,8 +194,9 @@ class Seen(Record):
 class Run(Record):
     """One comparison: its input, and every method's answer with the evidence behind it."""
 
-    format: Literal[1] = 1
-    prompt: str
+    # One picture and one question are still written as format 1, which older versions read.
+    format: Literal[1, 2] = 1
+    prompt: str  # The last question.
     seed: int
     preset: str = ""
     max_new_tokens: int = 64
@@ -190,7 +207,9 @@ class Run(Record):
     created: str = ""
     seconds: float = 0
     versions: dict[str, str] = {}
-    media: MediaInfo
+    media: MediaInfo | None  # The first picture or clip.
+    more_media: list[MediaInfo] = []
+    messages: list[MessageInfo] = []  # The whole conversation, in format 2.
     models: list[ModelInfo] = []
     seen: list[Seen] = []
     results: list[Result]
@@ -200,6 +219,19 @@ class Run(Record):
         if any(r.branch and r.branch.parent >= i for i, r in enumerate(self.results)):
             raise ValueError("a branch comes before the answer it branches from")
         return self
+
+    @model_validator(mode="after")
+    def _messages_name_media_that_is_there(self) -> Self:
+        if self.format == 1 and self.media is None:
+            raise ValueError("format 1 needs media")
+        places = [part for m in self.messages for part in m.content if isinstance(part, int)]
+        if any(place >= len(self.all_media) for place in places):
+            raise ValueError("a message names a picture that is not there")
+        return self
+
+    @property
+    def all_media(self) -> list[MediaInfo]:
+        return [self.media, *self.more_media] if self.media else []
 
     def save(self, path: StrPath) -> None:
         """Write the run as JSON. A failed write leaves an earlier file as it was."""

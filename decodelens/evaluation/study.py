@@ -92,7 +92,7 @@ class Study:
         outcome.sha256 = media.sha256
         outcome.answers = [self._graded(item, result, run) for result in run.results]
         if outcome.disputed:
-            for frame, picture in zip(run.media.frames, media.frames, strict=True):
+            for frame, picture in zip(run.all_media[0].frames, media.frames, strict=True):
                 frame.thumbnail = thumbnail(picture, 320)
             run.seen, outcome.run = [], run
         return outcome
