@@ -28,9 +28,12 @@ REAL = {
 END = "<end_of_utterance>"
 SPECIALS = ["<pad>", END, "<image>", "<fake_token_around_image>", "<global-img>", "<spare>"]
 CHAT = (
-    "User:{% for part in messages[0].content %}"
-    "{{ part.text if part.type == 'text' else '<image>' }}{% endfor %}"
-    f"{END}\nAssistant:"
+    "{% for message in messages %}{{ message.role | capitalize }}:"
+    "{% if message.content is string %}{{ message.content }}"
+    "{% else %}{% for part in message.content %}"
+    "{{ part.text if part.type == 'text' else '<image>' }}{% endfor %}{% endif %}"
+    f"{END}\n"
+    "{% endfor %}{% if add_generation_prompt %}Assistant:{% endif %}"
 )
 
 

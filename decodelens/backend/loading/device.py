@@ -8,13 +8,10 @@ from functools import cache
 import torch
 import torch.nn.functional as F
 
+from decodelens.environment import on_zero_gpu as on_zero_gpu
 from decodelens.errors import InputError, first_line
 
 log = logging.getLogger("decodelens")
-
-
-def on_zero_gpu() -> bool:
-    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 
 def pick_device(wanted: str | None = None) -> torch.device:

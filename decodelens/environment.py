@@ -1,0 +1,7 @@
+"""What the process can tell about its host without importing torch."""
+
+import os
+
+
+def on_zero_gpu() -> bool:
+    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")

@@ -1,0 +1,30 @@
+"""The chat templates of the tiny random models."""
+
+import pytest
+
+from tests.support import families
+
+END = "<end_of_utterance>"
+
+
+def message(role, text, *pictures):
+    return {"role": role, "content": [*pictures, {"type": "text", "text": text}]}
+
+
+@pytest.mark.parametrize(
+    ("maker", "picture"),
+    [
+        (families.generic, "<image>"),
+        (families.smolvlm, "<image>"),
+        (families.qwen2_vl, "<|vision_start|><|image_pad|><|vision_end|>"),
+    ],
+)
+def test_the_template_renders_every_turn(maker, picture):
+    render = maker()[1].apply_chat_template
+    first = [message("system", "Be brief."), message("user", "What?", {"type": "image"})]
+    asked = f"System:Be brief.{END}\nUser:{picture}What?{END}\n"
+    assert render(first) == asked
+    assert render(first, add_generation_prompt=True) == f"{asked}Assistant:"
+    later = [*first, message("assistant", "A cat."), message("user", "Sure?")]
+    expected = f"{asked}Assistant:A cat.{END}\nUser:Sure?{END}\nAssistant:"
+    assert render(later, add_generation_prompt=True) == expected
