@@ -1,6 +1,7 @@
 import base64
 import io
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from decodelens import load_media
-from decodelens.media.pictures import contact_sheet
+from decodelens.media import still
+from decodelens.media.pictures import contact_sheet, describe
 
 COLOURS = [(220, 30, 30), (30, 220, 30), (30, 30, 220), (220, 220, 30)]
 T = Image.Transpose
@@ -83,6 +85,65 @@ def test_grey_of_any_depth_is_a_ramp(tmp_path, values, name):
     ]
 
 
+RAMP = np.linspace(0, 1, 6)[None]
+
+
+@pytest.mark.parametrize(
+    ("values", "name"),
+    [
+        *((np.uint16(RAMP * (2**bits - 1)), "a.png") for bits in (8, 10, 12, 14)),
+        ((RAMP * 4095).astype(">u2"), "a.tiff"),
+        (np.uint16(30000 + RAMP * 500), "a.png"),
+        (np.int32(RAMP * 4095), "a.tiff"),
+        (np.int32(RAMP * 2**30), "a.tiff"),
+        (np.int32(RAMP * 4000 - 1000), "a.tiff"),
+        *((np.float32(RAMP * peak), "a.tiff") for peak in (1e-9, 1.3, 255, 1e9)),
+        (np.float32(RAMP * 2 - 1), "a.tiff"),
+        (np.float32(RAMP - 5), "a.tiff"),
+    ],
+)
+def test_deep_grey_is_scaled_by_the_range_it_uses(tmp_path, values, name):
+    frame = load(tmp_path, Image.fromarray(values), name)
+    assert np.array(frame)[..., 0] == pytest.approx(RAMP * 255, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (np.float32([0.2, 0.4, np.nan, np.inf, -np.inf, -3.4e38]), [51, 102, 0, 255, 0, 0]),
+        (np.float32([np.nan, np.nan]), [0, 0]),
+        (np.float32([-0.01, 0.4]), [0, 102]),
+        (np.uint16([0, 0]), [0, 0]),
+        (np.uint16([25700, 25700]), [100, 100]),
+        (np.uint16([2570, 25700]), [10, 100]),
+    ],
+)
+def test_missing_values_and_dim_or_flat_images_are_not_stretched(values, expected):
+    frame = load_media(Image.fromarray(values[None])).frames[0]
+    assert np.array(frame)[0, :, 0].tolist() == expected
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize(
+    ("codec", "pixels", "options"),
+    [
+        ("png", "rgb48be", {"pred": "paeth"}),
+        ("png", "rgba64be", {}),
+        ("tiff", "rgb48le", {"compression_algo": "raw"}),
+        ("tiff", "rgb48le", {"compression_algo": "deflate"}),
+    ],
+)
+def test_deep_colour_is_scaled_by_the_range_it_uses(bits, codec, pixels, options):
+    expected = np.random.default_rng(0).integers(256, size=(8, 16, 3))
+    values = np.uint16(expected / 255 * (2**bits - 1) + 0.5)
+    if "rgba" in pixels:
+        values = np.dstack([values, np.full((8, 16), 65535, np.uint16)])
+    encoder = av.CodecContext.create(codec, "w")
+    encoder.width, encoder.height, encoder.pix_fmt, encoder.options = 16, 8, pixels, dict(options)
+    (packet,) = encoder.encode(av.VideoFrame.from_ndarray(values, pixels)) + encoder.encode()
+    assert np.array_equal(load_media(bytes(packet)).frames[0], expected)
+
+
 @pytest.mark.parametrize(
     ("mode", "colour", "options", "expected"),
     [
@@ -119,6 +180,22 @@ def test_the_name_does_not_matter(tmp_path, name):
 
 def test_a_48_megapixel_photo(tmp_path):
     assert_upright(load(tmp_path, quadrants((8000, 6000)), "large.jpg"), (8000, 6000))
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+@pytest.mark.parametrize(
+    ("mode", "name"), [("RGB", "a.jpg"), ("RGB", "a.tiff"), ("RGBA", "a.png"), ("P", "a.png")]
+)
+def test_a_larger_still_is_reduced_and_keeps_its_size_on_record(
+    tmp_path, monkeypatch, orientation, mode, name
+):
+    monkeypatch.setattr(still, "FULL_SIZE_PIXELS", 10**6)
+    upright = quadrants((6144, 300)).convert(mode, dither=Image.Dither.NONE)
+    image, exif = turned(upright, orientation)
+    image.save(tmp_path / name, exif=exif)
+    media = load_media(tmp_path / name)
+    assert_upright(media.frames[0], (2048, 100), tolerance=30)
+    assert (describe(media).width, describe(media).height) == (6144, 300)
 
 
 def test_a_saved_run_holds_no_metadata_and_no_paths(tmp_path, compare, tiny):

@@ -134,3 +134,21 @@ def test_ten_minutes_take_the_memory_of_ten_seconds(tmp_path):
     (_, short), (said, long) = map(under_a_cap, clips)
     assert said == "4 frames"
     assert long < short + 30
+
+
+@linux
+@pytest.mark.parametrize(
+    ("mode", "size", "name", "megabytes"),
+    [
+        ("L", (16320, 12240), "a.jpg", 0),
+        ("RGB", (9000, 7000), "a.jpg", 0),
+        ("RGB", (8000, 6000), "a.jpg", 192),
+        ("I;16", (9000, 7000), "a.png", 126),
+        ("P", (9000, 7000), "a.png", 63),
+    ],
+)
+def test_a_large_still_is_held_at_full_size_once_at_most(tmp_path, mode, size, name, megabytes):
+    Image.new(mode, size).save(tmp_path / name, compress_level=1)
+    said, peak = under_a_cap(tmp_path / name)
+    assert said == "1 frames"
+    assert peak < under_a_cap(EXAMPLES / "coins.png")[1] + megabytes + 110

@@ -1,10 +1,14 @@
 """Pixels of more than 8 bits, which seldom fill the range that their type allows."""
 
 import math
+import re
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageFile
 
 from decodelens.media.resizing import strips
 
@@ -12,6 +16,7 @@ from decodelens.media.resizing import strips
 WHITES = (1, 255, 1023, 4095, 16383, 65535)
 # Rasters mark missing pixels with the largest float.
 NO_DATA = 1e30
+DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")
 
 
 def is_deep_grey(image: Image.Image) -> bool:
@@ -40,6 +45,45 @@ def grey_levels(image: Image.Image) -> tuple[float, float]:
 def to_eight_bits(image: Image.Image, levels: tuple[float, float]) -> Image.Image:
     """Scale, where Pillow's own conversion clips everything above 255 to white."""
     return Image.fromarray(_scale(_values(image), *levels))
+
+
+def is_deep_colour(image: Image.Image) -> bool:
+    """Whether an image that is not loaded yet has 16 bits in each of its colours."""
+    tiles = getattr(image, "tile", ())
+    return bool(tiles) and all(DEEP_COLOUR.fullmatch(str(_raw_mode(tile.args))) for tile in tiles)
+
+
+def fill_range(image: Image.Image, reopen: Callable[[], ImageFile.ImageFile]) -> None:
+    """Load deep colour. Pillow keeps the high bytes, which are nearly black for 12-bit data."""
+    image.load()
+    peaks = np.max([np.asarray(strip).max((0, 1)) for _, strip in strips(image)], axis=0)
+    if peaks[:3].max() > 16383 >> 8:
+        return
+    low = reopen()
+    low.tile = [tile._replace(args=_with_bytes_swapped(tile.args)) for tile in low.tile]
+
+    def joined() -> Iterator[tuple[int, NDArray[np.float64]]]:
+        for (top, high_bytes), (_, low_bytes) in zip(strips(image), strips(low), strict=True):
+            yield top, _values(high_bytes) * 256 + _values(low_bytes)
+
+    black, white = choose_levels(0, max(values[..., :3].max() for _, values in joined()))
+    opaque = max(white, next(white for white in WHITES if peaks[-1] * 256.0 <= white))
+    for top, values in joined():
+        pixels = _scale(values, black, white)
+        pixels[..., 3:] = _scale(values[..., 3:], 0, opaque)
+        image.paste(Image.fromarray(pixels), (0, top))
+
+
+def _raw_mode(args: Any) -> Any:
+    return args[0] if isinstance(args, tuple) and args else args
+
+
+def _with_bytes_swapped(args: Any) -> Any:
+    """A decoder's arguments for the other byte order, in which Pillow keeps the low bytes."""
+    mode = _raw_mode(args)
+    order = sys.byteorder[0].upper() if mode.endswith("N") else mode[-1]
+    swapped = mode[:-1] + ("L" if order == "B" else "B")
+    return (swapped, *args[1:]) if isinstance(args, tuple) else swapped
 
 
 def _values(image: Image.Image) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """Photographs and animations, through Pillow."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
 import pillow_heif
@@ -11,6 +11,7 @@ from decodelens.errors import InputError
 from decodelens.limits import limit
 from decodelens.media.clip import Clip, check_pixels, check_seconds, spread
 from decodelens.media.colour import to_rgb
+from decodelens.media.depth import fill_range, is_deep_colour
 from decodelens.media.resizing import LONGEST_SIDE, fit
 from decodelens.media.source import Source, damaged
 
@@ -46,17 +47,17 @@ def read_with_pillow(source: Source, count: int) -> Still | Clip | None:
         image = _open(file)
         if image is None:
             return None
-        with closing(image):
+        with _closing(image):
             check_pixels(source.name, *image.size)
             if image.format in ANIMATED and getattr(image, "is_animated", False):
                 return _read_animation(image, source.name, count)
-            size = image.size
-            if image.format in ("JPEG", "MPO") and _is_large(size):
+            if image.format in ("JPEG", "MPO") and _is_large(size := image.size):
                 image.draft(None, fit(*size))
-            else:
-                image.load()
-                size = image.size
-            return _to_still(image, size)
+                return _to_still(image, size)
+            if is_deep_colour(image):
+                fill_range(image, lambda: Image.open(file, formats=[image.format or ""]))
+            image.load()  # This may change the size, as a TIFF is turned.
+            return _to_still(image, image.size)
 
 
 def copy_still(image: Image.Image, name: str) -> Still:
@@ -84,6 +85,16 @@ def _reading(name: str) -> Iterator[None]:
         raise InputError(f"{name} is too large for the free memory; use a smaller one.") from error
     except Exception as error:  # Decoders report damage with many kinds of exception.
         raise damaged(name) from error
+
+
+@contextmanager
+def _closing(image: Image.Image) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        image.close()
+        # AVIF's decoder keeps threads until it is freed, and a traceback would keep the image.
+        vars(image).pop("_decoder", None)
 
 
 def _open(file: BinaryIO) -> Image.Image | None:

@@ -20,13 +20,17 @@ def write_clip(
     stamps=None,
     paint=None,
     prepare=lambda stream: None,
+    gop=None,
+    encoder=(),
     **container,
 ):
     """Each frame is one grey, brighter than the last, unless `paint(index)` gives it."""
     with av.open(str(path), "w", **container) as output:
         quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
-        stream = output.add_stream(codec, rate=rate, options=quiet)
+        stream = output.add_stream(codec, rate=rate, options=quiet | dict(encoder))
         stream.width, stream.height, stream.pix_fmt = *size, pixels
+        if gop:
+            stream.codec_context.gop_size = gop
         prepare(stream)
         for index in range(count):
             image = paint(index) if paint else Image.new("RGB", size, (shade(index, count),) * 3)
@@ -35,3 +39,39 @@ def write_clip(
             output.mux(stream.encode(frame))
         output.mux(stream.encode())
     return path
+
+
+def remux(source, path, edit=lambda packets: packets, **container):
+    """Copy a video's packets, as `edit` returns them, into another file."""
+    with av.open(str(source)) as original, av.open(str(path), "w", **container) as output:
+        stream = output.add_stream_from_template(original.streams.video[0])
+        for packet in edit([packet for packet in original.demux(video=0) if packet.size]):
+            packet.stream = stream
+            output.mux(packet)
+    return path
+
+
+def damage(path, numbers, filler=b"\xff"):
+    """Overwrite the data of these packets, and leave the container whole."""
+    with av.open(str(path)) as container:
+        packets = [(p.pos, bytes(p)) for p in container.demux(video=0) if p.size]
+    data = bytearray(path.read_bytes())
+    for position, content in (packets[number] for number in numbers):
+        at = data.index(content, position)
+        data[at : at + len(content)] = filler * len(content)
+    path.write_bytes(data)
+    return path
+
+
+def numbered(index):
+    """A frame that spells its index in eight black and white bars."""
+    bars = Image.frombytes("L", (8, 1), bytes(255 * (index >> bit & 1) for bit in range(8)))
+    return bars.resize((128, 32), Image.Resampling.NEAREST).convert("RGB")
+
+
+def number_of(frame):
+    """The index that a `numbered` frame spells, or None if its bars are smeared."""
+    bars = frame.convert("L").resize((8, 1), Image.Resampling.BOX).tobytes()
+    if any(40 < bar < 215 for bar in bars):
+        return None
+    return sum((bar > 127) << bit for bit, bar in enumerate(bars))
