@@ -84,9 +84,8 @@ class Decoder:
         self._index += 1 + len(self._uncounted) - len(later)
         self._uncounted = later
         if number == self._timeline.key_before(number):
-            # Shown before a key frame are all earlier packets, and the few later ones already out.
-            early = sum(number + ahead in self._shown for ahead in range(1, MOST_REORDERED + 1))
-            self._index = number + early
+            # Shown before a key frame are all packets up to the last one that is already out.
+            self._index = max(self._shown.intersection(range(number, number + MOST_REORDERED + 1)))
         return min(self._index, len(self._timeline.times) - 1)
 
     def _note_damage(self, number: int) -> None:
