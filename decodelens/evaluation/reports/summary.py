@@ -1,25 +1,16 @@
 """Per-item results to metrics, with bootstrap intervals over images."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from decodelens.errors import InputError
+from decodelens.evaluation.reports.bootstrap import Estimate, estimate, resampled_sums
 from decodelens.evaluation.results import Column, Outcome, Results
 from decodelens.evaluation.scorers import SCORERS, mme
 from decodelens.evaluation.scorers.base import Scorer
-
-DRAWS = 2000
-
-
-class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
 
 
 @dataclass
@@ -56,9 +47,9 @@ def summarise(results: Results) -> Summary:
     for outcome in sorted(scored, key=lambda outcome: (outcome.media, outcome.id)):
         by_image[outcome.subtask, outcome.media].append(outcome)
     images = list(by_image.values())
-    weights = resamples(len(images))
+    sums = resampled_sums([_totals(images, c, scorer) for c in range(len(columns))], len(images))
     try:
-        draws = [_metrics(results, _sums(images, c, scorer, weights)) for c in range(len(columns))]
+        draws = [_metrics(results, own) for own in sums]
     except KeyError as error:
         raise InputError(f"The results lack the count {error}.") from error
     main, sign = next(iter(scorer.metrics)), -1 if scorer.lower_is_better else 1
@@ -90,26 +81,13 @@ def summarise(results: Results) -> Summary:
     return Summary(main, reference, lines, len(scored), len(images), failed)
 
 
-def resamples(images: int) -> Any:
-    """[1 + draws, images]: how often each image is drawn. Row 0 is the data as it is."""
-    drawn = np.random.default_rng(0).multinomial(images, np.full(images, 1 / images), DRAWS)
-    return np.vstack([np.ones(images), drawn])
-
-
-def estimate(draws: Any) -> Estimate:
-    return Estimate(float(draws[0]), *map(float, np.percentile(draws[1:], [2.5, 97.5])))
-
-
-def _sums(images: list[list[Outcome]], c: int, scorer: Scorer, weights: Any) -> dict[str, Any]:
-    totals = []
+def _totals(images: list[list[Outcome]], c: int, scorer: Scorer) -> Iterator[Counter[str]]:
     for outcomes in images:
         total: Counter[str] = Counter(items=len(outcomes))
         for outcome in outcomes:
             total.update(outcome.answers[c].counts)
         total.update(scorer.per_image([(o.subtask, o.answers[c].counts) for o in outcomes]))
-        totals.append(total)
-    names = dict.fromkeys(name for total in totals for name in total)
-    return {name: weights @ np.array([total[name] for total in totals]) for name in names}
+        yield total
 
 
 def _metrics(results: Results, sums: Mapping[str, Any]) -> dict[str, Any]:
