@@ -3,6 +3,8 @@
 import hashlib
 import os
 import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from decodelens.errors import InputError
@@ -45,17 +47,26 @@ def check_writable(path: Path) -> None:
         raise InputError(f"The folder {path.parent} cannot be written to.")
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Leave either the old file or the whole new one."""
-    check_writable(path)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+@contextmanager
+def saving(path: Path) -> Iterator[None]:
+    """Turn a failure to write, such as a full disk, into one sentence."""
     try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        yield
     except OSError as error:
         raise InputError(f"{path.name} could not be saved: {error.strerror}.") from error
+
+
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
+    """Leave either the old file or the whole new one."""
+    draft = path.parent / f".{uuid.uuid4().hex}.part"
+    try:
+        with saving(path):
+            check_writable(path)
+            with draft.open("wb") as file:
+                file.writelines([data] if isinstance(data, bytes) else data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

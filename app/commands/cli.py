@@ -1,6 +1,7 @@
 """The command line. A user's mistake exits with status 2 and one sentence."""
 
 import argparse
+import errno
 import io
 import sys
 from collections.abc import Sequence
@@ -44,3 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except BrokenPipeError:
         return 141
+    except OSError as error:  # From output sent to a file, or a library's temporary files.
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        print("The disk is full; free some space and run the command again.", file=sys.stderr)
+        return 2

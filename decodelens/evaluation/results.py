@@ -1,20 +1,21 @@
 """The results file: a header line, then one line for each item. docs/evaluation.md describes it."""
 
 import gzip
+import io
 import json
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from decodelens.errors import InputError, first_problem
-from decodelens.files import check_readable, check_writable, write_atomically
+from decodelens.files import check_readable, check_writable, saving, write_atomically
 from decodelens.limits import limit
 from decodelens.trace import Cost, Decision, Record, Run
 
@@ -77,28 +78,43 @@ class Results:
 
 
 def read_results(path: Path, megabytes: int | None = None) -> Results:
-    return _parse(path, _content(path, megabytes or limit("results_megabytes")))
-
-
-def _content(path: Path, most: int) -> bytes:
+    most = megabytes or limit("results_megabytes")
     check_readable(path, most)
-    data = path.read_bytes()
-    if data.startswith(b"\x1f\x8b"):
-        try:
-            with gzip.open(path) as file:
-                data = file.read(most * 10**6 + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{path.name} is damaged or cut off.") from error
-    if len(data) > most * 10**6:
-        raise InputError(f"{path.name} unpacks to more than the limit of {most} MB.")
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        data = data.decode("utf-16", errors="replace").encode()
-    return data
+    with path.open("rb") as file:
+        if not _starts_with(file, b"\x1f\x8b"):
+            return _parse(path, _lines(file))
+        with gzip.open(file) as unpacked:
+            _check_unpacked(path, unpacked, most)
+            return _parse(path, _lines(unpacked))
 
 
-def _parse(path: Path, data: bytes) -> Results:
+def _starts_with(file: io.BufferedIOBase, *marks: bytes) -> bool:
+    file.seek(0)
+    head = file.read(2)
+    file.seek(0)
+    return head in marks
+
+
+def _check_unpacked(path: Path, file: gzip.GzipFile, megabytes: int) -> None:
+    try:
+        while file.read(2**20):
+            if file.tell() > megabytes * 10**6:
+                raise InputError(f"{path.name} unpacks to more than the limit of {megabytes} MB.")
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path.name} is damaged or cut off.") from error
+
+
+def _lines(file: io.BufferedReader | gzip.GzipFile) -> Iterator[bytes]:
+    if _starts_with(file, b"\xff\xfe", b"\xfe\xff"):
+        with io.TextIOWrapper(file, "utf-16", errors="replace") as text:
+            yield from map(str.encode, text)
+    else:
+        for line in file:
+            yield from line.splitlines(keepends=True)
+
+
+def _parse(path: Path, lines: Iterable[bytes]) -> Results:
     """A kill may have cut the last line short."""
-    lines = data.splitlines(keepends=True)
     header, outcomes = None, {}
     for number, line in enumerate(lines, 1):
         try:
@@ -116,7 +132,7 @@ def _parse(path: Path, data: bytes) -> Results:
         except ValidationError as error:
             raise InputError(f"Line {number} of {path.name}: {first_problem(error)}.") from error
         except (ValueError, RecursionError) as error:
-            if header is not None and number == len(lines) and not line.endswith(b"\n"):
+            if header is not None and not line.endswith((b"\n", b"\r")):
                 break
             raise InputError(f"Line {number} of {path.name} is not a line of results.") from error
     if header is None:
@@ -138,17 +154,22 @@ def _line(record: Record) -> bytes:
 
 
 class Journal:
-    def __init__(self, file: BinaryIO, results: Results) -> None:
-        self._file, self.results = file, results
+    def __init__(self, path: Path, file: io.FileIO, results: Results) -> None:
+        # Unbuffered: closing a buffered file would try a failed write again.
+        self._path, self._file, self.results = path, file, results
 
     def add(self, outcome: Outcome) -> None:
+        rest, whole = _line(outcome), self._file.tell()
+        with saving(self._path):
+            try:
+                while rest:
+                    rest = rest[self._file.write(rest) :]
+                os.fsync(self._file.fileno())
+            except OSError:
+                self._file.truncate(whole)
+                self._file.seek(whole)
+                raise
         self.results.outcomes.append(outcome)
-        try:
-            self._file.write(_line(outcome))
-            self._file.flush()
-            os.fsync(self._file.fileno())
-        except OSError as error:
-            raise InputError(f"The results could not be saved: {error.strerror}.") from error
 
 
 @contextmanager
@@ -158,12 +179,13 @@ def open_journal(path: Path, header: Header) -> Iterator[Journal]:
     if path.suffix == ".gz":
         raise InputError("Results are written as plain JSON Lines; name a .jsonl file.")
     lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0, thread_local=False)
+    with saving(path):
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise InputError(f"Another evaluation is writing to {path.name}.") from error
     try:
-        lock.acquire()
-    except Timeout as error:
-        raise InputError(f"Another evaluation is writing to {path.name}.") from error
-    try:
-        earlier = _parse(path, path.read_bytes()) if path.exists() and path.stat().st_size else None
+        earlier = _read_earlier(path)
         # With no answer yet there is nothing to lose, as after a mistyped model name.
         results = (
             Results(earlier.header, earlier.scored)
@@ -172,11 +194,23 @@ def open_journal(path: Path, header: Header) -> Iterator[Journal]:
         )
         _check_same(path, results.header, header)
         # Written anew without a line that a kill cut short, and without failures, to retry them.
-        write_atomically(path, b"".join(map(_line, (results.header, *results.outcomes))))
-        with path.open("ab") as file:
-            yield Journal(file, results)
+        write_atomically(path, map(_line, (results.header, *results.outcomes)))
+        with saving(path):
+            file = path.open("ab", buffering=0)
+        with file:
+            yield Journal(path, file, results)
     finally:
         lock.release()
+
+
+def _read_earlier(path: Path) -> Results | None:
+    if not path.exists() or not path.stat().st_size:
+        return None
+    try:
+        with path.open("rb") as file:
+            return _parse(path, _lines(file))
+    except OSError as error:
+        raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
 
 
 def _check_same(path: Path, old: Header, new: Header) -> None:

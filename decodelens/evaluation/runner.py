@@ -8,6 +8,7 @@ from pathlib import Path
 
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.pool import Lease
+from decodelens.backend.runtime.feature_cache import CACHE_NOT_SAVED
 from decodelens.engine.preparing import load_with_progress
 from decodelens.errors import InputError
 from decodelens.evaluation.readers.datasets import Item
@@ -58,6 +59,8 @@ def evaluate(
             start = start if done else time.monotonic()
             yield event
             continue
+        if CACHE_NOT_SAVED in event.error:  # Every later item would fail as well.
+            raise InputError(event.error[event.error.index(CACHE_NOT_SAVED) :])
         journal.add(event)
         done, left = done + 1, left - 1
         minutes = (time.monotonic() - start) / done * left / 60

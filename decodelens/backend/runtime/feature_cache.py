@@ -11,7 +11,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from decodelens.files import write_atomically
+from decodelens.errors import InputError
+from decodelens.files import saving, write_atomically
+
+# An evaluation knows this failure by its text, which is all that comes back from a worker.
+CACHE_NOT_SAVED = "The feature cache could not be saved"
 
 
 @dataclass
@@ -36,6 +40,11 @@ class FeatureDiskCache:
         encoded = encode()
         tensors = {"features": encoded.features.cpu().contiguous()}
         notes = {"picture": encoded.picture, "seconds": str(time.perf_counter() - start)}
-        self.folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, save(tensors, notes))
+        try:
+            with saving(path):
+                self.folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, save(tensors, notes))
+        except InputError as error:
+            reason = getattr(error.__cause__, "strerror", "Permission denied")
+            raise InputError(f"{CACHE_NOT_SAVED}: {reason}.") from error
         return encoded
