@@ -28,12 +28,21 @@ class Example:
     file: str
     prompt: str
     # Of the results: by default greedy on each model, then ATED, then CAMD.
-    holds: Callable[[list[Result]], bool] = lambda results: True
+    holds: Callable[[list[Result]], bool]
     options: dict[str, Any] = field(default_factory=dict)
 
 
 def _decisions(result: Result) -> list[str]:
     return [round_.decision for round_ in result.rounds]
+
+
+def _every_model_has_a_say(result: Result) -> bool:
+    weights = zip(*(step.weights for step in result.steps), strict=True)
+    return sum(any(own) for own in weights) == len(result.models)
+
+
+def _differ(*results: Result) -> bool:
+    return len({result.text for result in results}) == len(results)
 
 
 EXAMPLES = [
@@ -58,7 +67,13 @@ EXAMPLES = [
         "How many rows of coins are there?",
         lambda r: _decisions(r[3])[-1] == "budget",
     ),
-    Example("video", "A video", "bottle-detection.mp4", "What objects are on the table?"),
+    Example(
+        "video",
+        "A video",
+        "bottle-detection.mp4",
+        "What objects are on the table?",
+        lambda r: all("bottle" in result.text.lower() for result in r),
+    ),
     Example(
         "worse",
         "ATED does worse than greedy",
@@ -78,6 +93,7 @@ EXAMPLES = [
         "Three models in one ensemble",
         "chelsea.png",
         "Describe this image in one sentence.",
+        lambda r: len(set(r[3].models)) == 3 and _every_model_has_a_say(r[3]),
         options={"models": models.resolve("three"), "methods": ["greedy", "ated"]},
     ),
     Example(
@@ -85,6 +101,7 @@ EXAMPLES = [
         "Beam search, VCD and others",
         "rocket.jpg",
         "Describe this image in one sentence.",
+        lambda r: [each.method for each in r[2:4]] == ["beam", "vcd"] and _differ(r[0], *r[2:5]),
         options={"methods": ["greedy", "beam", "vcd", "sid", "farsight"], "max_new_tokens": 40},
     ),
 ]
