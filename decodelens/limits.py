@@ -15,6 +15,8 @@ DEFAULTS = {
     "results_megabytes": 1000,
     "stored_megabytes": 10_000,
     "queue": 16,
+    "runs_per_client": 4,
+    "unattended_seconds": 5,
     "hosted_seconds": 600,
 }
 

@@ -1,19 +1,30 @@
 """A hosted server, as strangers reach it: through gradio_client and plain HTTP."""
 
+import asyncio
 import os
-import threading
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from contextlib import ExitStack
 
 import httpx
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from app.server import context, uploads
+from app.server import callers, context, uploads
 from decodelens import Run
-from tests.support.serving import ODD_METHODS, in_queue, serving, until
+from tests.support.serving import (
+    ODD_METHODS,
+    counting_requests,
+    in_queue,
+    page_events,
+    serving,
+    until,
+    upload,
+)
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +36,7 @@ def folder(tmp_path_factory):
 def address(folder, pair):
     options = ["serve", "--hosted", "--models", ",".join(pair), "--plugin", ODD_METHODS]
     limits = {"QUEUE": "7", "MEGABYTES": "2", "RUN_MEGABYTES": "1", "HOSTED_SECONDS": "12"}
+    limits |= {"RUNS_PER_CLIENT": "2", "UNATTENDED_SECONDS": "2"}
     with serving(
         folder, *options, **{f"DECODELENS_MAX_{k}": v for k, v in limits.items()}
     ) as found:
@@ -44,6 +56,17 @@ def ask(client, file, prompt="What?", **options):
 
 def post(address, route, **options):
     return httpx.post(address + route, trust_env=False, **options)
+
+
+def call(address, http=httpx, headers=None, **fields):
+    route = f"{address}gradio_api/call/v2/compare"
+    options = {"trust_env": False} if http is httpx else {}
+    return http.post(route, json=fields, headers=headers, **options).json()["event_id"]
+
+
+def collect(address, event_id):
+    route = f"{address}gradio_api/call/compare/{event_id}"
+    return httpx.get(route, trust_env=False, timeout=60).text
 
 
 def test_compare_needs_only_a_file_and_a_prompt(client, clip, compare):
@@ -78,22 +101,32 @@ def test_a_visitor_cannot_name_a_model_folder(client, photo, tiny):
         ask(client, photo, models=tiny("llava"))
 
 
-def test_an_address_is_never_fetched(client, address):
-    asked = []
+def test_an_address_is_never_fetched(client, address, photo):
+    with counting_requests() as (url, asked):
+        with pytest.raises(AppError, match="addresses and paths are not accepted"):
+            ask(client, url)
+        for route in ("file=", "proxy="):
+            assert (
+                httpx.get(f"{address}gradio_api/{route}{url}", trust_env=False).status_code == 404
+            )
+        own, marked = upload(address, photo), {"path": url, "meta": {"_type": "gradio.FileData"}}
+        for fields in ({"file": {"path": url}}, {"file": own, "settings": {"spells": marked}}):
+            assert "event: error" in collect(address, call(address, prompt="What?", **fields))
+        assert "not accepted" in page_events(address, file=url, prompt="What?")[-2]["message"]
+    assert asked == []
 
-    class Counter(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            self.send_error(404)
 
-    own = HTTPServer(("127.0.0.1", 0), Counter)
-    threading.Thread(target=own.serve_forever, daemon=True).start()
-    url = f"http://127.0.0.1:{own.server_port}/a.png"
-    with pytest.raises(AppError, match="addresses and paths are not accepted"):
-        ask(client, url)
-    for route in ("file=", "proxy="):
-        assert httpx.get(f"{address}gradio_api/{route}{url}", trust_env=False).status_code == 404
-    own.shutdown()
+def test_a_setting_named_path_stays_text(address, photo):
+    # Or the client itself takes the run's settings for a file to download.
+    client = Client(address, verbose=False, download_files=False)
+    with counting_requests() as (url, asked):
+        for text in ("left/right", str(photo), url):
+            options = {"methods": ["spells"], "settings": {"spells": {"path": text}}}
+            options["max_new_tokens"] = 200
+            assert ask(client, photo, **options).results[0].text == text
+            file = upload(address, photo)["path"]
+            edits = page_events(address, file=file, prompt="What?", **options)
+            assert "".join(piece for edit in edits for piece in edit.get("pieces", [])) == text
     assert asked == []
 
 
@@ -105,11 +138,8 @@ def test_a_server_path_is_never_read(address, folder, photo):
             "not accepted" in post(address, "lens/results", params={"source": path}).json()["error"]
         )
         named = {"file": {"path": path, "meta": {"_type": "gradio.FileData"}}, "prompt": "What?"}
-        call = post(address, "gradio_api/call/v2/compare", json=named).json()["event_id"]
-        assert (
-            "not accepted"
-            in httpx.get(f"{address}gradio_api/call/compare/{call}", trust_env=False).text
-        )
+        assert "not accepted" in collect(address, call(address, **named))
+        assert "not accepted" in collect(address, call(address, **named | {"file": {"path": path}}))
 
 
 def test_every_route_has_a_limit_on_bytes(address):
@@ -137,11 +167,103 @@ def test_eight_visitors_get_their_own_results_and_a_ninth_hears_that_the_queue_i
         assert httpx.get(f"{address}lens/static/easy.json", trust_env=False).json()["format"] == 1
         assert not slow.done()
     assert slow.result().results[0].finish == "deadline"
-    for n, call in enumerate(calls, 1):
+    for n, each in enumerate(calls, 1):
         assert (
-            call.result().results[0].token_ids
+            each.result().results[0].token_ids
             == compare("sample", prompt=f"I am {n}", seed=n).results[0].token_ids
         )
+
+
+ENDLESS = {"prompt": "What?", "methods": ["endless"], "max_new_tokens": 4000}
+
+
+def test_one_session_gets_its_share_of_the_queue_and_no_more(address, photo):
+    greedy, other = Client(address, verbose=False), Client(address, verbose=False)
+    options = {"file": handle_file(photo), "api_name": "/compare", **ENDLESS}
+    jobs = [greedy.submit(**options) for _ in range(2)]
+    until(lambda: in_queue(address) == 2)
+    with pytest.raises(AppError, match="You already have 2 in the queue"):
+        greedy.predict(**options)
+    admitted = other.submit(**options | {"max_new_tokens": 1})
+    until(lambda: in_queue(address) == 3)
+    post(address, "lens/stop", json={"id": greedy.session_hash})
+    assert admitted.result()["results"][0]["finish"] == "length"
+    until(lambda: all(job.done() for job in jobs))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs a second loopback address")
+def test_a_direct_client_gains_nothing_by_naming_other_addresses(address, photo):
+    fields = {"file": upload(address, photo), **ENDLESS}
+    transport = httpx.HTTPTransport(local_address="127.0.0.2")
+    with httpx.Client(transport=transport, trust_env=False) as direct:
+        for n in (1, 2):
+            call(address, direct, {"X-Forwarded-For": f"203.0.113.{n}"}, **fields)
+        until(lambda: in_queue(address) == 2)
+        third = call(address, direct, {"X-Forwarded-For": "203.0.113.3"}, **fields)
+    assert "You already have 2" in collect(address, third)
+    until(lambda: in_queue(address) == 0)
+    for n in (1, 2, 3):  # From a proxy on this machine, the same header is believed.
+        call(address, headers={"X-Forwarded-For": f"203.0.113.{n}"}, **fields)
+    until(lambda: in_queue(address) == 3)
+    until(lambda: in_queue(address) == 0)
+
+
+@pytest.mark.parametrize(
+    ("peer", "forwarded", "expected"),
+    [
+        ("10.1.2.3", "203.0.113.7", "203.0.113.7"),
+        ("10.1.2.3", "198.51.100.1, 127.0.0.1, 203.0.113.7, 10.9.9.9", "203.0.113.7"),
+        ("10.1.2.3", "2001:db8::1", "2001:db8::/64"),
+        ("10.1.2.3", "", "session abc"),
+        ("203.0.113.7", "198.51.100.1", "203.0.113.7"),
+    ],
+)
+def test_on_a_space_the_client_is_whoever_reached_its_proxy(monkeypatch, peer, forwarded, expected):
+    monkeypatch.setattr(os, "environ", {"SPACE_ID": "some/space"})
+    callers.trust_proxies()
+    scope = {"type": "http", "client": (peer, 1)}
+    scope["headers"] = [(b"x-forwarded-for", forwarded.encode())] if forwarded else []
+    proxied = ProxyHeadersMiddleware(lambda *_: asyncio.sleep(0), os.environ["FORWARDED_ALLOW_IPS"])
+    with ThreadPoolExecutor() as pool:  # Playwright may have left an event loop on this thread.
+        pool.submit(asyncio.run, proxied(scope, None, None)).result()
+    assert callers.client_of(scope["client"][0], "abc") == expected
+
+
+def test_a_call_that_nobody_collects_is_stopped(address, photo):
+    event_id = call(address, file=upload(address, photo), **ENDLESS)
+    until(lambda: in_queue(address) == 1)
+    until(lambda: in_queue(address) == 0)
+    assert '"finish": "cancelled"' in collect(address, event_id)
+
+
+CLIENTS = {
+    "gradio_client": "gradio_client.Client(address).predict("
+    "gradio_client.handle_file(photo), **fields, api_name='/compare')",
+    "call": "route = address + 'gradio_api/call/v2/compare'; "
+    "event = http.post(route, json={'file': file, **fields}).json()['event_id']; "
+    "http.get(route + '/' + event)",
+    "run": "http.post(address + 'gradio_api/run/compare', json={'data': "
+    "[file, 'What?', ['endless'], '', 4000, 'paper', 0, None, 4, None]})",
+}
+
+
+def test_clients_keep_their_places_until_they_are_killed(address, photo):
+    with ExitStack() as stack:
+        given = (
+            f"address, photo, file, fields = {address, str(photo), upload(address, photo), ENDLESS}"
+        )
+        start = f"import gradio_client, httpx; {given}; "
+        start += "http = httpx.Client(trust_env=False, timeout=60)"
+        for code in CLIENTS.values():
+            process = stack.enter_context(
+                subprocess.Popen([sys.executable, "-c", f"{start}; {code}"])
+            )
+            stack.callback(process.kill)
+        until(lambda: in_queue(address) == 3)
+        time.sleep(3)  # Longer than a run may go unattended.
+        assert in_queue(address) == 3
+    # Run out to their deadlines, they would take over 24 seconds.
+    until(lambda: in_queue(address) == 0, seconds=10)
 
 
 def test_the_default_is_loopback_and_any_other_host_means_strangers(monkeypatch):

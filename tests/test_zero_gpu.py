@@ -1,69 +1,154 @@
-"""ZeroGPU's contract, with its forked worker played on the CPU."""
+"""A ZeroGPU Space: the real `spaces` package, with its forked worker on the CPU."""
 
+import base64
 import shutil
-import time
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import psutil
 import pytest
-from gradio_client import Client
+from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
 from app.server.hosting import LONGEST_CALL, SHORTEST_CALL
-from tests.support.serving import ODD_METHODS, serving, until
-from tests.test_server import ask
+from decodelens import Run
+from tests.support.serving import page_events, until, upload
+from tests.support.zero_gpu import space
 
-pytestmark = pytest.mark.real  # It preloads the real helper models.
+pytestmark = [
+    pytest.mark.real,  # It preloads the real helper models.
+    pytest.mark.skipif(sys.platform != "linux", reason="`spaces` needs Linux"),
+]
+TOKEN = f"a.{base64.urlsafe_b64encode(b'{}').decode()}.c"
+VISITOR = {"X-IP-Token": TOKEN}  # How the platform names whose quota a request spends.
+SPENT = 429, {"left": 3, "wait": 3725}
 
 
 @pytest.fixture(scope="module")
-def space(tmp_path_factory, pair):
+def started(tmp_path_factory, pair):
     folder = tmp_path_factory.mktemp("space")
-    (folder / "platform").mkdir()
-    shutil.copy(ODD_METHODS.with_name("spaces.py"), folder / "platform")
     models = [str(shutil.copytree(model, folder / f"member{n}")) for n, model in enumerate(pair)]
-    variables = {
-        "SPACES_ZERO_GPU": "true",
-        "PYTHONPATH": str(folder / "platform"),
-        "GPU_CALLS": str(folder / "calls"),
-    }
-    # OpenMP's threads do not survive a fork. A real worker computes on its GPU.
-    variables |= {"DECODELENS_LINEUPS": ",".join(models), "OMP_NUM_THREADS": "1"}
-    with serving(folder, "serve", "--plugin", ODD_METHODS, **variables) as address:
-        for model in models:  # The worker must find them loaded.
+    # A real Space has thread pools. Passive waiting only keeps them from spinning on a busy CI.
+    threads = {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
+    threads["TOKENIZERS_PARALLELISM"] = "true"
+    with space(folder, models, **threads) as (address, api):
+        for model in models:  # `spaces` deletes the weights that it has packed.
             (folder / model / "model.safetensors").unlink()
-        yield Client(address, verbose=False), address, folder / "calls"
+        assert len(api.sent("/startup-report")) == 1
+        yield address, api, Client(address, headers=VISITOR, verbose=False)
+        for worker in api.sent("/allow"):  # One that hangs would outlive its server.
+            if psutil.pid_exists(pid := int(worker["pid"])):
+                psutil.Process(pid).kill()
 
 
-def test_a_comparison_is_one_call_with_a_computed_duration(space, clip, compare):
-    client, _, calls = space
-    for tokens in (2, 64):
-        run = ask(client, clip, max_new_tokens=tokens, methods=["sample", "ated", "camd"], frames=2)
-    short, long = map(int, calls.read_text().split())
-    assert SHORTEST_CALL <= short < long <= LONGEST_CALL
-    same = compare("sample", media=clip, prompt="What?", max_new_tokens=64, frames=2)
+@pytest.fixture
+def address(started):
+    return started[0]
+
+
+@pytest.fixture
+def api(started):
+    api = started[1]
+    api.idle, api.refusal, api.before = False, None, len(api.calls)
+    return api
+
+
+@pytest.fixture
+def ask(started, api, photo):
+    def ask(*methods, file=photo, prompt="What?", **options):
+        options = {"methods": methods, "max_new_tokens": 4, "api_name": "/compare"} | options
+        return Run.model_validate(
+            started[2].submit(handle_file(file), prompt, **options).result(40)
+        )
+
+    return ask
+
+
+def routes(api):
+    return [path for path, _ in api.calls[api.before :]]
+
+
+def test_a_comparison_is_one_call_on_the_visitors_quota(ask, api, clip, compare):
+    run = ask("sample", "ated", "camd", file=clip, frames=2)
+    assert routes(api) == ["/schedule", "/allow", "/release"]
+    assert api.sent("/schedule")[-1]["token"] == TOKEN
+    same = compare("sample", media=clip, prompt="What?", max_new_tokens=4, frames=2)
     assert run.results[0].token_ids == same.results[0].token_ids
     assert [result.error for result in run.results] == [""] * 3
 
 
-def test_a_refusal_keeps_its_sentence(space, photo):
+def test_the_duration_follows_the_request(ask, api):
+    api.refusal = SPENT
+    for tokens in (2, 4000):
+        with pytest.raises(AppError):
+            ask("greedy", max_new_tokens=tokens)
+    short, long = (int(call["durationSeconds"]) for call in api.sent("/schedule")[-2:])
+    assert SHORTEST_CALL <= short < long <= 1.5 * LONGEST_CALL
+
+
+def test_a_video_runs_after_its_preview(address, api, clip):
+    file = upload(address, clip)["path"]
+    preview = httpx.post(f"{address}lens/preview", json={"file": file}, trust_env=False)
+    assert preview.json()["kind"] == "video"
+    events = page_events(address, file=file, prompt="What?", methods=["vcd"], max_new_tokens=4)
+    assert [event["type"] for event in events[-2:]] == ["done", "closed"]
+    assert [event["error"] for event in events if event["type"] == "finished"] == [""]
+
+
+def test_a_reused_worker_gives_the_same_answers(ask, api):
+    first = ask("sample", seed=1)
+    api.idle = True
+    other, again = ask("sample", seed=2), ask("sample", seed=1)
+    assert (routes(api).count("/schedule"), routes(api).count("/allow")) == (3, 1)
+    assert other.results[0].token_ids != again.results[0].token_ids == first.results[0].token_ids
+
+
+def test_a_refusal_in_the_worker_keeps_its_sentence_and_frees_the_gpu(ask, api):
     with pytest.raises(AppError, match="holds 8192"):
-        ask(space[0], photo, "x" * 9000)
+        ask("greedy", prompt="x" * 9000)
+    assert routes(api)[-1] == "/release"
 
 
-def test_the_deadline_returns_the_partial_run(space, photo):
-    options = {"methods": ["endless", "greedy"], "settings": {"endless": {"pause": 1}}}
-    slow, *others = ask(space[0], photo, max_new_tokens=20, **options).results
+def test_a_worker_that_dies_gets_a_sentence(ask):
+    with pytest.raises(AppError, match=r"^The GPU worker failed \(GPU task aborted\); try again.$"):
+        ask("crashes")
+
+
+def test_the_deadline_returns_the_partial_run(ask):
+    run = ask("endless", "greedy", max_new_tokens=20, settings={"endless": {"pause": 1}})
+    slow, *others = run.results
     assert (slow.finish, bool(slow.steps)) == ("deadline", True)
     assert all(result.finish in ("eos", "length") for result in others)
 
 
-def test_stop_reaches_the_worker(space, photo):
-    client, address, calls = space
-    before = calls.read_text() if calls.exists() else ""
+def test_stop_reaches_the_worker(started, address, ask, api):
     with ThreadPoolExecutor() as pool:
-        call = pool.submit(ask, client, photo, methods=["endless"], max_new_tokens=4000)
-        until(lambda: calls.exists() and calls.read_text() != before)
-        time.sleep(2)
-        httpx.post(f"{address}lens/stop", json={"id": client.session_hash}, trust_env=False)
+        call = pool.submit(ask, "endless", max_new_tokens=4000)
+        until(lambda: "/allow" in routes(api))
+        httpx.post(f"{address}lens/stop", json={"id": started[2].session_hash}, trust_env=False)
     assert call.result().results[0].finish == "cancelled"
+    assert routes(api)[-1] == "/release"
+
+
+@pytest.mark.parametrize(
+    ("refusal", "sentence"),
+    [
+        (SPENT, "Your GPU quota is used up; try again in 1:02:05, or sign in to Hugging Face."),
+        ((503, {}), "No GPU is free just now; try again shortly."),
+        ((401, {}), "Your Hugging Face session has expired; reload the page."),
+    ],
+)
+def test_a_refused_gpu_is_one_sentence(address, ask, api, photo, refusal, sentence):
+    api.refusal = refusal
+    with pytest.raises(AppError) as refused:
+        ask("greedy")
+    assert str(refused.value) == sentence
+    events = page_events(address, VISITOR, file=upload(address, photo)["path"], prompt="What?")
+    assert events[-2] == {"type": "refused", "message": sentence}
+
+
+@pytest.mark.parametrize("hazard", ["openmp", "rayon", "garbage", "import"])
+def test_a_worker_waits_for_no_thread_of_its_parent(ask, hazard):
+    (result,) = ask("inherits", settings={"inherits": {"hazard": hazard}}).results
+    assert result.finish in ("eos", "length"), result.error

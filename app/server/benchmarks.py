@@ -10,6 +10,7 @@ from typing import Any
 
 import assets
 from app.server import uploads
+from app.server.callers import Caller
 from app.server.context import ServerContext
 from app.server.page_request import PageRequest, to_request
 from components.scoreboard import scoreboard
@@ -61,7 +62,7 @@ def item(context: ServerContext, source: str, name: str) -> dict[str, Any]:
 
 
 def run_small_set(
-    context: ServerContext, page_request: PageRequest, files: list[str], session: str | None
+    context: ServerContext, page_request: PageRequest, files: list[str], caller: Caller
 ) -> Iterator[Record]:
     if context.hosted:
         raise InputError("A hosted page runs no evaluations; use `decodelens eval`.")
@@ -72,7 +73,7 @@ def run_small_set(
     )
     out = Path(tempfile.mkdtemp(dir=uploads.folder())) / "results.jsonl"
     with (
-        context.queue.join(page_request.id, session) as stop_flag,
+        context.queue.join(caller, page_request.id) as stop_flag,
         uploads.holding(out, *(i.path for i in items)),
     ):
         try:

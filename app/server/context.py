@@ -7,10 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+from starlette.requests import HTTPConnection
+
 import models
 from app.server import hosting, uploads
+from app.server.callers import Caller, client_of
 from app.server.run_queue import RunQueue
-from decodelens.backend.loading.device import on_zero_gpu, pick_device
+from decodelens.backend.loading.device import on_zero_gpu
 from decodelens.backend.loading.hub import display_name
 from decodelens.engine.comparison import run_comparison
 from decodelens.engine.request import DEFAULT_METHODS, Request, plan
@@ -55,6 +58,11 @@ class ServerContext:
     def names(lineup: Lineup) -> list[str]:
         return [display_name(model) for model in lineup.models]
 
+    def caller(self, request: HTTPConnection, session: str | None, *calls: str | None) -> Caller:
+        host = request.client.host if request.client else ""
+        names = tuple(name for name in (session, *calls) if name)
+        return Caller(client_of(host, session) if self.hosted else None, names)
+
     def check(self, request: Request) -> None:
         if not self.hosted:
             return
@@ -76,7 +84,6 @@ def make_context(host: str | None, offered: Sequence[str] | None, hosted: bool) 
         preload(first.models, list(METHODS))
         queue = RunQueue(uploads.folder(), ZERO_GPU_CALLS)
         return ServerContext(host, True, {name: first}, queue, hosting.through_zero_gpu())
-    pick_device()
     if hosted:
         threading.Thread(target=_warm_up, args=[first], daemon=True).start()
     execute = partial(run_comparison, deadline=limit("hosted_seconds") if hosted else None)

@@ -1,5 +1,6 @@
 """What Gradio calls: the page's stream of events, and the public /compare."""
 
+import json
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -9,8 +10,10 @@ from gradio.context import LocalContext
 
 from app.server import uploads
 from app.server.benchmarks import run_small_set
+from app.server.callers import Caller
 from app.server.context import ServerContext
 from app.server.event_stream import feed
+from app.server.listeners import CONNECTION
 from app.server.page_request import read_page_request, run_page_request
 from decodelens.errors import explain
 from decodelens.events import Done
@@ -18,17 +21,16 @@ from decodelens.trace import Record
 
 
 def page_stream(context: ServerContext) -> Callable[..., Iterator[str]]:
-    def stream(sent: gr.EventData, request: gr.Request) -> Iterator[str]:
-        fields = sent._data if isinstance(sent._data, dict) else {}
-        name = str(fields.get("id", ""))
+    def stream(sent: gr.EventData) -> Iterator[str]:
+        given = json.loads(sent._data or "{}")  # The guard has made it text.
+        fields = given if isinstance(given, dict) else {}
+        name, caller = str(fields.get("id", "")), _caller(context)
 
         def events() -> Iterator[Record]:
             page_request = read_page_request(fields)
             if isinstance(files := fields.get("files"), list):
-                return run_small_set(
-                    context, page_request, list(map(str, files)), request.session_hash
-                )
-            return run_page_request(context, page_request, request.session_hash)
+                return run_small_set(context, page_request, list(map(str, files)), caller)
+            return run_page_request(context, page_request, caller)
 
         yield from feed(name, events, partial(context.queue.stop, name))
 
@@ -62,14 +64,9 @@ def compare_endpoint(context: ServerContext) -> Callable[..., dict[str, Any]]:
             "frames": frames,
             "detail": detail,
         }
-        request = LocalContext.request.get(None)
         try:
-            events = run_page_request(
-                context, read_page_request(fields), request.session_hash if request else None
-            )
+            events = run_page_request(context, read_page_request(fields), _caller(context))
             runs = [event.run for event in events if isinstance(event, Done)]
-        except gr.Error:
-            raise
         except Exception as error:
             raise gr.Error(explain(error), print_exception=False) from error
         finally:
@@ -79,3 +76,9 @@ def compare_endpoint(context: ServerContext) -> Callable[..., dict[str, Any]]:
         return runs[0].model_dump()
 
     return compare
+
+
+def _caller(context: ServerContext) -> Caller:
+    sent: Any = LocalContext.request.get()
+    calls = LocalContext.event_id.get(None), sent.request.scope.get(CONNECTION)
+    return context.caller(sent.request, sent.session_hash, *calls)

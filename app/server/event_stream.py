@@ -1,17 +1,13 @@
 """Events to the browser: one growing text of JSON lines, which Gradio sends as appended parts."""
 
-import html
 import json
 import logging
 import queue
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextvars import copy_context
 from typing import Any
-
-import gradio as gr
 
 from decodelens.errors import InputError, explain
 from decodelens.events import Done
@@ -39,10 +35,6 @@ def feed(
                 else:
                     lines.put(event.model_dump_json() + "\n")
                 started = started or getattr(event, "type", "") == "started"
-        except gr.Error as error:  # ZeroGPU's word on a visitor's quota, which may be HTML.
-            lines.put(
-                _line(type="refused", message=re.sub(r"<[^>]*>", "", html.unescape(error.message)))
-            )
         except Exception as error:
             if not isinstance(error, InputError):
                 log.exception("A run failed")

@@ -1,12 +1,14 @@
 """Checks that must come before Gradio, which fetches any address that it is given as a file."""
 
 import json
+from collections.abc import AsyncIterator
 from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.server.errors import TooLarge
 from app.server.uploads import is_upload
 from decodelens.errors import InputError
 from decodelens.limits import limit
@@ -30,7 +32,7 @@ class Guard:
             return await self.app(scope, receive, send)
         try:
             body = await read_body(Request(scope, receive), 1 + limit("prompt_characters") // 10**5)
-            body = json.dumps(json.loads(body, object_hook=_only_uploads)).encode() if body else b""
+            body = _without_addresses(body) if body else b""
         except (ValueError, RecursionError) as error:
             said = str(error) if isinstance(error, InputError) else "The request is not valid JSON."
             return await JSONResponse({"error": said}, 400)(scope, receive, send)
@@ -44,17 +46,30 @@ class Guard:
         await self.app({**scope, "headers": headers}, replay, send)
 
 
+def _without_addresses(body: bytes) -> bytes:
+    sent = json.loads(body, object_hook=_only_uploads)
+    if isinstance(sent, dict) and sent.get("event_data") is not None:
+        # In an event's data Gradio takes any "path" for a file, a setting's too. Text it lets be.
+        sent["event_data"] = json.dumps(sent["event_data"])
+    return json.dumps(sent).encode()
+
+
 def _only_uploads(fields: dict[str, Any]) -> Any:
     """Any other file becomes plain text, which the handler refuses with a sentence."""
-    if not isinstance(fields.get("path"), str):
+    meta = fields.get("meta")
+    marked = isinstance(meta, dict) and meta.get("_type") == "gradio.FileData"
+    if not (marked and isinstance(fields.get("path"), str)):  # Gradio's own test for a file.
         return fields
     return {**fields, "url": None} if is_upload(fields["path"]) else "not an upload"
 
 
 async def read_body(request: Request, megabytes: int) -> bytes:
-    body = bytearray()
+    return b"".join([chunk async for chunk in stream_body(request, megabytes)])
+
+
+async def stream_body(request: Request, megabytes: int) -> AsyncIterator[bytes]:
+    size = 0
     async for chunk in request.stream():
-        body += chunk
-        if len(body) > megabytes * 10**6:
-            raise InputError(f"That is over the limit of {megabytes} MB.")
-    return bytes(body)
+        if (size := size + len(chunk)) > megabytes * 10**6:
+            raise TooLarge(f"That is over the limit of {megabytes} MB.")
+        yield chunk

@@ -1,14 +1,17 @@
 """What a Hugging Face Space needs: its start-up order, and one GPU call for a comparison."""
 
 import atexit
-import gc
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from app.server.callers import trust_proxies
+from app.server.errors import Busy, RunFailed
+from app.server.forking import make_forks_safe
 from decodelens.errors import InputError, explain
 from decodelens.events import Event
 from decodelens.limits import limit
@@ -29,6 +32,7 @@ def prepare_platform() -> None:
     """Call before torch or Gradio is imported."""
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    trust_proxies()
     # A folder of our own, so that cleaning up touches no other application's uploads.
     if parent := os.environ.get("GRADIO_TEMP_DIR") or None:
         Path(parent).mkdir(parents=True, exist_ok=True)
@@ -36,6 +40,8 @@ def prepare_platform() -> None:
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     if os.environ.get("SPACES_ZERO_GPU"):
         import spaces  # noqa: F401  It must patch torch before CUDA starts.
+
+        make_forks_safe()
 
 
 def gpu_seconds(request: "Request", media: "Media") -> int:
@@ -47,32 +53,51 @@ def gpu_seconds(request: "Request", media: "Media") -> int:
 
 def _in_worker(
     seconds: int, request: "Request", media: "Media", stop: "Flag"
-) -> Iterator[Event | str]:
-    """A failure travels as text, since ZeroGPU passes on only an exception's class."""
+) -> Iterator[Event | InputError]:
+    """A failure is yielded, since ZeroGPU passes on only the class of one that is raised."""
     from decodelens.engine.comparison import run_comparison
 
     try:
         yield from run_comparison(request, media, stop, seconds - MARGIN)
     except Exception as error:
-        yield explain(error)
+        yield (InputError if isinstance(error, InputError) else RunFailed)(explain(error))
 
 
 def through_zero_gpu() -> Execute:
+    import gradio as gr
     import spaces
 
     call = spaces.GPU(duration=lambda seconds, *_: seconds)(_in_worker)
 
     def execute(request: "Request", media: "Media", stop: "Flag") -> Iterator[Event]:
         failure = None
-        # Or the fork might free a video decoder, and wait for threads that it does not have.
-        gc.collect()
-        # The seconds are worked out here alone: a reused worker has learned another pace.
-        for event in call(gpu_seconds(request, media), request, media, stop):
-            if isinstance(event, str):
-                failure = event  # Raised after the end, so that the GPU is given back.
-            else:
-                yield event
+        try:
+            # The seconds are worked out here alone: a reused worker has learned another pace.
+            for event in call(gpu_seconds(request, media), request, media, stop):
+                if isinstance(event, InputError):
+                    failure = event  # Raised after the end, so that the GPU is given back.
+                else:
+                    yield event
+        except gr.Error as error:
+            raise _refusal(error.title, str(error.message)) from error
         if failure:
-            raise InputError(failure)
+            raise failure
 
     return execute
+
+
+def _refusal(title: str, message: str) -> InputError:
+    """ZeroGPU's own words run to several sentences, with HTML and links."""
+    if "No GPU" in message:
+        return Busy("No GPU is free just now; try again shortly.")
+    if "credits" in title:
+        return Busy("Your other runs have reserved your GPU quota; try again once they end.")
+    if "quota" in title:
+        wait = re.search(r"Try again in ([\w:, ]+)", message)
+        when = f"in {wait[1]}" if wait else "later"
+        return Busy(f"Your GPU quota is used up; try again {when}, or sign in to Hugging Face.")
+    if "duration" in title:
+        return InputError("That needs more GPU time than one call may have; ask for fewer tokens.")
+    if "token" in message:
+        return InputError("Your Hugging Face session has expired; reload the page.")
+    return RunFailed(f"The GPU worker failed ({message}); try again.")

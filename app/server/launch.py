@@ -12,6 +12,7 @@ from app.page.layout import build_page
 from app.server import uploads
 from app.server.context import ServerContext
 from app.server.guard import Guard
+from app.server.listeners import Listeners
 from app.server.routes import routes
 from components import PAGE
 from decodelens.errors import InputError
@@ -29,6 +30,9 @@ def serve(context: ServerContext, port: int | None, open_browser: bool) -> None:
         font_mono=[Font(name) for name in ("ui-monospace", "Consolas", "monospace")],
     ).set(button_primary_background_fill="*primary_600")
     threading.Thread(target=uploads.keep_sweeping, daemon=True).start()
+    watch, grace = context.queue.keep_stopping_unattended, limit("unattended_seconds")
+    threading.Thread(target=watch, args=[grace], daemon=True).start()
+    middleware = [Middleware(Guard), Middleware(Listeners, context.queue)]
     page = build_page(context)
     try:
         _, address, _ = page.launch(
@@ -47,7 +51,7 @@ def serve(context: ServerContext, port: int | None, open_browser: bool) -> None:
             run_history=False,
             enable_monitoring=False,
             ssr_mode=False,
-            app_kwargs={"routes": routes(context), "middleware": [Middleware(Guard)]},
+            app_kwargs={"routes": routes(context), "middleware": middleware},
         )
     except (OSError, OverflowError) as error:
         raise InputError(

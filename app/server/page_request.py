@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from app.server import uploads
+from app.server.callers import Caller
 from app.server.context import ServerContext
 from decodelens.backend.loading.hub import display_name
 from decodelens.backend.loading.pool import is_loaded
@@ -70,7 +71,7 @@ def estimate(context: ServerContext, page_request: PageRequest) -> dict[str, Any
 
 
 def run_page_request(
-    context: ServerContext, page_request: PageRequest, session: str | None
+    context: ServerContext, page_request: PageRequest, caller: Caller
 ) -> Iterator[Event]:
     """Ends without `Done` only if it was stopped while it waited."""
     original = (
@@ -81,7 +82,7 @@ def run_page_request(
     elif page_request.sha256 and not page_request.file:
         raise InputError(original)
     path, request = uploads.find(page_request.file), to_request(context, page_request)
-    with context.queue.join(page_request.id, session) as stop_flag, uploads.holding(path):
+    with context.queue.join(caller, page_request.id) as stop_flag, uploads.holding(path):
         yield Status(message="Reading the file")
         media = uploads.decode(path, request.frames)
         if page_request.sha256 and page_request.sha256 != media.sha256:

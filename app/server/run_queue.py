@@ -1,15 +1,20 @@
 """The waiting line for the models, and the flags that stop a visitor's run."""
 
 import threading
+import time
 import uuid
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from decodelens.errors import InputError, Interrupted
+from app.server.callers import Caller
+from app.server.errors import Busy
+from decodelens.errors import Interrupted
 from decodelens.events import Status
 from decodelens.limits import limit
+
+WATCH_SECONDS = 0.5
 
 
 class StopFlag:
@@ -27,25 +32,37 @@ class StopFlag:
         return self._set or self.path.exists()
 
 
+@dataclass
+class _Entry:
+    client: str | None
+    names: set[str]
+    attended: float = field(default_factory=time.monotonic)  # When its client last listened.
+
+
 class RunQueue:
     """Gradio's own queue cannot stop a run and still deliver what it had written."""
 
     def __init__(self, folder: Path, at_once: int = 1) -> None:
         self.folder, self.at_once = folder, at_once
-        self._runs: dict[StopFlag, tuple[Any, ...]] = {}
+        self._runs: dict[StopFlag, _Entry] = {}
+        self._listeners: list[str] = []
         self._changed = threading.Condition()
 
     def __len__(self) -> int:
         return len(self._runs)
 
     @contextmanager
-    def join(self, *names: str | None) -> Iterator[StopFlag]:
-        """`stop` finds the ticket by any of its names: the run's, or the browser session's."""
+    def join(self, caller: Caller, run_id: str = "") -> Iterator[StopFlag]:
+        """`stop` finds the run by its id, or by any of its caller's names."""
         stop_flag = StopFlag(self.folder)
         with self._changed:
             if (waiting := len(self._runs) - self.at_once) >= limit("queue"):
-                raise InputError(f"The queue is full, with {waiting} waiting; try again shortly.")
-            self._runs[stop_flag] = names
+                raise Busy(f"The queue is full, with {waiting} waiting; try again shortly.")
+            own = sum(entry.client == caller.client for entry in self._runs.values())
+            # However short the queue is, one client leaves a place in it.
+            if caller.client and own >= min(limit("runs_per_client"), limit("queue")):
+                raise Busy(f"You already have {own} in the queue; wait for one of them to end.")
+            self._runs[stop_flag] = _Entry(caller.client, {*caller.names, run_id})
         try:
             yield stop_flag
         finally:
@@ -70,10 +87,32 @@ class RunQueue:
 
     def stop(self, name: str | None) -> None:
         with self._changed:
-            for stop_flag, names in self._runs.items():
-                if name and name in names:
+            for stop_flag, entry in self._runs.items():
+                if name and name in entry.names:
                     stop_flag.set()
             self._changed.notify_all()
+
+    @contextmanager
+    def listening(self, name: str) -> Iterator[None]:
+        """Held while a client's connection waits for the results of this session or call."""
+        self._listeners.append(name)
+        try:
+            yield
+        finally:
+            self._listeners.remove(name)
+
+    def keep_stopping_unattended(self, seconds: int) -> None:
+        """A client gets these seconds to connect for its result, or to connect again."""
+        while True:
+            time.sleep(WATCH_SECONDS)
+            with self._changed:
+                listeners, now = set(self._listeners), time.monotonic()
+                for stop_flag, entry in self._runs.items():
+                    if entry.names & listeners:
+                        entry.attended = now
+                    elif now - entry.attended > seconds:
+                        stop_flag.set()
+                        self._changed.notify_all()
 
     def stop_all(self) -> None:
         """Returns once the runs have let go, since Python cannot exit in the middle of torch."""

@@ -40,3 +40,21 @@ decodelens.register_method("raises", failing(lambda logits: 1 / 0), title="Raise
 decodelens.register_method(
     "hungry", failing(lambda logits: logits.new_empty(2**55)), title="Hungry"
 )
+
+
+class Place(Settings):
+    path: str = ""
+
+
+def spells(task, settings):
+    """Answers with its `path` setting, a token at a time."""
+    rows, vocabulary = task.model.prefill(), task.model.vocabulary
+    tokens = iter([*vocabulary.encode(settings.path), min(task.ends)])
+
+    def score():
+        return Scores(torch.zeros_like(rows.logits[0]).index_fill(0, torch.tensor(next(tokens)), 1))
+
+    return decode_tokens(task, [rows], score)
+
+
+decodelens.register_method("spells", spells, settings=Place, title="Spells")

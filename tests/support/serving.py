@@ -1,13 +1,17 @@
 """A real server on loopback, and a real browser."""
 
+import json
 import os
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+import uuid
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 
@@ -82,3 +86,47 @@ def until(condition, seconds=30):
 
 def in_queue(address):
     return httpx.post(f"{address}lens/estimate", json={}, trust_env=False).json()["waiting"]
+
+
+def upload(address, path):
+    sent = httpx.post(
+        f"{address}gradio_api/upload",
+        files={"files": (path.name, path.read_bytes())},
+        trust_env=False,
+    )
+    return {"path": sent.json()[0], "meta": {"_type": "gradio.FileData"}}
+
+
+def page_events(address, headers=None, **fields):
+    """What the page's script is sent for one run."""
+    with httpx.Client(base_url=address, headers=headers, trust_env=False, timeout=60) as http:
+        listeners = http.get("config").json()["dependencies"]
+        (index,) = (each["id"] for each in listeners if each["api_name"] == "stream")
+        session = {"session_hash": uuid.uuid4().hex}
+        call = {"data": [], "event_data": fields, "fn_index": index, **session}
+        http.post("gradio_api/queue/join", json=call).raise_for_status()
+        lines = http.get("gradio_api/queue/data", params=session).text.splitlines()
+    messages = [json.loads(line.removeprefix("data:")) for line in lines if line]
+    (last,) = (each for each in messages if each["msg"] == "process_completed")
+    assert last["success"], last
+    return [json.loads(line) for line in last["output"]["data"][0].splitlines()]
+
+
+@contextmanager
+def counting_requests():
+    """Yields the address of a picture on a server of our own, and the paths asked of it."""
+    asked = []
+
+    class Counter(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Counter) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/a.png", asked
+        finally:
+            server.shutdown()

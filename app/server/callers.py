@@ -1,0 +1,43 @@
+"""Who sent a request: whose share of the queue it takes, and who may collect its result."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+LOCAL_PROXIES = "127.0.0.1,::1"
+SPACE_PROXIES = f"{LOCAL_PROXIES},10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,fc00::/7"
+
+
+@dataclass(frozen=True)
+class Caller:
+    client: str | None  # None is the owner of a local server, who may fill the queue.
+    names: tuple[str, ...]  # Its session and its call: a run is stopped or collected by these.
+
+
+def trust_proxies() -> None:
+    """Uvicorn believes X-Forwarded-For from these peers alone, and reads it from the right."""
+    on_space = bool(os.environ.get("SPACE_ID"))
+    os.environ.setdefault("FORWARDED_ALLOW_IPS", SPACE_PROXIES if on_space else LOCAL_PROXIES)
+
+
+def client_of(host: str, session: str | None) -> str:
+    """The address, which cannot be made up. The session, where all we see is a proxy."""
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return f"session {session}"
+    if isinstance(address, IPv6Address):
+        address = address.ipv4_mapped or address
+    if _is_proxy(address):
+        return f"session {session}"
+    # One IPv6 subscriber has a whole /64 to choose from.
+    return str(ip_network((address, 64), strict=False) if address.version == 6 else address)
+
+
+def _is_proxy(address: IPv4Address | IPv6Address) -> bool:
+    for entry in os.environ.get("FORWARDED_ALLOW_IPS", LOCAL_PROXIES).split(","):
+        with suppress(ValueError):  # Uvicorn also takes "*" and socket paths.
+            if address in ip_network(entry.strip()):
+                return True
+    return False
