@@ -1,14 +1,17 @@
 """The fast path on real checkpoints, against stock transformers in float32."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
-from transformers import AutoProcessor
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoProcessor
 
 import decodelens
 from assets import EXAMPLES
 from decodelens.backend.loading import pool
 from decodelens.backend.protocol import View
 from decodelens.methods import BUILT_IN
+from decodelens.methods.common import voting
 from models import SMOL2_500M, SMOL_256M
 from tests.support.reference import Reference, essence, reader, stepped
 
@@ -78,10 +81,55 @@ def test_every_method_answers(stock):
 
 
 @pytest.mark.parametrize("judge", ["", "HuggingFaceTB/SmolLM2-135M-Instruct"])
-def test_the_llm_clusterer_runs(judge):
+def test_the_llm_clusterer_gives_the_verdicts_of_transformers(judge, monkeypatch):
+    # Pairs of our own, since a small judge says yes to nearly any two sampled captions.
+    pairs = [
+        ("A cup of coffee.", "A coffee cup."),
+        ("No.", "Not at all."),
+        (
+            "The image depicts a wooden tabletop with two white",
+            "The image depicts a close-up view of a",
+        ),
+    ]
+    by_judge, verdicts = voting.by_judge, []
+
+    def also_ask_about_the_pairs(*args):
+        same = by_judge(*args)
+        verdicts[:] = [same(SimpleNamespace(text=a), SimpleNamespace(text=b)) for a, b in pairs]
+        return same
+
+    monkeypatch.setattr(voting, "by_judge", also_ask_about_the_pairs)
     settings = {"camd": {"clusterer": "llm", "judge": judge, "max_samples": 4}}
-    (result,) = compare("camd", settings=settings)
+    (result,) = compare("camd", settings=settings, max_new_tokens=4)
     assert sorted(i for c in result.rounds[0].clusters for i in c.members) == [0, 1, 2, 3]
+
+    auto = AutoModelForCausalLM if judge else AutoModelForImageTextToText
+    model = auto.from_pretrained(judge or SMOL_256M, dtype=torch.float32)
+    processor = AutoProcessor.from_pretrained(judge or SMOL_256M)
+    encode = getattr(processor, "tokenizer", processor).encode
+    yes, no = (
+        [encode(each, add_special_tokens=False)[0] for each in spellings]
+        for spellings in (("yes", "Yes", " yes", " Yes"), ("no", "No", " no", " No"))
+    )
+
+    @torch.inference_mode()
+    def says_yes(first, second):
+        text = (
+            f"Question: {QUESTION}\nFirst answer: {first}\nSecond answer: {second}\n"
+            "Do the two answers mean the same thing? Answer yes or no."
+        )
+        inputs = processor.apply_chat_template(
+            [{"role": "user", "content": text if judge else [{"type": "text", "text": text}]}],
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+        )
+        chances = model(**inputs).logits[0, -1].softmax(0)
+        return bool(chances[yes].sum() > chances[no].sum())
+
+    # Each judge gives both verdicts, and the two differ on the last pair.
+    assert verdicts == [says_yes(*pair) for pair in pairs] == [True, False, bool(judge)]
 
 
 def test_a_character_split_over_tokens_comes_whole():
