@@ -134,6 +134,15 @@ def test_recordings_joined_end_to_end(tmp_path, suffix, codec, starts):
     assert true_indices(b"".join(part.read_bytes() for part in parts)) == [25, 76, 127, 178]
 
 
+def test_joined_recordings_whose_tracks_have_different_ids(tmp_path):
+    first = write(tmp_path / "a.ts", count=102)
+    second = write(tmp_path / "b.ts", count=102, first=102, options={"mpegts_start_pid": "512"})
+    media = load_media(first.read_bytes() + second.read_bytes())
+    assert [number_of(frame) for frame in media.frames] == [25, 76, 127, 178]
+    # The second recording comes out one frame early.
+    assert media.times == pytest.approx([1, 3.04, 5.08, 7.12], abs=0.05)
+
+
 @pytest.mark.parametrize(("name", "gap"), [("a.ts", 5000), ("a.mkv", 900_000), ("a.flv", 900_000)])
 def test_a_clock_that_jumps_within_a_recording(tmp_path, name, gap):
     stamps = [*range(110), *range(gap, gap + 94)]

@@ -13,7 +13,11 @@ from decodelens.media.source import Source, damaged
 # Containers that hold their own data. Playlists and the like point at other files or addresses.
 # The audio formats are here only so that the refusal can name the cause.
 CONTAINERS = "mov,matroska,avi,mpeg,mpegts,flv,asf,ogg,h264,hevc,ivf,mp3,wav,flac,aac"
-OPTIONS = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
+OPTIONS = {
+    "format_whitelist": CONTAINERS,
+    "protocol_whitelist": "none",
+    "merge_pmt_versions": "1",  # In joined TS recordings, a track may go on under another id.
+}
 
 
 @contextmanager
