@@ -7,11 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from decodelens.api import compare, stream
+    from decodelens.api import compare, generate, stream
+    from decodelens.backend.loading.pool import unload
     from decodelens.clustering import cluster_answers
     from decodelens.errors import InputError
     from decodelens.media import load_media
-    from decodelens.methods import register_method
+    from decodelens.methods.common.registry import register_method
     from decodelens.trace import Run
 
 __version__ = "0.1.0"
@@ -20,9 +21,11 @@ __all__ = [
     "Run",
     "cluster_answers",
     "compare",
+    "generate",
     "load_media",
     "register_method",
     "stream",
+    "unload",
 ]
 
 # Imported on first use, so that reading a saved run does not wait for torch.
@@ -31,9 +34,11 @@ _HOMES = {
     "Run": "trace",
     "cluster_answers": "clustering",
     "compare": "api",
+    "generate": "api",
     "load_media": "media",
-    "register_method": "methods",
+    "register_method": "methods.common.registry",
     "stream": "api",
+    "unload": "backend.loading.pool",
 }
 
 

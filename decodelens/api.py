@@ -1,45 +1,99 @@
-"""The two ways to run a comparison from Python."""
+"""The ways to decode from Python. docs/usage.md describes each argument."""
 
+import warnings
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
-from decodelens.engine.comparison import run_comparison
-from decodelens.engine.request import make_request
+from decodelens.engine.comparison import run_decoders
+from decodelens.engine.request import make_request, plan
 from decodelens.events import Done, Event
 from decodelens.files import StrPath
-from decodelens.media import Media, load_media
-from decodelens.trace import Detail, Run
+from decodelens.inputs import Pictures, read_input
+from decodelens.trace import Detail, Result, Run
+
+Models = StrPath | Sequence[StrPath | tuple[Any, Any]]
 
 
 class Options(TypedDict, total=False):
-    """docs/usage.md describes each."""
-
-    methods: Sequence[str] | None
-    models: Sequence[StrPath] | None
+    messages: Sequence[Mapping[str, Any]] | None
+    models: Models | None
     max_new_tokens: int
     preset: str
     seed: int
-    settings: Mapping[str, Mapping[str, Any]] | None
+    settings: Mapping[str, Any] | None
     frames: int
     detail: Detail | None
     device: str | None
     processor: str | None
-    template: str | None
+    template: str | Sequence[str | None] | None
 
 
-def stream(media: StrPath | Media, prompt: str, **options: Unpack[Options]) -> Iterator[Event]:
+def stream(
+    media: Pictures = None,
+    prompt: str | None = None,
+    system: str | None = None,
+    *,
+    methods: Sequence[str] | None = None,
+    **options: Unpack[Options],
+) -> Iterator[Event]:
     """Like `compare`, but yields events as they happen. The last one has the whole `run`."""
+    return _events(media, prompt, system, methods, options)
+
+
+def compare(
+    media: Pictures = None,
+    prompt: str | None = None,
+    system: str | None = None,
+    *,
+    methods: Sequence[str] | None = None,
+    **options: Unpack[Options],
+) -> Run:
+    """Answer `prompt`, or the last of `messages`, with each method. Models stay loaded."""
+    return _last(_events(media, prompt, system, methods, options))
+
+
+def generate(
+    media: Pictures = None,
+    prompt: str | None = None,
+    method: str = "camd",
+    *,
+    system: str | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """One method's answer: its first entry in what `compare` would return.
+
+    `settings` may be the method's own, as in `{"delta": 0.1}`.
+    """
+    settings = options.get("settings")
+    if isinstance(settings, Mapping) and not all(isinstance(v, Mapping) for v in settings.values()):
+        options["settings"] = {method: settings}
+    (result,) = _last(_events(media, prompt, system, [method], options, most=1)).results
+    if result.error:  # Its text is cut short, and a script may read nothing else.
+        warnings.warn(f"{result.title} failed: {result.error}", RuntimeWarning, stacklevel=2)
+    return result
+
+
+def _events(
+    media: Pictures,
+    prompt: str | None,
+    system: str | None,
+    methods: Sequence[str] | None,
+    options: Options,
+    most: int | None = None,
+) -> Iterator[Event]:
     for name in options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {name!r}")
-    request = make_request(prompt=prompt, **options)
-    if not isinstance(media, Media):
-        media = load_media(media, request.frames)
-    return run_comparison(request, media)
+    fields: dict[str, Any] = dict(options)
+    messages = fields.pop("messages", None)
+    request = make_request(methods=methods, **fields)
+    conversation = read_input(
+        media, prompt, system=system, messages=messages, frames=request.frames
+    )
+    return run_decoders(conversation, request, plan(request)[:most])
 
 
-def compare(media: StrPath | Media, prompt: str, **options: Unpack[Options]) -> Run:
-    """Answer `prompt` about an image or a video with each method. Models stay loaded."""
-    (done,) = deque(stream(media, prompt, **options), maxlen=1)
+def _last(events: Iterator[Event]) -> Run:
+    (done,) = deque(events, maxlen=1)
     assert isinstance(done, Done)
     return done.run

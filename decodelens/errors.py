@@ -1,6 +1,12 @@
 """Failures, worded for the person who has to act on them."""
 
+import sys
+import traceback
+from pathlib import Path
+
 from pydantic import ValidationError
+
+LIBRARIES = ("decodelens", "torch", "torchvision", "transformers", "numpy", "PIL", "pydantic")
 
 
 class InputError(ValueError):
@@ -25,11 +31,23 @@ def first_problem(error: ValidationError, prefix: str = "") -> str:
     return f"{where}: {what}" if where else what
 
 
-def explain(error: BaseException) -> str:
-    """One sentence for any failure."""
+def explain(error: BaseException, plugin: bool = False) -> str:
+    """One sentence for any failure. A plug-in's says where in its author's code it happened."""
     if isinstance(error, InputError):
         return str(error)
-    text = str(error).lower()
+    text, where = str(error).lower(), _users_line(error) if plugin else ""
     if isinstance(error, MemoryError) or "out of memory" in text or "allocate memory" in text:
-        return "Memory ran out; try fewer frames, samples or models, or low detail."
-    return f"{type(error).__name__}: {first_line(error)}."
+        return f"Memory ran out{where}; try fewer frames, samples or models, or low detail."
+    return f"{type(error).__name__}{where}: {first_line(error)}."
+
+
+def _users_line(error: BaseException) -> str:
+    """The innermost frame that is neither ours nor a library's, named without its folder."""
+    frames = [
+        (frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    for package, file, line in reversed(frames):
+        if package not in LIBRARIES and package not in sys.stdlib_module_names:
+            return f" in {Path(file).name} at line {line}"
+    return ""

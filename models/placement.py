@@ -2,41 +2,34 @@
 
 from collections.abc import Sequence
 
-from decodelens.backend.loading.device import pick_device, pick_dtype
-from decodelens.backend.loading.memory import budget, devices_like, place
+from decodelens.backend.loading.device import pick_device
+from decodelens.backend.loading.memory import assign_devices, weight_bytes
 from decodelens.backend.loading.pool import Lease
 from decodelens.engine.preparing import load
-from decodelens.engine.request import make_request
+from decodelens.engine.request import make_request, plan
+from decodelens.environment import on_zero_gpu
 from decodelens.errors import InputError
-from models import SIZES
-
-
-def fits(models: Sequence[str], device: str | None = None) -> bool:
-    """Models of unknown size pass here, and are measured before they load."""
-    target = pick_device(device)
-    free = {each: budget(each) for each in devices_like(target)}
-    for model in models:
-        size = int(SIZES.get(model, 0) * 1e9) * pick_dtype(target).itemsize
-        if (home := place(size, free)) is None:
-            return False
-        free[home] -= size
-    return True
+from decodelens.lineups import MEMBERS
 
 
 def check_fits(models: Sequence[str], device: str | None = None) -> None:
-    if not fits(models, device):
-        target = pick_device(device)
-        need = sum(SIZES.get(model, 0) for model in models) * pick_dtype(target).itemsize
-        room = sum(map(budget, devices_like(target))) / 1e9
-        raise InputError(
-            f"These models need {need:.1f} GB on {target.type} and {room:.1f} GB is free for "
-            "weights; choose a smaller line-up, or set DECODELENS_MEMORY_GB."
-        )
+    """With no network. Models of unknown size pass here, and are measured before they download."""
+    target = pick_device(device)
+    known = [MEMBERS[model].billions * 1e9 for model in models if model in MEMBERS]
+    assign_devices([weight_bytes(parameters, target) for parameters in known], target)
+
+
+def fits(models: Sequence[str], device: str | None = None) -> bool:
+    try:
+        check_fits(models, device)
+    except InputError:
+        return False
+    return True
 
 
 def preload(models: Sequence[str], methods: Sequence[str]) -> Lease:
     """Load the models and these methods' helpers. They stay for as long as the lease is open."""
-    check_fits(models)
-    lease = Lease(pick_device())
-    load(make_request(prompt="?", models=models, methods=methods), lease)
+    # ZeroGPU only emulates its GPU here, and cannot load anything later.
+    lease = Lease(pick_device(), probe=not on_zero_gpu(), pin=on_zero_gpu())
+    load(plan(make_request(models=models, methods=methods)), lease)
     return lease

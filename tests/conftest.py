@@ -9,7 +9,7 @@ from PIL import Image
 import decodelens
 from assets import EXAMPLES
 from decodelens.bench.random_models import save_embedder
-from decodelens.methods import METHODS
+from decodelens.methods.common.registry import METHODS
 from tests.support.clips import write_clip
 from tests.support.families import save_family
 

@@ -122,7 +122,7 @@ def test_any_members_end_token_ends_the_answer():
 
 def test_added_tokens_and_padding_rows_are_cut_before_the_softmax():
     longer = Words("a", "b", "c", "<extra>")
-    longer.added = frozenset({3})
+    longer.added, longer.ends = frozenset({3}), frozenset({2})
     padded = Scripted(lambda *_: [*B, 50, 60], longer, "padded")
     found = decode("ated", *models(A), padded, tokens=1, alpha=0).steps[0]
     assert (found.token_id, found.entropy) == (0, pytest.approx(0.70764, abs=1e-5))

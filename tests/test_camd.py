@@ -5,8 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from decodelens.methods import make_settings
 from decodelens.methods.camd import equations, stopping
+from decodelens.methods.common.registry import make_settings
 from tests.support.scripted import Scripted, Words, decode, logs, one_word
 
 PLAIN = {"temperature": 1, "top_p": 1, "repetition_penalty": 1}

@@ -49,7 +49,7 @@ def test_running_out_of_memory_leaves_the_gpu_usable(compare):
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="there are not two GPUs")
 def test_members_are_spread_over_gpus(compare, monkeypatch):
-    pool.unload_idle()
+    pool.unload()
     monkeypatch.setenv("DECODELENS_MEMORY_GB", "0.3147")
     run = compare("ated", device="cuda")
     assert ([model.device for model in run.models], run.results[0].error) == (

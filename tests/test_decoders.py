@@ -116,6 +116,6 @@ def test_a_cancelled_attention_method_leaves_the_model_as_it_was(compare, tiny, 
     events.close()
     model = reader(tiny(), load_media(photo), "What?")
     model.prefill(View(policy=LeastAttended(0.1)), View(policy=Registers(0.8))).step([70, 70])
-    model.checkpoint.prefill_cache.clear()
+    model.runner.prefill_cache.clear()
     after = compare("greedy", prompt="Before and after?").results
     assert [essence(result) for result in after] == [essence(result) for result in before]

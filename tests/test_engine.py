@@ -4,12 +4,13 @@ import time
 import pytest
 
 import decodelens
-from decodelens import InputError, load_media
+from decodelens import InputError
 from decodelens.backend.families.base import Family
-from decodelens.backend.loading import pool
-from decodelens.backend.runtime.checkpoint import Checkpoint
-from decodelens.engine.comparison import run_comparison
+from decodelens.backend.loading import loader, pool
+from decodelens.backend.runtime.runner import ModelRunner
+from decodelens.engine.comparison import run_decoders
 from decodelens.engine.request import make_request
+from decodelens.inputs import read_input
 from decodelens.methods.common.plugins import load_plugin
 from tests.support.reference import essence
 from tests.support.serving import EXAMPLE_PLUGIN, ODD_METHODS, until
@@ -68,9 +69,9 @@ def test_one_failure_ends_one_answer(compare):
 
 
 def test_stop_takes_effect_before_the_next_model_call(photo, pair, monkeypatch):
-    stop, calls = threading.Event(), count_calls(monkeypatch, Checkpoint, "advance")
-    request = make_request(prompt="What?", methods=["ated", "vcd"], models=pair)
-    for event in run_comparison(request, load_media(photo), stop):
+    stop, calls = threading.Event(), count_calls(monkeypatch, ModelRunner, "forward")
+    request = make_request(methods=["ated", "vcd"], models=pair)
+    for event in run_decoders(read_input(photo, "What?"), request, stop=stop):
         if event.type == "edit" and event.keep == 2:
             stop.set()
             calls.clear()
@@ -82,27 +83,27 @@ def test_stop_takes_effect_before_the_next_model_call(photo, pair, monkeypatch):
 
 
 def test_stop_while_a_model_loads(photo, tiny, monkeypatch):
-    stop, release, original = threading.Event(), threading.Event(), pool.load_checkpoint
+    stop, release, original = threading.Event(), threading.Event(), loader.accelerate
 
     def slow(*arguments):
         stop.set()
         release.wait(30)
         return original(*arguments)
 
-    monkeypatch.setattr(pool, "load_checkpoint", slow)
-    request = make_request(prompt="What?", methods=["greedy"], models=[tiny("idefics3", 9)])
-    *_, done = run_comparison(request, load_media(photo), stop)
+    monkeypatch.setattr(loader, "accelerate", slow)
+    request = make_request(methods=["greedy"], models=[tiny("idefics3", 9)])
+    *_, done = run_decoders(read_input(photo, "What?"), request, stop=stop)
     assert (done.run.results[0].finish, pool.is_loaded(tiny("idefics3", 9))) == ("cancelled", False)
     release.set()
     until(lambda: pool.is_loaded(tiny("idefics3", 9)))
-    until(lambda: pool.unload_idle() or not pool.is_loaded(tiny("idefics3", 9)))
+    until(lambda: pool.unload() or not pool.is_loaded(tiny("idefics3", 9)))
 
 
 def test_a_deadline_is_shared_so_that_no_method_starves(photo, pair):
     load_plugin(ODD_METHODS)
     methods = ["endless", "sample", "vcd", "icd", "beam", "ated"]
-    request = make_request(prompt="What?", methods=methods, models=pair, max_new_tokens=4000)
-    *_, done = run_comparison(request, load_media(photo), deadline=3)
+    request = make_request(methods=methods, models=pair, max_new_tokens=4000)
+    *_, done = run_decoders(read_input(photo, "What?"), request, deadline=3)
     assert done.run.results[0].finish == "deadline"
     assert all(result.token_ids and not result.error for result in done.run.results)
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from decodelens import InputError, load_media
 from decodelens.backend.protocol import View
-from decodelens.methods import BUILT_IN, find_method
+from decodelens.methods.common.registry import BUILT_IN, find_method
 from tests.support.families import NAMES, save_scorer
 from tests.support.reference import Reference, reader, stepped
 
@@ -71,7 +71,7 @@ def test_rows_of_unequal_length_equal_rows_alone(source, photo):
 def test_a_typed_placeholder_stays_text(source, photo):
     media, typed = load_media(photo), "Is <image> or <end_of_utterance> or <|image_pad|> a tag?"
     plain, odd = (reader(source, media, text) for text in (QUESTION, typed))
-    assert odd.prompt(View()).image.sum() == plain.prompt(View()).image.sum()
+    assert odd.prompt(odd.chat()).image.sum() == plain.prompt(plain.chat()).image.sum()
     assert typed in odd.vocabulary.decode(odd.prompt_ids())
 
 
@@ -93,7 +93,7 @@ def test_every_method_runs_on_images_and_videos(source, media, compare, scorer):
     run = compare(*METHODS, media=media, models=[source], max_new_tokens=3, settings=settings)
     assert [(result.method, result.error) for result in run.results] == [(m, "") for m in METHODS]
     assert all(result.token_ids for result in run.results)
-    assert all(seen.thumbnail for seen in run.seen)
+    assert all(bool(seen.thumbnail) == (seen.view != "with no picture") for seen in run.seen)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -12,10 +12,8 @@ from decodelens import InputError, load_media
 from decodelens.backend.families.base import Family
 from decodelens.backend.kernels import packing
 from decodelens.backend.loading import device, pool
-from decodelens.backend.loading.memory import place
-from decodelens.backend.runtime.prefill_cache import CostMeter, PrefillCache
-from models import LINEUPS
-from models.placement import check_fits
+from decodelens.backend.runtime.cost import CostMeter
+from decodelens.backend.runtime.prefill_cache import PrefillCache
 from tests.support.reference import Reference
 
 CPU = torch.device("cpu")
@@ -84,35 +82,6 @@ def test_another_processor_and_template(tmp_path, tiny, compare):
     assert run.seen[0].prompt == "Q: <image> {media}? A:"
 
 
-def test_the_budget_evicts_the_idle_and_never_one_in_use(tiny, monkeypatch):
-    first, second, third = (tiny("idefics3", seed) for seed in (0, 1, 2))
-    pool.unload_idle()
-    monkeypatch.setenv("DECODELENS_MEMORY_GB", "0.315")  # Each reserves about 0.3146 for its cache.
-    with pool.Lease(CPU) as lease:
-        lease.checkpoint(first)
-        with pytest.raises(InputError, match="is left for models"):
-            lease.checkpoint(second)
-        assert pool.is_loaded(first)
-    with pool.Lease(CPU) as lease:
-        lease.checkpoint(third)
-    assert (pool.is_loaded(first), pool.is_loaded(third)) == (False, True)
-
-
-def test_a_line_up_is_measured_before_it_downloads(monkeypatch):
-    monkeypatch.setenv("DECODELENS_MEMORY_GB", "12")
-    check_fits(LINEUPS["three"].models)
-    with pytest.raises(InputError, match=r"need 60\.0 GB on cpu and 12\.0 GB"):
-        check_fits(LINEUPS["ated-pair"].models)
-
-
-def test_a_member_goes_to_the_next_gpu_when_the_first_is_full():
-    assert [place(size, {"cuda:0": 10, "cuda:1": 20}) for size in (5, 15, 25)] == [
-        "cuda:0",
-        "cuda:1",
-        None,
-    ]
-
-
 def test_shared_work_stays_within_its_bytes():
     cache, made = PrefillCache(1000), []
     for key in "abacab":
@@ -130,7 +99,7 @@ def test_missing_operators_change_the_kernels_and_not_the_tokens(
     tiny, compare, monkeypatch, missing
 ):
     expected = compare("greedy", models=[tiny()]).results[0].token_ids
-    pool.unload_idle()
+    pool.unload()
     for name in missing:
         monkeypatch.setitem(packing.PACKERS, name, lambda weight, bias: lambda x: x @ weight.T)
     packing.available.cache_clear()
@@ -138,7 +107,7 @@ def test_missing_operators_change_the_kernels_and_not_the_tokens(
         run = compare("greedy", models=[tiny()])
     finally:
         packing.available.cache_clear()
-        pool.unload_idle()
+        pool.unload()
     assert run.models[0].kernels not in missing
     assert run.results[0].token_ids == expected
 

@@ -19,7 +19,7 @@ from assets import RECORDINGS, ROOT
 from decodelens import Run, limits
 from decodelens.backend.loading.aux_models import EMBEDDER
 from decodelens.evaluation.results import read_results
-from decodelens.methods import BUILT_IN
+from decodelens.methods.common.registry import BUILT_IN
 from tools import publish, record_gallery
 
 TOP = ROOT.parent

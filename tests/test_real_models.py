@@ -10,9 +10,9 @@ import decodelens
 from assets import EXAMPLES
 from decodelens.backend.loading import pool
 from decodelens.backend.protocol import View
-from decodelens.methods import BUILT_IN
+from decodelens.lineups import SMOL2_500M, SMOL_256M
 from decodelens.methods.common import voting
-from models import SMOL2_500M, SMOL_256M
+from decodelens.methods.common.registry import BUILT_IN
 from tests.support.reference import Reference, essence, reader, stepped
 
 pytestmark = pytest.mark.real
@@ -30,7 +30,7 @@ def compare(*methods, model=SMOL_256M, **options):
 @pytest.fixture(scope="module", autouse=True)
 def _give_the_memory_back():
     yield
-    pool.unload_idle()
+    pool.unload()
 
 
 @pytest.fixture(scope="module", params=[SMOL_256M, SMOL2_500M])

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from app.commands.cli import main as decodelens
-from models import SMOL_500M
+from decodelens.lineups import SMOL_500M
 
 TUNED = ["vcd preset=tuned", "ated preset=tuned", "camd preset=tuned"]
 ABLATIONS = ["ated alpha=0", "ated weighting=uniform", "ated weighting=inverse_entropy"]

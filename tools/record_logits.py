@@ -13,13 +13,13 @@ from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.pool import Lease
 from decodelens.backend.protocol import View
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
+from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.feature_cache import FeatureDiskCache
-from decodelens.backend.runtime.prefill_cache import CostMeter
-from decodelens.engine.request import DEFAULT_MODELS
+from decodelens.conversation import Conversation
+from decodelens.evaluation.study import SUFFIXES
 from decodelens.files import write_atomically
+from decodelens.lineups import DEFAULT, LINEUPS
 from decodelens.seeds import media_seed
-
-SUFFIX = " Please answer this question with one word."
 
 
 def main() -> None:
@@ -32,14 +32,17 @@ def main() -> None:
     groups = [(k, list(g)) for k, g in groupby(map(json.loads, lines), lambda row: row["image"])]
     (args.work / "logits").mkdir(parents=True, exist_ok=True)
     with Lease(pick_device()) as lease:
-        members = [lease.checkpoint(model) for model in DEFAULT_MODELS]
+        members = [lease.checkpoint(model) for model in LINEUPS[DEFAULT]]
         for name, rows in groups[: args.images]:
             target = args.work / "logits" / f"{name}.safetensors"
             if target.exists():
                 continue
             media, logits = load_media(args.data / "coco/images" / name), []
             for row in rows:
-                run_input = RunInput(media, row["text"] + SUFFIX, media_seed(0, media.sha256))
+                run_input = RunInput(
+                    Conversation.about([media], f"{row['text']} {SUFFIXES['pope']}"),
+                    media_seed(0, media.sha256),
+                )
                 run_input.feature_cache = FeatureDiskCache(args.work / "features")
                 streams = [
                     BoundModel(m, run_input, CostMeter()).prefill(View(), View(noise=500))

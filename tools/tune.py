@@ -14,8 +14,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 from transformers import AutoTokenizer
 
-from decodelens.engine.request import DEFAULT_MODELS
 from decodelens.evaluation.reports.formatting import markdown
+from decodelens.lineups import DEFAULT, LINEUPS
 from decodelens.methods.ated import AtedSettings, fuse_step
 from decodelens.methods.camd import CamdSettings, equations, stopping
 from decodelens.methods.common.distributions import contrast, keep_only, plausible, sampling_probs
@@ -30,7 +30,7 @@ class Recorded:
         files = [load_file(path) for path in sorted(folder.glob("*.safetensors"))]
         logits = torch.cat([file["logits"] for file in files])
         ids = logits.topk(KEPT).indices.unique()
-        tokenizer = AutoTokenizer.from_pretrained(DEFAULT_MODELS[0])
+        tokenizer = AutoTokenizer.from_pretrained(LINEUPS[DEFAULT][0])
         words = [str(tokenizer.decode([token])).strip().lower() for token in ids.tolist()]
         self.logits, self.images = logits[..., ids], len(files)
         self.truth = torch.cat([file["truth"] for file in files])
@@ -53,7 +53,7 @@ def _fuse(logits: Tensor, **settings: Any) -> Tensor:
 
 def token_methods(data: Recorded) -> Iterator[tuple[str, float]]:
     z = data.logits
-    for m, model in enumerate(DEFAULT_MODELS):
+    for m, model in enumerate(LINEUPS[DEFAULT]):
         yield f"greedy {model.split('/')[-1]}", data.greedy(z[:, m, 0])
     for alpha, beta in product((1, 0.5, 0.25, 0.1), (0.1, 0.5)):
         logits = keep_only(contrast(z[:, 0, 0], z[:, 0, 1], alpha), plausible(z[:, 0, 0], beta))

@@ -34,9 +34,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         )
     try:
-        args = parser.parse_args(
+        args, rest = parser.parse_known_args(
             repeat_set(sys.argv[1:] if arguments is None else arguments) or ["serve"]
         )
+        # argparse gives `run` only the words that stand before its first option.
+        cut = rest.index("--") if "--" in rest else len(rest)
+        unknown = [w for w in rest[:cut] if w.startswith("-") and " " not in w]
+        if unknown or (rest and args.command != "run"):
+            parser.error(f"unrecognized arguments: {' '.join(unknown or rest)}")
+        if rest:
+            args.words += rest[:cut] + rest[cut + 1 :]
         return int(COMMANDS[args.command].main(args))
     except InputError as error:
         print(printable(str(error)), file=sys.stderr)

@@ -62,7 +62,7 @@ def main(args: argparse.Namespace) -> int:
     listed, objects = _read(args)
     folder = args.media or (args.data if args.data.is_dir() else args.data.parent)
     items = find_media(listed[: args.limit], folder)
-    given = options.decoding_options(args) | {"feature_folder": args.cache and str(args.cache)}
+    given = options.decoding_options(args) | {"cache": args.cache, "system": args.system}
     kind: Any = args.kind if args.kind != "vqa" or items[0].truth else "unlabelled"
     if kind == "unlabelled" and args.data.is_file():
         print(

@@ -31,7 +31,8 @@ def add_decoding(parser: argparse.ArgumentParser) -> None:
     add("--detail", choices=["low", "high"], help="one tile or many (default: high on a GPU)")
     add("--device", help="auto (default), cpu, mps, cuda or cuda:N")
     add("--processor", help="a Hub id or folder whose processor replaces the model's")
-    add("--template", help="a prompt template with {media} and {prompt}")
+    add("--template", action="append", help="with {media} and {prompt}; once, or for each model")
+    add("--system", metavar="TEXT", help="a system prompt")
     add_plugin(parser)
 
 
@@ -41,9 +42,10 @@ def decoding_options(args: argparse.Namespace) -> dict[str, Any]:
     chosen = models.resolve(models.DEFAULT if args.models is None else args.models)
     check_fits(chosen, args.device)
     load_plugins(args.plugin)
-    names = "methods max_new_tokens seed preset frames detail device processor template".split()
+    names = "methods max_new_tokens seed preset frames detail device processor".split()
     given = {name: getattr(args, name) for name in names}
-    return given | {"models": chosen, "settings": read_settings(args.set)}
+    template = args.template[0] if len(args.template or ()) == 1 else args.template
+    return given | {"models": chosen, "template": template, "settings": read_settings(args.set)}
 
 
 def repeat_set(arguments: Sequence[str]) -> list[str]:
@@ -56,6 +58,8 @@ def repeat_set(arguments: Sequence[str]) -> list[str]:
 
 
 def read_settings(pairs: Sequence[str]) -> dict[str, dict[str, Any]]:
+    from decodelens.methods.common.registry import read_setting
+
     settings: dict[str, dict[str, Any]] = {}
     for pair in pairs:
         target, equals, value = pair.partition("=")
@@ -64,7 +68,7 @@ def read_settings(pairs: Sequence[str]) -> dict[str, dict[str, Any]]:
             raise InputError(
                 f"Write a setting as method.name=value, such as ated.alpha=0, not {pair!r}."
             )
-        settings.setdefault(method, {})[name] = None if value.lower() == "none" else value
+        settings.setdefault(method, {})[name] = read_setting(value)
     return settings
 
 

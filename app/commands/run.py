@@ -1,33 +1,44 @@
-"""Answer one question about an image or a video with each method."""
+"""Answer a question about images or videos, or go on with a conversation, with each method."""
 
 import argparse
+import os
 import signal
 import threading
 from pathlib import Path
 
 from app.commands import options
 from app.commands.terminal import StatusLine, printable
+from decodelens.errors import InputError
 from decodelens.events import Done, Event, Started, Status, fold
 from decodelens.files import check_writable
 from decodelens.trace import Result, Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("media", type=Path, help="an image or a video")
-    parser.add_argument("prompt")
+    add = parser.add_argument
+    add("words", nargs="*", metavar="[MEDIA ...] PROMPT", help="images or videos, then a question")
+    add("--messages", metavar="FILE", help="a conversation as JSON; - is standard input")
     options.add_decoding(parser)
-    parser.add_argument("--out", type=Path, metavar="FILE", help="save the run as JSON")
+    add("--out", type=Path, metavar="FILE", help="save the run as JSON")
 
 
 def main(args: argparse.Namespace) -> int:
-    from decodelens.engine.comparison import run_comparison
+    from app.commands.messages_file import read_messages_file
+    from decodelens.engine.comparison import run_decoders
     from decodelens.engine.request import make_request
-    from decodelens.media import load_media
+    from decodelens.inputs import read_input
 
+    *media, prompt = args.words or [None]
+    if (prompt is None and not args.messages) or (prompt and not media and _is_media(prompt)):
+        raise InputError("The following arguments are required: prompt; see --help.")
     if args.out:
         check_writable(args.out)
-    request = make_request(prompt=args.prompt, **options.decoding_options(args))
-    media, stop, printer = load_media(args.media, request.frames), threading.Event(), Printer()
+    request = make_request(**options.decoding_options(args))
+    messages = read_messages_file(args.messages) if args.messages else None
+    conversation = read_input(
+        media, prompt, system=args.system, messages=messages, frames=request.frames
+    )
+    stop, printer = threading.Event(), Printer()
 
     def interrupt(*_: object) -> None:
         stop.set()
@@ -35,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
 
     previous = signal.signal(signal.SIGINT, interrupt)
     try:
-        for event in run_comparison(request, media, stop):
+        for event in run_decoders(conversation, request, stop=stop):
             printer.show(event)
     finally:
         printer.status.clear()
@@ -44,6 +55,13 @@ def main(args: argparse.Namespace) -> int:
     if args.out:
         event.run.save(args.out)
     return 130 if stop.is_set() else int(any(result.error for result in event.run.results))
+
+
+def _is_media(word: str) -> bool:
+    """A file with its question forgotten must not become a question with no picture."""
+    from decodelens.evaluation.readers.datasets import MEDIA_SUFFIXES
+
+    return os.path.isfile(word) or (" " not in word and Path(word).suffix.lower() in MEDIA_SUFFIXES)  # noqa: PTH113
 
 
 class Printer:

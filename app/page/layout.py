@@ -9,7 +9,7 @@ from app.server.context import ServerContext
 from app.server.page_request import PAGE_PRESET
 from decodelens.backend.loading.device import pick_device
 from decodelens.engine.request import DEFAULT_METHODS
-from decodelens.methods import METHODS
+from decodelens.methods.common.registry import METHODS
 
 SCRIPT = "import(new URL('lens/static/page.js', document.baseURI))"
 TITLE = """

@@ -67,10 +67,8 @@ def run_small_set(
     if context.hosted:
         raise InputError("A hosted page runs no evaluations; use `decodelens eval`.")
     items = _items([uploads.find(name) for name in files], page_request.prompt.strip())
-    request = to_request(context, page_request.model_copy(update={"prompt": "?"}))
-    study = make_study(
-        "vqa" if items[0].truth else "unlabelled", request.model_dump(exclude={"prompt"})
-    )
+    request = to_request(context, page_request)
+    study = make_study("vqa" if items[0].truth else "unlabelled", dict(request))
     out = Path(tempfile.mkdtemp(dir=uploads.folder())) / "results.jsonl"
     with (
         context.queue.join(caller, page_request.id) as stop_flag,

@@ -7,9 +7,9 @@ import assets
 from app.server import benchmarks, uploads
 from app.server.context import ServerContext
 from decodelens.limits import limit
-from decodelens.methods import METHODS, make_settings
 from decodelens.methods.common.base import Method
 from decodelens.methods.common.presets import PRESETS
+from decodelens.methods.common.registry import METHODS, make_settings
 
 NAMES_A_MODEL = ("embedder", "judge", "scorer")
 

@@ -15,11 +15,11 @@ from app.server.callers import Caller, client_of
 from app.server.run_queue import RunQueue
 from decodelens.backend.loading.device import on_zero_gpu
 from decodelens.backend.loading.hub import display_name
-from decodelens.engine.comparison import run_comparison
+from decodelens.engine.comparison import run_decoders
 from decodelens.engine.request import DEFAULT_METHODS, Request, plan
 from decodelens.errors import InputError
 from decodelens.limits import limit
-from decodelens.methods import METHODS
+from decodelens.methods.common.registry import METHODS
 from models import Lineup
 from models.placement import check_fits, fits, preload
 
@@ -84,9 +84,11 @@ def make_context(host: str | None, offered: Sequence[str] | None, hosted: bool) 
         preload(first.models, list(METHODS))
         queue = RunQueue(uploads.folder(), ZERO_GPU_CALLS)
         return ServerContext(host, True, {name: first}, queue, hosting.through_zero_gpu())
+    execute: hosting.Execute = run_decoders
     if hosted:
         threading.Thread(target=_warm_up, args=[first], daemon=True).start()
-    execute = partial(run_comparison, deadline=limit("hosted_seconds") if hosted else None)
+        memory = limit("hosted_working_megabytes") * 10**6
+        execute = partial(run_decoders, deadline=limit("hosted_seconds"), cpu_memory=memory)
     return ServerContext(host, hosted, lineups, RunQueue(uploads.folder()), execute)
 
 

@@ -17,11 +17,11 @@ from decodelens.events import Event
 from decodelens.limits import limit
 
 if TYPE_CHECKING:
-    from decodelens.backend.runtime.prefill_cache import Flag
-    from decodelens.engine.request import Request
-    from decodelens.media import Media
+    from decodelens.backend.runtime.cost import Flag
+    from decodelens.conversation import Conversation
+    from decodelens.engine.request import DecoderSpec, Request
 
-Execute = Callable[["Request", "Media", "Flag"], Iterator[Event]]
+Execute = Callable[["Conversation", "Request", "list[DecoderSpec]", "Flag"], Iterator[Event]]
 
 # An anonymous visitor has 120 GPU seconds a day, checked against up to 1.5 times what is asked.
 SHORTEST_CALL, LONGEST_CALL = 20, 75
@@ -44,21 +44,27 @@ def prepare_platform() -> None:
         make_forks_safe()
 
 
-def gpu_seconds(request: "Request", media: "Media") -> int:
+def gpu_seconds(
+    conversation: "Conversation", request: "Request", decoders: "list[DecoderSpec]"
+) -> int:
     from decodelens.engine.eta import TimeEstimator
 
-    wanted = 1.5 * TimeEstimator(request, len(media.frames)).total() + MARGIN
+    wanted = 1.5 * TimeEstimator(request, len(conversation.frames)).total(decoders) + MARGIN
     return round(min(max(wanted, SHORTEST_CALL), LONGEST_CALL, limit("hosted_seconds") + MARGIN))
 
 
 def _in_worker(
-    seconds: int, request: "Request", media: "Media", stop: "Flag"
+    seconds: int,
+    conversation: "Conversation",
+    request: "Request",
+    decoders: "list[DecoderSpec]",
+    stop: "Flag",
 ) -> Iterator[Event | InputError]:
     """A failure is yielded, since ZeroGPU passes on only the class of one that is raised."""
-    from decodelens.engine.comparison import run_comparison
+    from decodelens.engine.comparison import run_decoders
 
     try:
-        yield from run_comparison(request, media, stop, seconds - MARGIN)
+        yield from run_decoders(conversation, request, decoders, stop, seconds - MARGIN)
     except Exception as error:
         yield (InputError if isinstance(error, InputError) else RunFailed)(explain(error))
 
@@ -69,11 +75,17 @@ def through_zero_gpu() -> Execute:
 
     call = spaces.GPU(duration=lambda seconds, *_: seconds)(_in_worker)
 
-    def execute(request: "Request", media: "Media", stop: "Flag") -> Iterator[Event]:
+    def execute(
+        conversation: "Conversation",
+        request: "Request",
+        decoders: "list[DecoderSpec]",
+        stop: "Flag",
+    ) -> Iterator[Event]:
         failure = None
         try:
             # The seconds are worked out here alone: a reused worker has learned another pace.
-            for event in call(gpu_seconds(request, media), request, media, stop):
+            work = (conversation, request, decoders)
+            for event in call(gpu_seconds(*work), *work, stop):
                 if isinstance(event, InputError):
                     failure = event  # Raised after the end, so that the GPU is given back.
                 else:

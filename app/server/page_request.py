@@ -1,6 +1,7 @@
 """What a visitor asks for, checked on the server and then run in its turn."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -8,10 +9,10 @@ from pydantic import BaseModel, ValidationError
 from app.server import uploads
 from app.server.callers import Caller
 from app.server.context import ServerContext
-from decodelens.backend.loading.hub import display_name
 from decodelens.backend.loading.pool import is_loaded
+from decodelens.conversation import Conversation, check_prompt
 from decodelens.engine.eta import TimeEstimator
-from decodelens.engine.request import Request, check_media, make_request
+from decodelens.engine.request import Request, check_media, make_request, plan
 from decodelens.errors import InputError, Interrupted, first_problem
 from decodelens.events import Event, Status
 
@@ -33,7 +34,7 @@ class PageRequest(BaseModel):
     frames: Any = None
     detail: Any = None
     # For a what-if: the tokens to start from, and what the original run was made with.
-    forced: Any = None
+    forced: list[int] | None = None
     sha256: str = ""
     file_name: str = ""
     processor: str | None = None
@@ -52,9 +53,7 @@ def to_request(context: ServerContext, page_request: PageRequest) -> Request:
     if context.hosted and (page_request.processor or page_request.template):
         raise InputError("This server uses each model's own processor and prompt template.")
     request = make_request(
-        **page_request.model_dump(
-            include=REQUEST_FIELDS | {"prompt", "forced", "processor", "template"}
-        ),
+        **page_request.model_dump(include=REQUEST_FIELDS | {"processor", "template"}),
         models=context.models_for(page_request.models),
     )
     context.check(request)
@@ -62,10 +61,10 @@ def to_request(context: ServerContext, page_request: PageRequest) -> Request:
 
 
 def estimate(context: ServerContext, page_request: PageRequest) -> dict[str, Any]:
-    request = to_request(context, page_request.model_copy(update={"prompt": "?"}))
+    request = to_request(context, page_request)
     return {
         "seconds": TimeEstimator(request, max(page_request.pictures, 1)).total(),
-        "to_load": [display_name(model) for model in request.models if not is_loaded(model)],
+        "to_load": [model.name for model in request.models if not is_loaded(model.source)],
         "waiting": len(context.queue),
     }
 
@@ -82,6 +81,8 @@ def run_page_request(
     elif page_request.sha256 and not page_request.file:
         raise InputError(original)
     path, request = uploads.find(page_request.file), to_request(context, page_request)
+    check_prompt(page_request.prompt)
+    decoders = [replace(each, forced=tuple(page_request.forced or ())) for each in plan(request)]
     with context.queue.join(caller, page_request.id) as stop_flag, uploads.holding(path):
         yield Status(message="Reading the file")
         media = uploads.decode(path, request.frames)
@@ -89,7 +90,7 @@ def run_page_request(
             raise InputError(
                 f"{media.name} is not the file that this run was made from. {original}"
             )
-        check_media(request, media)
+        check_media(decoders, Conversation.about([media], page_request.prompt))
         waited = False
         try:
             for status in context.queue.wait(stop_flag):
@@ -100,4 +101,6 @@ def run_page_request(
         except Interrupted:
             return
         media = uploads.decode(path, request.frames) if waited else media
-        yield from context.execute(request, media, stop_flag)
+        conversation = Conversation.about([media], page_request.prompt)
+        del media  # It may be far larger than what the conversation keeps.
+        yield from context.execute(conversation, request, decoders, stop_flag)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from PIL import Image
 from torch import Tensor
 
 from decodelens.backend.runtime.vocabulary import Vocabulary
@@ -29,17 +30,32 @@ class View:
 
     noise: int | None = None  # A step of VCD's diffusion schedule, 0 to 999.
     crop: tuple[float, float, float, float] | None = None  # Left, top, right, bottom, 0 to 1.
-    prefix: str = ""  # Put before the question.
+    prefix: str = ""  # Put before the last question.
     policy: AttentionPolicy | None = None
     watch: Watch = "none"  # The layers whose attention `Rows.attention` holds.
     text: str | None = None  # Ask this, with no picture, in place of the input.
+    # Shown in place of `Task.frames`. An empty list leaves the conversation with no picture.
+    pictures: Sequence[Image.Image] | Image.Image | None = None
+    layers: Sequence[int] = ()  # For `Rows.layer_logits`: 0 is the embeddings, n follows layer n.
 
 
 class Rows(Protocol):
     """Streams of one model that advance together."""
 
-    logits: Tensor  # [rows, vocabulary], float32: the next token.
-    hidden: Tensor  # [rows, width]: the last-layer state that gave those logits.
+    @property
+    def logits(self) -> Tensor:
+        """[rows, vocabulary], float32: the next token."""
+
+    @property
+    def hidden(self) -> Tensor:
+        """[rows, width]: the last-layer state that gave those logits."""
+
+    @property
+    def tokens(self) -> list[list[int]]:
+        """What each row has been fed since its prompt."""
+
+    def layer_logits(self, normalize: bool = True) -> Tensor:
+        """[rows, the view's layers, vocabulary], through the final norm if `normalize`."""
 
     @property
     def attention(self) -> Tensor:
@@ -50,7 +66,7 @@ class Rows(Protocol):
         """[rows, prompt length]: which keys are image tokens. Short prompts are padded left."""
 
     def step(self, tokens: Sequence[int]) -> None:
-        """Feed one token to each row."""
+        """Feed one token to each row. The pass may wait until its result is read."""
 
     def select(self, rows: Sequence[int]) -> None:
         """Keep these rows in this order. Repeating one forks it; leaving one out drops it."""
@@ -63,13 +79,17 @@ class Rows(Protocol):
 
 
 class Model(Protocol):
-    """A model with the user's media and question in front of it."""
+    """A model with the user's conversation in front of it."""
 
     @property
     def name(self) -> str: ...
 
     @property
     def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def depth(self) -> int:
+        """The number of decoder layers."""
 
     def prefill(self, *views: View) -> Rows:
         """One row for each view, ready to give the answer's first token."""
@@ -81,10 +101,11 @@ class Model(Protocol):
         """[tokens, width]: input embeddings."""
 
     def image_features(self) -> Tensor:
-        """[image tokens, width]: the picture as the decoder receives it."""
+        """[image tokens, width]: the pictures as the decoder receives it."""
 
     def image_layout(self) -> Tensor | None:
-        """[image tokens, 2]: each one's x and y in the picture, 0 to 1, NaN where it has none.
+        """[image tokens, 2]: each one's x and y in its picture, 0 to 1.
 
+        NaN where it has none, and on the tiles that repeat an overview.
         None if the model's image tokens have no place in the picture.
         """

@@ -71,7 +71,7 @@ def _floor(setup: Setup) -> dict[str, float]:
     device = setup.baseline[0].device
     with pool.Lease(device) as lease:
         loaded = [lease.checkpoint(model) for model in setup.models]
-    read = [weight_bytes(c.decoder.layers) + weight_bytes(c.head) for c in loaded]
+    read = [weight_bytes(c.runner.decoder.layers) + weight_bytes(c.runner.head) for c in loaded]
     speed = machine.bandwidth(device)
     return {
         "gigabytes_a_second": speed / 1e9,

@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import median
 from typing import Any, Self
 
 from decodelens.backend.loading import pool
-from decodelens.engine.comparison import run_comparison
-from decodelens.engine.request import make_request
+from decodelens.conversation import Conversation
+from decodelens.engine.comparison import run_decoders
+from decodelens.engine.request import make_request, plan
 from decodelens.errors import InputError
 from decodelens.events import Done, Edit
 from decodelens.media import Media
@@ -49,13 +50,13 @@ class Product:
         self, prompt: str, methods: str, models: Sequence[str], cold: bool = True, **more: Any
     ) -> Timed:
         """`cold` forgets the image first."""
-        request = make_request(
-            prompt=prompt, methods=methods, models=models, **self.options, **more
-        )
+        forced = tuple(more.pop("forced", ()))
+        request = make_request(methods=methods, models=models, **self.options, **more)
+        decoders = [replace(decoder, forced=forced) for decoder in plan(request)]
         if cold:
             pool.forget_inputs()
         timed = Timed()
-        for event in run_comparison(request, self.media):
+        for event in run_decoders(Conversation.about([self.media], prompt), request, decoders):
             if isinstance(event, Edit):
                 timed.stamps.append(time.perf_counter())
                 timed.sizes.append(len(event.model_dump_json()))

@@ -1,21 +1,19 @@
-"""One comparison, from a checked request and decoded media to its last event."""
+"""Decoders on one conversation, from a checked request to the last event."""
 
+import math
 import threading
 import time
 from collections.abc import Generator
-from datetime import UTC, datetime
-from pathlib import Path
 
-import torch
-import transformers
-
-import decodelens
 from decodelens.backend.loading import pool
 from decodelens.backend.loading.device import pick_device
-from decodelens.backend.loading.hub import display_name
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
+from decodelens.backend.runtime.cost import CostMeter, Flag
+from decodelens.backend.runtime.ensemble import joint_vocabulary
 from decodelens.backend.runtime.feature_cache import FeatureDiskCache
-from decodelens.backend.runtime.prefill_cache import CostMeter, Flag
+from decodelens.conversation import Conversation
+from decodelens.engine import working_memory
+from decodelens.engine.blank_run import blank_run
 from decodelens.engine.eta import TimeEstimator
 from decodelens.engine.generation import Generation
 from decodelens.engine.preparing import Loaded, load_with_progress
@@ -23,43 +21,54 @@ from decodelens.engine.request import DecoderSpec, Request, check_media, plan
 from decodelens.engine.scheduler import StopOrDeadline, take_turns
 from decodelens.errors import InputError, Interrupted
 from decodelens.events import Done, Event, Saw, Started, fold
-from decodelens.media import Media
-from decodelens.media.pictures import describe
 from decodelens.methods.common.base import Task
-from decodelens.trace import ModelInfo, Result, Run
+from decodelens.trace import ModelInfo
+
+NO_PICTURE = "There is no picture, so the part of this method that uses one does nothing."
 
 
-def run_comparison(
-    request: Request, media: Media, stop: Flag | None = None, deadline: float | None = None
+def run_decoders(
+    conversation: Conversation,
+    request: Request,
+    decoders: list[DecoderSpec] | None = None,
+    stop: Flag | None = None,
+    deadline: float | None = None,
+    *,
+    cpu_memory: float = math.inf,
+    feature_cache: FeatureDiskCache | None = None,
 ) -> Generator[Event, None, None]:
-    """Ends with `Done`, also when stopped or out of time. `deadline` is in seconds of decoding."""
-    check_media(request, media)
-    stop = stop or threading.Event()
-    run = _blank_run(request, media)
+    """Ends with `Done`, also when stopped or out of time.
+
+    `deadline` is in seconds of decoding, and `cpu_memory` caps the working bytes on a CPU.
+    """
+    decoders, stop = decoders or plan(request), stop or threading.Event()
+    check_media(decoders, conversation)
+    run = blank_run(conversation, request, decoders)
     with pool.Lease(pick_device(request.device)) as lease:
         try:
-            loaded = yield from load_with_progress(request, lease, stop)
+            loaded = yield from load_with_progress(decoders, lease, stop)
         except Interrupted:
             for result in run.results:
                 result.finish = "cancelled"
             yield Done(run=run)
             return
         start, halt = time.perf_counter(), StopOrDeadline(stop, deadline)
-        run_input = RunInput(media, request.prompt, request.seed, run.detail, request.template)
-        run_input.feature_cache = (
-            FeatureDiskCache(Path(request.feature_folder)) if request.feature_folder else None
+        memory = min(
+            min(pool.working_memory(each), math.inf if each.device.type == "cuda" else cpu_memory)
+            for each in loaded.checkpoints.values()
         )
+        run_input = RunInput(conversation, request.seed, run.detail, feature_cache)
         generations = [
-            _generation(i, e, request, run_input, loaded) for i, e in enumerate(plan(request))
+            _generation(index, decoder, request, run_input, loaded, memory)
+            for index, decoder in enumerate(decoders)
         ]
         for generation, result in zip(generations, run.results, strict=True):
-            result.remark = (
-                generation.entry.method.check(generation.task, generation.entry.settings) or ""
-            )
+            result.remark = _remark(generation)
             generation.seconds, generation.meter.stop = generation.meter.prefill_seconds, halt
-        run.models = [checkpoint.info for checkpoint in loaded.checkpoints.values()]
+        run.models = _model_infos(loaded, conversation, request)
         yield Started(run=run.model_copy(deep=True))
-        for event in take_turns(generations, halt, TimeEstimator(request, len(media.frames))):
+        estimator = TimeEstimator(request, len(conversation.frames))
+        for event in take_turns(generations, halt, estimator, memory):
             views = [Saw(seen=seen) for seen in list(run_input.seen.values())[len(run.seen) :]]
             for each in (event, *views):
                 fold(run, each)
@@ -71,56 +80,55 @@ def run_comparison(
 
 
 def _generation(
-    index: int, entry: DecoderSpec, request: Request, run_input: RunInput, loaded: Loaded
+    index: int,
+    decoder: DecoderSpec,
+    request: Request,
+    run_input: RunInput,
+    loaded: Loaded,
+    memory: float,
 ) -> Generation:
-    meter = CostMeter()
-    readers = [BoundModel(loaded.checkpoints[model], run_input, meter) for model in entry.models]
-    for reader in readers:
-        reader.check_fits(request.max_new_tokens)
-        if not set(request.forced) <= reader.vocabulary.names.keys():
-            raise InputError(f"That token is not in the vocabulary of {reader.name}.")
+    conversation, meter = run_input.conversation, CostMeter(memory_limit=memory)
+    models = [
+        BoundModel(loaded.checkpoints[spec], run_input, meter, spec.template, spec.system)
+        for spec in decoder.models
+    ]
+    if decoder.method.stepwise:  # Every member is fed the same ids.
+        joint_vocabulary(models)
+    working_memory.check_pixels(conversation, meter)
+    for model in models:
+        model.check_fits(request.max_new_tokens)
+    if not set(decoder.forced) <= models[0].vocabulary.names.keys():
+        raise InputError(f"That token is not in the vocabulary of {models[0].name}.")
+    needed = working_memory.estimate(decoder, models, request.max_new_tokens)
+    traced = request.recording == "trace"
     task = Task(
-        readers,
-        request.prompt,
+        models,
+        conversation.question,
         request.max_new_tokens,
         request.seed,
-        run_input.media.frames,
-        request.forced,
+        conversation.frames,
+        decoder.forced,
         loaded.aux_models,
+        trace=traced or decoder.method.plugin,  # A plug-in may read the steps that it yields.
+        max_rows=needed.max_rows,
     )
-    return Generation(index, entry, task, meter)
+    return Generation(index, decoder, task, meter, traced, needed.bytes)
 
 
-def _blank_run(request: Request, media: Media) -> Run:
-    return Run(
-        prompt=request.prompt,
-        seed=request.seed,
-        preset=request.preset,
-        max_new_tokens=request.max_new_tokens,
-        frames=request.frames,
-        detail=request.resolved_detail(),
-        processor=request.processor and display_name(request.processor),
-        template=request.template,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        versions={
-            "decodelens": decodelens.__version__,
-            "torch": str(torch.__version__),
-            "transformers": transformers.__version__,
-        },
-        media=describe(media),
-        models=[ModelInfo(id=display_name(model)) for model in request.models],
-        results=[blank_result(entry) for entry in plan(request)],
-    )
+def _remark(generation: Generation) -> str:
+    method, task = generation.decoder.method, generation.task
+    remarks = [method.check(task, generation.decoder.settings)]
+    remarks.append(NO_PICTURE if method.uses_picture and not task.frames else None)
+    return " ".join(filter(None, remarks))
 
 
-def blank_result(entry: DecoderSpec) -> Result:
-    folders = {spec.source: display_name(spec.source) for spec in entry.settings.aux_models()}
-    values = entry.settings.model_dump(mode="json")
-    return Result(
-        method=entry.method.name,
-        title=entry.label or entry.method.title,
-        models=[display_name(model) for model in entry.models],
-        settings={k: folders.get(v, v) if isinstance(v, str) else v for k, v in values.items()},
-        changed=list(entry.changed),
-        stepwise=entry.method.stepwise,
-    )
+def _model_infos(loaded: Loaded, conversation: Conversation, request: Request) -> list[ModelInfo]:
+    return [
+        checkpoint.info.model_copy(
+            update={
+                "video": checkpoint.family.video_path(conversation),
+                "template": None if request.template else spec.template,
+            }
+        )
+        for spec, checkpoint in loaded.checkpoints.items()
+    ]

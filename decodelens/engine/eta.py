@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from decodelens.backend.loading.device import pick_device
-from decodelens.backend.loading.hub import display_name
+from decodelens.backend.loading.spec import ModelSpec
 from decodelens.engine.generation import Generation
 from decodelens.engine.request import DecoderSpec, Request, plan
+from decodelens.methods.common.base import Effort
 
 TILES_AT_HIGH_DETAIL = 13
 FREE_ROWS = 4  # So few rows cost what one does: the step is bound by reading weights.
@@ -26,51 +27,57 @@ class TimeEstimator:
     def __init__(self, request: Request, frames: int) -> None:
         self.request, self.device = request, pick_device(request.device).type
         tiled = request.resolved_detail() == "high" and frames == 1
-        self.pictures = TILES_AT_HIGH_DETAIL if tiled else frames
+        self.pictures = TILES_AT_HIGH_DETAIL if tiled else max(frames, 1)
 
-    def total(self) -> float:
+    def total(self, decoders: list[DecoderSpec] | None = None) -> float:
         """Seconds if every answer runs to its limits. Models are taken to be loaded."""
-        entries = plan(self.request)
-        decoding = sum(self._turn(entry) * self._turns(entry) for entry in entries)
-        return self._reading(entries, []) + decoding
+        decoders = decoders or plan(self.request)
+        decoding = sum(self._turn(decoder) * self._turns(decoder) for decoder in decoders)
+        return self._reading(decoders, []) + decoding
 
     def left(self, generations: list[Generation]) -> float:
-        begun = [generation.entry for generation in generations if generation.turns]
+        begun = [generation.decoder for generation in generations if generation.turns]
         waiting = [generation for generation in generations if generation.finish is None]
-        seconds = self._reading([generation.entry for generation in waiting], begun)
+        seconds = self._reading([generation.decoder for generation in waiting], begun)
         for generation in waiting:
-            turn = _timed_turn(generation) or self._turn(generation.entry)
-            seconds += turn * max(self._turns(generation.entry) - generation.turns, 1)
+            turn = _timed_turn(generation) or self._turn(generation.decoder)
+            seconds += turn * max(self._turns(generation.decoder) - generation.turns, 1)
         return seconds
 
     def learn(self, generation: Generation) -> None:
-        """From single-stream jobs only, whose time belongs to one model and one row."""
-        if len(generation.entry.models) > 1 or generation.entry.settings.effort() != (1, 1, 1):
+        """From single-stream generations only, whose time belongs to one model and one row."""
+        if (
+            len(generation.decoder.models) > 1
+            or generation.decoder.settings.effort() != Effort()
+            or generation.decoder.method.plugin
+        ):
             return
-        old = self._step_times(generation.entry.models[0])
+        old = self._step_times(generation.decoder.models[0])
         fresh = generation.meter.borrowed_seconds < generation.meter.prefill_seconds / 10
         picture = generation.meter.prefill_seconds / self.pictures if fresh else old.picture
         new = StepTimes(
             (old.picture + picture) / 2, (old.step + (_timed_turn(generation) or old.step)) / 2
         )
-        _measured[display_name(generation.entry.models[0]), self.device] = new
+        _measured[generation.decoder.models[0].name, self.device] = new
 
-    def _step_times(self, model: str) -> StepTimes:
-        return _measured.get((display_name(model), self.device), PRIORS[self.device])
+    def _step_times(self, model: ModelSpec) -> StepTimes:
+        return _measured.get((model.name, self.device), PRIORS[self.device])
 
-    def _turns(self, entry: DecoderSpec) -> int:
-        return self.request.max_new_tokens * entry.settings.effort().passes
+    def _turns(self, decoder: DecoderSpec) -> int:
+        return self.request.max_new_tokens * decoder.settings.effort().passes
 
-    def _turn(self, entry: DecoderSpec) -> float:
-        crowding = 1 if self.device == "cuda" else max(entry.settings.effort().rows / FREE_ROWS, 1)
-        return float(sum(self._step_times(model).step for model in entry.models) * crowding**0.8)
+    def _turn(self, decoder: DecoderSpec) -> float:
+        crowding = (
+            1 if self.device == "cuda" else max(decoder.settings.effort().rows / FREE_ROWS, 1)
+        )
+        return float(sum(self._step_times(model).step for model in decoder.models) * crowding**0.8)
 
-    def _reading(self, entries: list[DecoderSpec], begun: list[DecoderSpec]) -> float:
-        def views(among: list[DecoderSpec], model: str) -> int:
+    def _reading(self, decoders: list[DecoderSpec], begun: list[DecoderSpec]) -> float:
+        def views(among: list[DecoderSpec], model: ModelSpec) -> int:
             return max((e.settings.effort().views for e in among if model in e.models), default=0)
 
         return self.pictures * sum(
-            self._step_times(model).picture * max(views(entries, model) - views(begun, model), 0)
+            self._step_times(model).picture * max(views(decoders, model) - views(begun, model), 0)
             for model in self.request.models
         )
 

@@ -1,4 +1,4 @@
-"""One method at work: its outputs become events, and its time and tokens a cost."""
+"""One decoder at work, the unit of every run. Its outputs become events and a cost."""
 
 import logging
 import time
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from decodelens.backend.runtime.prefill_cache import CostMeter
+from decodelens.backend.runtime.cost import CostMeter
 from decodelens.engine.request import DecoderSpec
 from decodelens.errors import InputError, Interrupted, explain
 from decodelens.events import Edit, Event, Finished, RoundEnded
@@ -17,12 +17,22 @@ log = logging.getLogger("decodelens")
 
 
 class Generation:
-    def __init__(self, index: int, entry: DecoderSpec, task: Task, meter: CostMeter) -> None:
-        self.index, self.entry, self.task, self.meter = index, entry, task, meter
+    def __init__(
+        self,
+        index: int,
+        decoder: DecoderSpec,
+        task: Task,
+        meter: CostMeter,
+        traced: bool,
+        memory: int,
+    ) -> None:
+        self.index, self.decoder, self.task, self.meter = index, decoder, task, meter
         self.seconds = 0.0
+        self.memory = memory  # Bytes that it may hold from its first turn to its last.
         self.turns = 0
         self.note = ""
         self.finish: Finish | None = None
+        self._traced = traced
         self._outputs: Iterator[Output] | None = None
         self._generated = 0
         self._tokens: list[int] = []
@@ -38,7 +48,7 @@ class Generation:
         )
 
     def advance(self) -> Event | None:
-        """Run the method to its next output. Its failure ends this job and no other."""
+        """Run the method to its next output. Its failure ends this generation and no other."""
         try:
             output = self._next()
             if output is None:
@@ -49,8 +59,8 @@ class Generation:
             return None  # The scheduler sees the same flag, and knows which finish it means.
         except Exception as error:
             if not isinstance(error, InputError):
-                log.info("%s failed", self.entry.method.name, exc_info=True)
-            return self.end("error", explain(error))
+                log.info("%s failed", self.decoder.method.name, exc_info=True)
+            return self.end("error", explain(error, self.decoder.method.plugin))
 
     def end(self, finish: Finish, error: str = "") -> Finished:
         self.finish, self._outputs = finish, iter(())  # Lets go of the method's caches.
@@ -62,7 +72,7 @@ class Generation:
         start = time.perf_counter()
         try:
             if self._outputs is None:
-                self._outputs = iter(self.entry.method.decode(self.task, self.entry.settings))
+                self._outputs = iter(self.decoder.method.decode(self.task, self.decoder.settings))
             return next(self._outputs, None)
         finally:
             self.seconds += time.perf_counter() - start
@@ -94,5 +104,5 @@ class Generation:
     def _edit(self, keep: int, tokens: list[int], steps: Sequence[Step]) -> Edit:
         self._tokens[keep:], self._steps[keep:] = tokens, steps
         self._pieces = self.task.model.vocabulary.pieces(self._tokens, self._pieces[:keep])
-        pieces = self._pieces[keep:]
+        pieces, steps = self._pieces[keep:], steps if self._traced else ()
         return Edit(index=self.index, keep=keep, token_ids=tokens, pieces=pieces, steps=list(steps))

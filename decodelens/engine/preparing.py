@@ -3,35 +3,33 @@
 import queue
 import threading
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from decodelens.backend.loading import pool
 from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec
+from decodelens.backend.loading.spec import ModelSpec
 from decodelens.backend.runtime.checkpoint import Checkpoint
-from decodelens.backend.runtime.prefill_cache import Flag
-from decodelens.engine.request import Request, plan
+from decodelens.backend.runtime.cost import Flag
+from decodelens.engine.request import DecoderSpec
 from decodelens.errors import Interrupted
 from decodelens.events import Status
 
 
 @dataclass
 class Loaded:
-    checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
-    aux_models: dict[AuxModelSpec, AuxModel] = field(default_factory=dict)
+    checkpoints: dict[ModelSpec, Checkpoint]
+    aux_models: dict[AuxModelSpec, AuxModel]
 
 
-def load(request: Request, lease: pool.Lease) -> Loaded:
-    entries = plan(request)
-    used = dict.fromkeys(model for entry in entries for model in entry.models)
-    aux_models = dict.fromkeys(spec for entry in entries for spec in entry.settings.aux_models())
-    return Loaded(
-        {model: lease.checkpoint(model, request.processor) for model in used},
-        {spec: lease.aux_model(spec) for spec in aux_models},
-    )
+def load(decoders: list[DecoderSpec], lease: pool.Lease) -> Loaded:
+    models = list(dict.fromkeys(model for each in decoders for model in each.models))
+    others = list(dict.fromkeys(spec for each in decoders for spec in each.settings.aux_models()))
+    values = iter(lease.load([*models, *others]))
+    return Loaded({spec: next(values) for spec in models}, {spec: next(values) for spec in others})
 
 
 def load_with_progress(
-    request: Request, lease: pool.Lease, stop: Flag
+    decoders: list[DecoderSpec], lease: pool.Lease, stop: Flag
 ) -> Generator[Status, None, Loaded]:
     """Raises `Interrupted` soon after `stop` is set. A download then resumes on the next try."""
     messages: queue.SimpleQueue[Status | Loaded | BaseException] = queue.SimpleQueue()
@@ -42,16 +40,19 @@ def load_with_progress(
             raise Interrupted
         messages.put(Status(message=message, fraction=fraction))
 
+    # The thread has a lease of its own, and gives it up even if nobody is waiting any more.
+    own = pool.Lease(lease.device, report)
+
     def work() -> None:
-        # A lease of its own, which it gives up itself even if nobody is waiting any more.
-        with pool.Lease(lease.device, report) as own:
+        with own:
             try:
-                messages.put(load(request, own))
+                messages.put(load(decoders, own))
             except BaseException as error:
                 messages.put(error)
             abandoned.wait()
 
-    threading.Thread(target=work, daemon=True).start()
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
     try:
         while not stop.is_set():
             try:
@@ -61,7 +62,10 @@ def load_with_progress(
             if isinstance(message, BaseException):
                 raise message
             if isinstance(message, Loaded):
-                return load(request, lease)
+                lease.take_over(own)
+                abandoned.set()
+                thread.join()  # So that `unload` right after the run finds the models idle.
+                return message
             yield message
         raise Interrupted
     finally:

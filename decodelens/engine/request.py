@@ -1,41 +1,31 @@
-"""Everything that decides a comparison's outcome, checked before any model loads."""
+"""How a conversation is to be answered, checked before any model loads."""
 
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from decodelens import lineups
 from decodelens.backend.loading.device import pick_device
-from decodelens.backend.loading.hub import display_name
+from decodelens.backend.loading.hub import display_name, local_folder
+from decodelens.backend.loading.spec import ModelSpec
+from decodelens.conversation import Conversation
 from decodelens.errors import InputError, first_problem
 from decodelens.limits import limit
-from decodelens.media import Media
-from decodelens.methods import find_method, make_settings
 from decodelens.methods.common.base import Method, Settings
+from decodelens.methods.common.registry import find_method, make_settings
 from decodelens.trace import Detail
 
 DEFAULT_METHODS = ("greedy", "ated", "camd")
-DEFAULT_MODELS = (
-    "HuggingFaceTB/SmolVLM-500M-Instruct",
-    "HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
-)
-
-
-class Variant(BaseModel):
-    """A method under settings of its own, so that one run can hold it more than once."""
-
-    label: str
-    method: str
-    preset: str
-    settings: dict[str, Any] = {}
 
 
 class Request(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    prompt: str
+    models: tuple[ModelSpec, ...]
     methods: tuple[str, ...] = DEFAULT_METHODS
-    models: tuple[str, ...] = DEFAULT_MODELS
     max_new_tokens: int = 64
     preset: str = "paper"
     seed: int = Field(0, gt=-(2**53), lt=2**53)  # What a browser can hold exactly.
@@ -43,16 +33,22 @@ class Request(BaseModel):
     frames: int = 4
     detail: Detail | None = None
     device: str | None = None
-    processor: str | None = None
-    template: str | None = None
-    # For a what-if: the answer's first tokens.
-    forced: tuple[int, ...] = ()
-    # For an evaluation.
-    variants: tuple[Variant, ...] = ()
-    feature_folder: str | None = None
+    recording: Literal["text", "trace"] = "trace"  # Only a trace has a step for each token.
+
+    @property
+    def template(self) -> str | None:
+        """The one that all models share, if they do."""
+        templates = {model.template for model in self.models}
+        return templates.pop() if len(templates) == 1 else None
+
+    @property
+    def processor(self) -> str | None:
+        return self.models[0].processor
 
     def resolved_detail(self) -> Detail:
-        return self.detail or ("high" if pick_device(self.device).type == "cuda" else "low")
+        loaded = self.models[0].loaded
+        device = loaded[0].device if loaded else pick_device(self.device)
+        return self.detail or ("high" if device.type == "cuda" else "low")
 
 
 @dataclass(frozen=True)
@@ -61,40 +57,45 @@ class DecoderSpec:
 
     method: Method
     settings: Settings
-    models: tuple[str, ...]
+    models: tuple[ModelSpec, ...]
+    changed: tuple[str, ...] = ()  # The settings that were not left to the preset.
     label: str = ""
-    changed: tuple[str, ...] = ()
+    forced: tuple[int, ...] = ()  # A what-if starts with these tokens.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By the method's name: a plug-in's functions and classes may not be picklable."""
+        own = vars(self) | {"method": self.method.name, "settings": dict(self.settings)}
+        return _unpickle_decoder, (own,)
 
 
-def make_request(**fields: Any) -> Request:
+def _unpickle_decoder(fields: dict[str, Any]) -> DecoderSpec:
+    method = find_method(fields["method"])
+    settings = method.settings.model_construct(**fields["settings"])
+    fields.update(method=method, settings=settings)
+    return DecoderSpec(**fields)
+
+
+def make_request(
+    models: Any = None, processor: Any = None, template: Any = None, **fields: Any
+) -> Request:
     """Fields that are None take their defaults."""
     given = {name: value for name, value in fields.items() if value is not None}
-    for name in ("methods", "models"):
-        if isinstance(given.get(name), str):
-            given[name] = given[name].split(",")
-        if isinstance(given.get(name), list | tuple):
-            names = (str(item).strip() for item in given[name])
-            given[name] = tuple(dict.fromkeys(item for item in names if item))
-    _check_prompt(given.setdefault("prompt", ""))
+    if isinstance(given.get("methods"), str):
+        given["methods"] = given["methods"].split(",")
+    if isinstance(given.get("methods"), list | tuple):
+        names = (str(name).strip() for name in given["methods"])
+        given["methods"] = tuple(dict.fromkeys(name for name in names if name))
     try:
-        request = Request.model_validate(given)
+        request = Request.model_validate(given | {"models": _specs(models, processor, template)})
     except ValidationError as error:
         raise InputError(f"{first_problem(error)}.") from error
-    if not request.methods and not request.variants:
+    if not request.methods:
         raise InputError("Choose at least one method.")
-    if not request.models:
-        raise InputError("Choose at least one model.")
-    if len({display_name(model) for model in request.models}) < len(request.models):
-        raise InputError("Two of the model folders have the same name; rename one.")
     for name, what in (("new_tokens", request.max_new_tokens), ("frames", request.frames)):
         if not 1 <= what <= limit(name):
             raise InputError(
                 f"The number of {name.replace('_', ' ')} must be from 1 to {limit(name)}."
             )
-    if request.template is not None and not all(
-        s in request.template for s in ("{prompt}", "{media}")
-    ):
-        raise InputError("A prompt template needs {prompt}, and {media} where the picture goes.")
     for name, changes in request.settings.items():
         make_settings(name, request.preset, changes)
     plan(request)
@@ -102,38 +103,90 @@ def make_request(**fields: Any) -> Request:
     return request
 
 
-def _check_prompt(prompt: object) -> None:
-    if not isinstance(prompt, str) or not prompt.strip():
-        raise InputError("Type a question first: the prompt is empty.")
-    if len(prompt) > (most := limit("prompt_characters")):
-        raise InputError(f"The prompt has {len(prompt):,} characters; the limit is {most:,}.")
-    if any("\ud800" <= character <= "\udfff" for character in prompt):
-        raise InputError("The prompt holds bytes that are not valid text.")
-
-
 def plan(request: Request) -> list[DecoderSpec]:
-    entries = []
-    plain = [Variant(label="", method=name, preset=request.preset) for name in request.methods]
-    for variant in (*plain, *request.variants):
-        method = find_method(variant.method)
-        changes = request.settings.get(method.name, {}) | variant.settings
-        settings = make_settings(method.name, variant.preset, changes)
-        if variant.preset != request.preset:  # The record names the run's preset alone.
-            usual = make_settings(method.name, request.preset, {})
-            changes = {k: v for k, v in settings if v != getattr(usual, k)} | changes
-        groups: dict[str, list[tuple[str, ...]]] = {
-            "first": [request.models[:1]],
-            "each": [(model,) for model in request.models],
-            "all": [request.models],
-        }
-        entries += [
-            DecoderSpec(method, settings, each, variant.label, tuple(changes))
-            for each in groups[method.models]
-        ]
-    return entries
+    return [decoder for name in request.methods for decoder in decoders_for(request, name)]
 
 
-def check_media(request: Request, media: Media) -> None:
-    for method in (entry.method for entry in plan(request)):
-        if media.kind == "video" and not method.video:
+def decoders_for(
+    request: Request, name: str, preset: str | None = None, more: Mapping[str, Any] | None = None
+) -> list[DecoderSpec]:
+    """One, or one for each model. `preset` and `more` override the request's settings."""
+    method, changes = find_method(name), request.settings.get(name, {}) | dict(more or {})
+    settings = make_settings(name, preset or request.preset, changes)
+    if preset not in (None, request.preset):  # The record names the run's preset alone.
+        usual = make_settings(name, request.preset, {})
+        changes = {k: v for k, v in settings if v != getattr(usual, k)} | changes
+    groups: dict[str, list[tuple[ModelSpec, ...]]] = {
+        "first": [request.models[:1]],
+        "each": [(model,) for model in request.models],
+        "all": [request.models],
+    }
+    return [DecoderSpec(method, settings, each, tuple(changes)) for each in groups[method.models]]
+
+
+def check_media(decoders: list[DecoderSpec], conversation: Conversation) -> None:
+    for method in (decoder.method for decoder in decoders):
+        if not method.video and any(media.kind == "video" for media in conversation.media):
             raise InputError(f"{method.title} works on images only; leave it out for a video.")
+
+
+def _specs(models: Any, processor: Any, template: Any) -> list[ModelSpec]:
+    members = _members(lineups.LINEUPS[lineups.DEFAULT] if models is None else models)
+    if not members:
+        raise InputError("Choose at least one model.")
+    if not isinstance(processor, str | os.PathLike | None):
+        raise InputError("A processor is a Hub id or a folder; a loaded one goes with its model.")
+    processor, specs = processor and os.fspath(processor), []
+    for member, own in zip(members, _templates(template, len(members)), strict=True):
+        if isinstance(member, ModelSpec):
+            specs.append(member)
+        elif isinstance(member, str):
+            specs.append(ModelSpec.named(member, processor, own))
+        else:
+            known = str(getattr(member[0], "name_or_path", "") or type(member[0]).__name__)
+            name, twins = display_name(known), 1
+            while any(spec.name == name for spec in specs) or name in members:
+                twins += 1
+                name = f"{display_name(known)}-{twins}"
+            specs.append(ModelSpec(name, name, template=own, loaded=member))
+    if len({spec.name for spec in specs}) < len(specs):
+        raise InputError("Two of the model folders have the same name; rename one.")
+    return specs
+
+
+def _members(models: Any) -> list[Any]:
+    """Sources, specs and loaded pairs. A folder goes before a line-up of the same name."""
+    if isinstance(models, str):
+        models = models.split(",")
+    elif _is_pair(models) or not isinstance(models, Iterable):
+        models = [models]
+    members: list[Any] = []
+    for model in models:
+        if _is_pair(model):
+            members.append(tuple(model))
+        elif isinstance(model, ModelSpec):
+            members.append(model)
+        elif not isinstance(model, str | os.PathLike):
+            raise InputError("A model is a Hub id, a folder, a line-up or a (model, processor).")
+        elif name := str(model).strip():
+            named = (name,) if local_folder(name) else lineups.LINEUPS.get(name, (name,))
+            members += [source for source in named if source not in members]
+    return members
+
+
+def _is_pair(model: Any) -> bool:
+    return isinstance(model, list | tuple) and len(model) == 2 and hasattr(model[0], "config")
+
+
+def _templates(template: Any, count: int) -> list[str | None]:
+    """One for all models, or one for each, where an empty one is the model's own."""
+    several = isinstance(template, list | tuple)
+    templates = [each or None for each in template] if several else [template] * count
+    if len(templates) != count:
+        raise InputError(f"Give one template, or one for each of the {count} models.")
+    for each in (each for each in templates if each is not None):
+        if not isinstance(each, str) or "{prompt}" not in each or "{media}" not in each:
+            raise InputError(
+                "A prompt template needs {prompt}, and {media} where the picture goes."
+            )
+    return templates

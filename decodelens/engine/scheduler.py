@@ -3,13 +3,14 @@
 import math
 import time
 from collections.abc import Iterator
+from itertools import accumulate
 
-from decodelens.backend.runtime.prefill_cache import Flag
+from decodelens.backend.runtime.cost import Flag
 from decodelens.engine.eta import TimeEstimator
 from decodelens.engine.generation import Generation
 from decodelens.events import Event, Progress
 
-AT_ONCE = 4  # Each job in progress holds its key-value caches.
+AT_ONCE = 4  # Each generation in progress holds its key-value caches.
 REPORT_EVERY = 0.4
 
 
@@ -24,22 +25,22 @@ class StopOrDeadline:
         return self.stop.is_set() or time.monotonic() >= self._end
 
 
-def next_generation(waiting: list[Generation], share: float) -> Generation:
+def next_generation(waiting: list[Generation], share: float, memory: float) -> Generation:
     """The first answer runs ahead, so that there is something to read after one vision pass.
 
-    Then the job that has had least time goes. Under a deadline the first gets only its `share`
-    of the seconds ahead, and all others start at once, so that none starves.
+    Then the one that has had least time goes. Under a deadline the first gets only its `share`
+    of the seconds ahead, and all others start at once, so that none starves. Either way, no more
+    are in progress than `memory` holds.
     """
     if waiting[0].index == 0 and waiting[0].seconds < share:
         return waiting[0]
-    return min(
-        waiting if share < math.inf else waiting[:AT_ONCE],
-        key=lambda generation: generation.seconds,
-    )
+    admitted = waiting if share < math.inf else waiting[:AT_ONCE]
+    fitting = sum(total <= memory for total in accumulate(each.memory for each in admitted))
+    return min(admitted[: max(fitting, 1)], key=lambda generation: generation.seconds)
 
 
 def take_turns(
-    generations: list[Generation], halt: StopOrDeadline, estimator: TimeEstimator
+    generations: list[Generation], halt: StopOrDeadline, estimator: TimeEstimator, memory: float
 ) -> Iterator[Event]:
     reported = dict.fromkeys(range(len(generations)), -math.inf)
 
@@ -48,10 +49,8 @@ def take_turns(
         left = round(min(estimator.left(generations), halt.seconds), 1)
         return Progress(index=generation.index, note=note, cost=generation.cost, seconds_left=left)
 
-    while (
-        waiting := [generation for generation in generations if generation.finish is None]
-    ) and not halt.is_set():
-        generation = next_generation(waiting, halt.seconds / len(generations))
+    while (waiting := [each for each in generations if each.finish is None]) and not halt.is_set():
+        generation = next_generation(waiting, halt.seconds / len(generations), memory)
         if reported[generation.index] == -math.inf:
             yield progress(generation, "reading the input")
         if event := generation.advance():

@@ -14,6 +14,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
+from decodelens.backend.loading.hub import display_name
 from decodelens.errors import InputError, first_problem
 from decodelens.files import check_readable, check_writable, saving, write_atomically
 from decodelens.limits import limit
@@ -215,7 +216,8 @@ def _read_earlier(path: Path) -> Results | None:
 
 def _check_same(path: Path, old: Header, new: Header) -> None:
     before, now = (
-        {"kind": h.kind, **h.settings, "methods or settings": h.columns} for h in (old, new)
+        {"kind": h.kind, **h.settings, "methods or settings": _without_folders(h.columns)}
+        for h in (old, new)
     )
     for name, value in now.items():
         if before.get(name) != value:
@@ -223,3 +225,16 @@ def _check_same(path: Path, old: Header, new: Header) -> None:
                 f"{path.name} was begun with other {name.replace('_', ' ')}; "
                 "run it as before, or give another --out."
             )
+
+
+def _without_folders(columns: list[Column]) -> list[Any]:
+    """Version 0.1.0 kept a helper model's whole path in a variant's label, and where unused."""
+
+    def short(name: str, value: Any) -> Any:
+        names_a_model = name in ("embedder", "judge", "scorer") and isinstance(value, str)
+        return display_name(value) if names_a_model else value
+
+    return [
+        (column.method, column.models, {k: short(k, v) for k, v in column.settings.items()})
+        for column in columns
+    ]

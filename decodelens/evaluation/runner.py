@@ -13,7 +13,7 @@ from decodelens.engine.preparing import load_with_progress
 from decodelens.errors import InputError
 from decodelens.evaluation.readers.datasets import Item
 from decodelens.evaluation.results import Journal, Outcome
-from decodelens.evaluation.study import Study, failed
+from decodelens.evaluation.study import Study, blank_outcome
 from decodelens.events import Status
 from decodelens.files import file_hash
 from decodelens.media import Media, load_media
@@ -26,13 +26,14 @@ Executor = Callable[[Study, Iterable[Group]], Iterator[Outcome | Status]]
 def answer_group(study: Study, group: Group) -> Iterator[Outcome]:
     media, items = group
     for item in items:
-        yield failed(item, media) if isinstance(media, str) else study.answer(item, media)
+        yield blank_outcome(item, media) if isinstance(media, str) else study.answer(item, media)
 
 
 def locally(study: Study, groups: Iterable[Group]) -> Iterator[Outcome | Status]:
-    with Lease(pick_device(study.request.device)) as lease:
+    # Pinned, so that all items get the same weights though training overwrites the folder.
+    with Lease(pick_device(study.request.device), pin=True) as lease:
         # First, so that a model which cannot load ends the run and does not fail every item.
-        yield from load_with_progress(study.request, lease, threading.Event())
+        yield from load_with_progress(study.decoders(), lease, threading.Event())
         for group in groups:
             yield from answer_group(study, group)
 

@@ -2,15 +2,18 @@
 
 import hashlib
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 from typing import Any
 
 import decodelens
-from decodelens.backend.loading.hub import fingerprint, local_folder
-from decodelens.engine.comparison import blank_result, run_comparison
-from decodelens.engine.request import Request, Variant, make_request, plan
+from decodelens.backend.loading.hub import display_name, fingerprint, local_folder
+from decodelens.backend.runtime.feature_cache import FeatureDiskCache
+from decodelens.conversation import Conversation
+from decodelens.engine.blank_run import blank_result
+from decodelens.engine.comparison import run_decoders
+from decodelens.engine.request import DecoderSpec, Request, decoders_for, make_request, plan
 from decodelens.errors import InputError, explain
 from decodelens.evaluation.readers.datasets import Item
 from decodelens.evaluation.results import Column, Graded, Header, Kind, Outcome
@@ -19,6 +22,7 @@ from decodelens.evaluation.scorers.base import Grade
 from decodelens.events import Done
 from decodelens.media import Media
 from decodelens.media.pictures import thumbnail
+from decodelens.methods.common.registry import read_setting
 from decodelens.seeds import media_seed
 from decodelens.trace import Result, Run
 
@@ -29,31 +33,42 @@ SUFFIXES = {
 NEW_TOKENS = {"pope": 8, "mme": 8, "vqa": 16, "chair": 64, "unlabelled": 64}
 
 
-def read_variant(text: str, preset: str) -> Variant:
+def read_variant(request: Request, text: str) -> list[DecoderSpec]:
     """'ated alpha=0 weighting=uniform', or 'ated preset=tuned'."""
     try:
         method, *pairs = shlex.split(text)
         settings = {name: value for name, value in (pair.split("=", 1) for pair in pairs)}  # noqa: C416
     except ValueError as error:
         raise InputError(f"Write a variant as 'method name=value ...', not {text!r}.") from error
-    preset = settings.pop("preset", preset)
-    given = {name: None if value.lower() == "none" else value for name, value in settings.items()}
-    return Variant(label=" ".join(text.split()), method=method, preset=preset, settings=given)
+    preset = settings.pop("preset", None)
+    given = {name: read_setting(value) for name, value in settings.items()}
+    decoders, label = decoders_for(request, method, preset, given), " ".join(text.split())
+    for name in settings.keys() & set(decoders[0].settings._model_settings):
+        label = label.replace(settings[name], display_name(settings[name]))
+    return [replace(decoder, label=label) for decoder in decoders]
 
 
 @dataclass(frozen=True)
 class Study:
     kind: Kind
-    request: Request  # Its prompt and seed are replaced for each item.
+    request: Request  # Its seed is replaced for each item.
     suffix: str
     objects: chair.Objects | None = None
+    variants: tuple[str, ...] = ()
+    system: str | None = None
+    feature_cache: FeatureDiskCache | None = None
+
+    def decoders(self) -> list[DecoderSpec]:
+        """Made where they run, since a Ray worker has its own copy of a plug-in."""
+        more = (each for text in self.variants for each in read_variant(self.request, text))
+        return [*plan(self.request), *more]
 
     def header(self, items: Sequence[Item], title: str) -> Header:
         request, columns = self.request, []
-        for entry in plan(request):
-            blank = blank_result(entry)
-            label = entry.label or entry.method.name
-            if entry.method.models == "each":
+        for decoder in self.decoders():
+            blank = blank_result(decoder)
+            label = decoder.label or decoder.method.name
+            if decoder.method.models == "each":
                 label += f" {blank.models[0].split('/')[-1]}"
             columns.append(
                 Column(
@@ -62,33 +77,37 @@ class Study:
             )
         content = [(i.id, file_name(i), i.question, i.truth) for i in items]
         synonyms = sorted(self.objects.classes.items()) if self.objects else []
-        settings = request.model_dump(include={"seed", "max_new_tokens", "frames", "template"})
+        settings = request.model_dump(include={"seed", "max_new_tokens", "frames"})
+        settings["template"] = request.template or _if_any(m.template for m in request.models)
+        settings["system"] = self.system or _if_any(
+            m.system if self.system is None else "" for m in request.models
+        )
         settings |= {"detail": request.resolved_detail(), "suffix": self.suffix}
         settings["processor"] = request.processor and PureWindowsPath(request.processor).name
         settings["data"] = hashlib.sha256(ascii((content, synonyms)).encode()).hexdigest()
-        if folders := [path for path in map(local_folder, request.models) if path]:
+        if folders := [path for path in (local_folder(m.source) for m in request.models) if path]:
             settings["weights"] = [fingerprint(folder) for folder in folders]
         versions = {"decodelens": decodelens.__version__}
         return Header(
             kind=self.kind, title=title, columns=columns, settings=settings, versions=versions
         )
 
-    def events(self, item: Item, media: Media) -> Iterator[Any]:
-        changes = {
-            "prompt": f"{item.question} {self.suffix}".strip(),
-            "seed": media_seed(self.request.seed, media.sha256),
-        }
-        return run_comparison(make_request(**dict(self.request) | changes), media)
-
     def answer(self, item: Item, media: Media) -> Outcome:
         """A failure of any method fails the item, so that all are scored on the same items."""
+        seed = media_seed(self.request.seed, media.sha256)
         try:
-            run = next(event.run for event in self.events(item, media) if isinstance(event, Done))
+            events = run_decoders(
+                Conversation.about([media], f"{item.question} {self.suffix}".strip(), self.system),
+                self.request.model_copy(update={"seed": seed}),
+                self.decoders(),
+                feature_cache=self.feature_cache,
+            )
+            run = next(event.run for event in events if isinstance(event, Done))
         except Exception as error:
-            return failed(item, explain(error))
+            return blank_outcome(item, explain(error))
         if broken := [result for result in run.results if result.error]:
-            return failed(item, f"{broken[0].title}: {broken[0].error}")
-        outcome = failed(item, "")
+            return blank_outcome(item, f"{broken[0].title}: {broken[0].error}")
+        outcome = blank_outcome(item)
         outcome.sha256 = media.sha256
         outcome.answers = [self._graded(item, result, run) for result in run.results]
         if outcome.disputed:
@@ -129,15 +148,27 @@ def make_study(
     objects: chair.Objects | None = None,
 ) -> Study:
     """Greedy always runs, and comes first: it is what the others are compared with."""
-    given = {"max_new_tokens": NEW_TOKENS[kind]} | {
+    given: dict[str, Any] = {"max_new_tokens": NEW_TOKENS[kind]} | {
         k: v for k, v in options.items() if v is not None
     }
-    request = make_request(prompt="?", **given)
-    asked = () if variants and "methods" not in given else request.methods
-    given["methods"] = ("greedy", *asked)
-    given["variants"] = [read_variant(text, request.preset) for text in dict.fromkeys(variants)]
-    suffix = SUFFIXES.get(kind, "") if suffix is None else suffix
-    return Study(kind, make_request(prompt="?", **given), suffix, objects)
+    system, cache = given.pop("system", None), given.pop("cache", None)
+    asked = () if variants and "methods" not in given else make_request(**given).methods
+    study = Study(
+        kind,
+        make_request(**given | {"methods": ("greedy", *asked)}),
+        SUFFIXES.get(kind, "") if suffix is None else suffix,
+        objects,
+        tuple(dict.fromkeys(variants)),
+        system,
+        FeatureDiskCache(cache) if cache else None,
+    )
+    study.decoders()  # A bad variant is refused now.
+    return study
+
+
+def _if_any(values: Iterable[str | None]) -> list[str | None] | None:
+    """None where no member has its own, as in files that were begun before members could."""
+    return listed if any(listed := list(values)) else None
 
 
 def file_name(item: Item) -> str:
@@ -150,7 +181,7 @@ def file_name(item: Item) -> str:
     )
 
 
-def failed(item: Item, error: str) -> Outcome:
+def blank_outcome(item: Item, error: str = "") -> Outcome:
     return Outcome(
         id=item.id,
         media=file_name(item),

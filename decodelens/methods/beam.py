@@ -15,7 +15,7 @@ class BeamSettings(Settings):
     )
 
     def effort(self) -> Effort:
-        return Effort(rows=self.beams)
+        return Effort(rows=self.beams, settings=("beams",))
 
 
 def decode(task: Task, settings: BeamSettings) -> Iterator[Answer]:
@@ -26,7 +26,7 @@ def decode(task: Task, settings: BeamSettings) -> Iterator[Answer]:
         if beams.done:
             return
         rows.select([beam.parent for beam in beams.live])
-        rows.step([beam.steps[-1].token_id for beam in beams.live])
+        rows.step([beam.tokens[-1] for beam in beams.live])
 
 
 BEAM = Method(

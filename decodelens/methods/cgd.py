@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
@@ -15,6 +15,7 @@ from decodelens.backend.runtime.transfer import to_device
 from decodelens.methods.common.base import Answer, Effort, Method, Settings, Task
 from decodelens.methods.common.distributions import draw, sampling_probs
 from decodelens.methods.common.recording import record_rows, round_significant
+from decodelens.methods.common.sampler import SamplingTemperature, TopK
 from decodelens.trace import Step
 
 # A full stop after a digit may be a decimal point or a list's number.
@@ -24,15 +25,19 @@ SENTENCE_END = re.compile(r"(?:(?<!\d)\.|[!?。])[\"')]*\s*$")
 class CgdSettings(Settings):
     prefixes: int = Field(3, ge=1, le=6, description="Answers kept after each sentence (N).")
     continuations: int = Field(3, ge=1, le=6, description="Sentences drawn for each of them (M).")
-    temperature: float = Field(0.2, ge=0.01, le=3, description="Divides the logits.")
-    top_k: int = Field(5, ge=0, le=200, description="Keep this many tokens; 0 keeps all.")
+    temperature: SamplingTemperature = 0.2
+    top_k: TopK = 5
     likelihood_weight: float = Field(
         0.01, ge=0, le=1, description="Weight of the mean log-probability."
     )
     scorer: str = Field("google/siglip-base-patch16-224", description="The image-text model.")
 
+    _model_settings = ("scorer",)
+
     def effort(self) -> Effort:
-        return Effort(rows=self.prefixes * self.continuations)
+        return Effort(
+            rows=self.prefixes * self.continuations, settings=("prefixes", "continuations")
+        )
 
     def aux_models(self) -> list[AuxModelSpec]:
         return [AuxModelSpec(ImageTextScorer, self.scorer)]
@@ -40,15 +45,15 @@ class CgdSettings(Settings):
 
 @dataclass
 class Draft:
-    steps: list[Step]
-    log_probs: list[float]
-    cosines: list[float]  # One for each sentence.
+    tokens: list[int] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)  # For display, where the task is traced.
+    log_probs: list[float] = field(default_factory=list)
+    cosines: list[float] = field(default_factory=list)  # One for each sentence.
     start: int = 0  # Of the sentence being written.
     rows: Rows | None = None  # Its own stream, one token behind, while it can still grow.
 
-    @property
-    def tokens(self) -> list[int]:
-        return [step.token_id for step in self.steps]
+    def continuation(self) -> "Draft":
+        return Draft([*self.tokens], [*self.steps], [*self.log_probs], [*self.cosines], self.start)
 
 
 def rank(cosines: list[float], log_probs: list[float], likelihood_weight: float) -> float:
@@ -58,8 +63,8 @@ def rank(cosines: list[float], log_probs: list[float], likelihood_weight: float)
 
 def decode(task: Task, settings: CgdSettings) -> Iterator[Answer]:
     scorer: Any = task.aux_models[settings.aux_models()[0]]
-    image = scorer.embed_frames(list(task.frames))
-    kept, sentence = [Draft([], [], [], rows=task.model.prefill())], 0
+    image = scorer.embed_frames(list(task.frames)) if task.frames else None
+    kept, sentence = [Draft(rows=task.model.prefill())], 0
     while any(draft.rows for draft in kept):
         drafts = [draft for draft in kept if not draft.rows]
         # Prefixes differ in length, so each one's continuations are a batch of their own.
@@ -68,12 +73,13 @@ def decode(task: Task, settings: CgdSettings) -> Iterator[Answer]:
         drafts = list({tuple(draft.tokens): draft for draft in drafts}.values())
         for draft in drafts:
             if text := task.model.vocabulary.decode(draft.tokens[draft.start :]).strip():
-                draft.cosines.append(float(scorer.embed_texts([text])[0] @ image))
+                cosine = 0 if image is None else scorer.embed_texts([text])[0] @ image
+                draft.cosines.append(float(cosine))
                 for step in draft.steps[draft.start :]:
                     step.values["sentence's cosine with the image"] = round_significant(
                         draft.cosines[-1]
                     )
-            draft.start = len(draft.steps)
+            draft.start = len(draft.tokens)
         drafts.sort(key=lambda d: -rank(d.cosines, d.log_probs, settings.likelihood_weight))
         kept, sentence = drafts[: settings.prefixes], sentence + 1
         yield Answer(kept[0].tokens, kept[0].steps)
@@ -85,26 +91,24 @@ def _continue(
     """Sample one more sentence after `prefix`, M times."""
     rows, vocabulary, count = prefix.rows, task.model.vocabulary, settings.continuations
     assert rows is not None
-    if prefix.steps:
+    if prefix.tokens:
         rows.step(prefix.tokens[-1:])
     rows.select([0] * count)
-    drafts = [
-        Draft([*prefix.steps], [*prefix.log_probs], [*prefix.cosines], prefix.start)
-        for _ in range(count)
-    ]
+    drafts = [prefix.continuation() for _ in range(count)]
     live = [(draft, task.rng("cgd", *stream, m)) for m, draft in enumerate(drafts)]
     while True:
         uniforms = to_device([rng.random() for _, rng in live], rows.logits.device, torch.float)
         tokens = draw(sampling_probs(rows.logits, settings.temperature, settings.top_k), uniforms)
         log_probs = rows.logits.log_softmax(-1).gather(1, tokens[:, None])[:, 0]
-        steps, host = record_rows(rows.logits, vocabulary, {"tokens": tokens, "log_p": log_probs})
+        steps, host = record_rows(task, rows.logits, {"tokens": tokens, "log_p": log_probs})
         going = []
-        for row, ((draft, _), step) in enumerate(zip(live, steps, strict=True)):
-            step.token_id = int(host["tokens"][row])
-            step.label = vocabulary.label(step.token_id)
-            draft.steps.append(step)
+        for row, (draft, _) in enumerate(live):
+            draft.tokens.append(token := int(host["tokens"][row]))
             draft.log_probs.append(float(host["log_p"][row]))
-            if step.token_id in task.ends or len(draft.steps) == task.max_new_tokens:
+            if steps:
+                steps[row].token_id, steps[row].label = token, vocabulary.label(token)
+                draft.steps.append(steps[row])
+            if token in task.ends or len(draft.tokens) == task.max_new_tokens:
                 continue
             if SENTENCE_END.search(vocabulary.decode(draft.tokens[draft.start :])):
                 draft.rows = rows.fork([row])
@@ -115,7 +119,7 @@ def _continue(
             return drafts
         live = [live[row] for row in going]
         rows.select(going)
-        rows.step([draft.steps[-1].token_id for draft, _ in live])
+        rows.step([draft.tokens[-1] for draft, _ in live])
 
 
 CGD = Method(
@@ -125,4 +129,5 @@ CGD = Method(
     "closest to the image.",
     decode,
     CgdSettings,
+    uses_picture=True,
 )

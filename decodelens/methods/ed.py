@@ -93,6 +93,7 @@ ED = Method(
     decode,
     EdSettings,
     stepwise=True,
+    uses_picture=True,
     video=False,
     check=check,
 )

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 from decodelens.backend.protocol import View
-from decodelens.methods.common.base import Method, Settings, Task
+from decodelens.methods.common.base import Effort, Method, Settings, Task
 from decodelens.methods.common.contrastive import Temperature
 from decodelens.methods.common.stepwise import Scores, decode_tokens
 from decodelens.trace import Step
@@ -18,6 +18,9 @@ from decodelens.trace import Step
 class FarSightSettings(Settings):
     sigma: float = Field(0.8, ge=0.01, le=100, description="How fast the registers' scores decay.")
     temperature: Temperature = 0
+
+    def effort(self) -> Effort:
+        return Effort(policy=True)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ class FixedSettings(VotingSettings):
     max_samples: MaxSamples = 16
 
     def effort(self) -> Effort:
-        return Effort(rows=self.max_samples)
+        return Effort(rows=self.max_samples, divisible=True)
 
 
 def self_consistency(task: Task, settings: FixedSettings) -> Iterator[Output]:

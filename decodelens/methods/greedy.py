@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 import torch
-from pydantic import Field
 
 from decodelens.backend.runtime.transfer import to_device
 from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.methods.common.base import Method, Settings, Task
 from decodelens.methods.common.distributions import penalise, sampling_probs
+from decodelens.methods.common.sampler import RepetitionPenalty, SamplingTemperature, TopK, TopP
 from decodelens.methods.common.stepwise import Scores, decode_tokens
 from decodelens.trace import Step
 
@@ -19,12 +19,10 @@ def greedy(task: Task, settings: Settings) -> Iterator[Step]:
 
 
 class PlainSamplingSettings(Settings):
-    temperature: float = Field(1, ge=0.01, le=3, description="Divides the logits.")
-    top_k: int = Field(0, ge=0, le=200, description="Keep this many tokens; 0 keeps all.")
-    top_p: float = Field(1, ge=0.01, le=1, description="Keep the likeliest tokens up to this mass.")
-    repetition_penalty: float = Field(
-        1, ge=1, le=2, description="Weakens tokens already in the prompt or the answer."
-    )
+    temperature: SamplingTemperature = 1
+    top_k: TopK = 0
+    top_p: TopP = 1
+    repetition_penalty: RepetitionPenalty = 1
 
 
 def sample(task: Task, settings: PlainSamplingSettings) -> Iterator[Step]:

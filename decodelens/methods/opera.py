@@ -16,7 +16,6 @@ from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.methods.beam import BeamSettings
 from decodelens.methods.common.base import Answer, Effort, Method, Task
 from decodelens.methods.common.hypotheses import BeamSearch, Hypothesis
-from decodelens.methods.common.recording import round_significant
 
 OPENING = 10  # Tokens that are rewarded for looking at the image, and never rolled back.
 PHI_SCALE = 1e-7
@@ -31,7 +30,7 @@ class OperaSettings(BeamSettings):
     max_rollbacks: int = Field(30, ge=0, le=100, description="0 turns rollback off.")
 
     def effort(self) -> Effort:
-        return Effort(rows=self.beams * self.candidates)
+        return Effort(rows=self.beams * self.candidates, settings=("beams", "candidates"))
 
 
 def over_trust(columns: Tensor, attention: Tensor, scale: float) -> tuple[Tensor, Tensor, Tensor]:
@@ -66,7 +65,7 @@ def decode(task: Task, settings: OperaSettings) -> Iterator[Answer]:
     beams = BeamSearch(task, settings.beams, settings.length_penalty)
     state = State(beams.live, rows.logits.new_zeros(1, 0), [()])
     banned: dict[tuple[int, ...], set[int]] = defaultdict(set)
-    history: dict[int, Tensor] = {}  # Column products by the identity of a beam's last step.
+    history: dict[tuple[int, ...], Tensor] = {}  # Column products by a beam's tokens.
     rollbacks = 0
     while True:
         tried = len(state.beams) * min(settings.candidates, rows.logits.shape[1])
@@ -75,17 +74,16 @@ def decode(task: Task, settings: OperaSettings) -> Iterator[Answer]:
         yield Answer(beams.best.tokens, beams.best.steps, tried, note)
         if beams.done:
             return
-        history |= {id(b.steps[-1]): c for b, c in zip(state.beams, state.columns, strict=True)}
+        history |= {b.tokens: c for b, c in zip(state.beams, state.columns, strict=True)}
         column = rollback_column(state.picks, settings.threshold)
         if column is None or rollbacks == settings.max_rollbacks:
             continue
         # Keep the best beam up to the summary token, and forbid what was tried after it.
         rollbacks += 1
         for beam in state.beams:
-            banned[tuple(beam.tokens[: column + 1])].add(beam.tokens[column + 1])
-        steps = state.beams[0].steps[: column + 1]
-        beams.live = [Hypothesis(steps, steps[-1].values["beam's log-probability"])]
-        state = State(beams.live, history[id(steps[-1])][None], [state.picks[0][: column + 1]])
+            banned[beam.tokens[: column + 1]].add(beam.tokens[column + 1])
+        beams.live = [kept := state.beams[0].up_to(column + 1)]
+        state = State(beams.live, history[kept.tokens][None], [state.picks[0][: column + 1]])
         rows.select([0])
         rows.truncate(column + 1)
 
@@ -101,7 +99,7 @@ def _advance(
     logits, length = rows.logits.clone(), state.columns.shape[1]
     for row, beam in enumerate(state.beams):
         logits[row].index_fill_(
-            0, to_device(sorted(banned.get(tuple(beam.tokens), ())), logits.device), MASKED_LOGIT
+            0, to_device(sorted(banned.get(beam.tokens, ())), logits.device), MASKED_LOGIT
         )
     each = min(settings.candidates, logits.shape[1])
     own, candidates = logits.topk(each)
@@ -122,12 +120,12 @@ def _advance(
 
     host = to_host({"change": change, "column": column})
     grown = [beam for beam in (*beams.live, *beams.finished) if id(beam) not in earlier]
-    places = [tokens.index(beam.steps[-1].token_id, beam.parent * each) for beam in grown]
+    places = [tokens.index(beam.tokens[-1], beam.parent * each) for beam in grown]
     picks = []
     for beam, row in zip(grown, places, strict=True):
         picks.append((*state.picks[beam.parent], int(host["column"][row])))
-        beam.steps[-1].values["change to the logit"] = round_significant(float(host["change"][row]))
-        beam.steps[-1].values["summary token's step"] = picks[-1][-1] + 1
+        beam.show({"change to the logit": float(host["change"][row])})
+        beam.show({"summary token's step": picks[-1][-1] + 1})
     winners, picks = places[: len(beams.live)], picks[: len(beams.live)]
     if winners:
         rows.select(winners)

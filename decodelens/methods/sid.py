@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 from decodelens.backend.protocol import View
-from decodelens.methods.common.base import Method, Task
+from decodelens.methods.common.base import Effort, Method, Task
 from decodelens.methods.common.contrastive import ContrastSettings, decode_against
 from decodelens.trace import Step
 
@@ -18,6 +18,9 @@ RANKING_LAYER = 1
 
 class SidSettings(ContrastSettings):
     keep: float = Field(0.1, ge=0.01, le=1, description="The share of image tokens left in sight.")
+
+    def effort(self) -> Effort:
+        return super().effort()._replace(policy=bool(self.alpha))
 
 
 def dropped_tokens(attention: Tensor, image: Tensor, keep: float) -> Tensor:
@@ -56,4 +59,5 @@ SID = Method(
     decode,
     SidSettings,
     stepwise=True,
+    uses_picture=True,
 )

@@ -24,4 +24,5 @@ VCD = Method(
     decode,
     VcdSettings,
     stepwise=True,
+    uses_picture=True,
 )

@@ -1,22 +1,42 @@
-"""Stock transformers on the same checkpoint: what the product is held against."""
+"""Stock transformers on the same checkpoint: what the product is held against.
+
+Prompts and pixels come from the checkpoint's processor alone, and never from the product.
+"""
+
+import math
 
 import torch
-from transformers import AutoModelForImageTextToText
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers.video_utils import VideoMetadata
 
-from decodelens.backend.loading.hub import locate
+from decodelens.backend.loading.hub import display_name, locate
 from decodelens.backend.loading.pool import Lease
-from decodelens.backend.protocol import View
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
+from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.noise import add_noise, noise_seed
-from decodelens.backend.runtime.prefill_cache import CostMeter
 from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
+from decodelens.inputs import read_input
+
+FRAMING = ("<fake_token_around_image>", "<global-img>", "<row_")  # SmolVLM's.
+NATIVE_VIDEO = ("smolvlm", "video_llava", "qwen2_vl", "qwen2_5_vl")
+SHEETS = ("llava", "llava_next", "instructblip")
 
 
-def reader(source, media, question, **run_input):
+def reader(source, media, question=None, messages=None, **run_input):
     with Lease(torch.device("cpu")) as lease:
+        conversation = read_input(media, question, messages=messages)
         return BoundModel(
-            lease.checkpoint(source), RunInput(media, question, **run_input), CostMeter()
+            lease.checkpoint(source), RunInput(conversation, **run_input), CostMeter()
         )
+
+
+def sheet(frames):
+    columns, (width, height) = math.ceil(len(frames) ** 0.5), frames[0].size
+    whole = Image.new("RGB", (columns * width, math.ceil(len(frames) / columns) * height), "white")
+    for n, frame in enumerate(frames):
+        whole.paste(frame, (n % columns * width, n // columns * height))
+    return whole
 
 
 class Reference:
@@ -26,21 +46,75 @@ class Reference:
         self.model = AutoModelForImageTextToText.from_pretrained(
             folder, dtype=torch.float32, **options
         )
-        self.banned = []
+        self.processor, self.kind = (
+            AutoProcessor.from_pretrained(folder),
+            self.model.config.model_type,
+        )
+        added = self.processor.tokenizer.get_added_vocab()
+        named = (f"{kind}_token_id" for kind in ("image", "video", "vision_start", "vision_end"))
+        self.banned = [i for name in named if (i := getattr(self.model.config, name, None))]
+        if self.kind in ("idefics3", "smolvlm"):
+            self.banned += [i for name, i in added.items() if name.startswith(FRAMING)]
         self.model.get_output_embeddings().register_forward_hook(self._ban)
 
     def _ban(self, module, inputs, logits):
         logits[..., self.banned] = MASKED_LOGIT
 
-    def inputs(self, media, question, noise=None, **run_input):
-        """The processor's own output for the rendered prompt."""
-        ours = reader(self.source, media, question, **run_input)
-        self.banned = sorted(ours.vocabulary.placeholders)
-        inputs = ours.family.process(ours.prompt(View()).rendered, ours._pictures(View()), "")
+    def inputs(self, media, question, noise=None):
+        inputs = self.conversation([("user", [media, question])])
         if noise is not None:
-            key = ours.family.pixel_key(inputs)
-            inputs[key] = add_noise(inputs[key], noise, noise_seed(0, ours.name))
+            (key,) = (name for name in inputs if name.startswith("pixel_values"))
+            inputs[key] = add_noise(inputs[key], noise, noise_seed(0, display_name(self.source)))
         return inputs
+
+    def conversation(self, turns, tiles=False):
+        """`turns` are (role, parts), and a part is text or what `load_media` gave."""
+        given, messages = {"images": [], "videos": [], "video_metadata": []}, []
+        for role, parts in turns:
+            content = [each for part in parts for each in self._content(part, given)]
+            messages.append({"role": role, "content": content})
+        options = {name: value for name, value in given.items() if value}
+        if given["videos"]:
+            options["do_sample_frames"] = False
+        elif self.kind in ("idefics3", "smolvlm") and given["images"]:
+            options["do_image_splitting"] = tiles
+        if self.kind.startswith("qwen"):
+            options["size"] = {"shortest_edge": 4 * 28**2, "longest_edge": 128 * 28**2}
+        text, start = self._text(messages), self.processor.tokenizer.bos_token
+        if start and text.startswith(start):
+            options["add_special_tokens"] = False
+        return dict(self.processor(text=[text], return_tensors="pt", **options))
+
+    def _content(self, part, given):
+        if isinstance(part, str):
+            return [{"type": "text", "text": part}]
+        frames, times = part.frames, part.times
+        if part.kind == "image" or self.kind not in NATIVE_VIDEO:
+            frames = [sheet(frames)] if self.kind in SHEETS else frames
+            given["images"] += frames
+            return [{"type": "image"}] * len(frames)
+        if self.kind == "video_llava":
+            frames, times = ([x for x in each for _ in range(2)] for each in (frames, times))
+        given["videos"].append(frames)
+        indices, count = [round(100 * time) for time in times], round(100 * part.duration)
+        timing = VideoMetadata(count, fps=100, duration=part.duration, frames_indices=indices)
+        given["video_metadata"].append(timing)
+        return [{"type": "video"}]
+
+    def _text(self, messages):
+        if self.processor.chat_template:
+            return self.processor.apply_chat_template(messages, add_generation_prompt=True)
+        text, end = "", self.processor.tokenizer.eos_token
+        for message in messages:  # Vicuna's form, as LLaVA's own code writes it.
+            words = "".join(part.get("text", "") for part in message["content"])
+            slots = "".join(f"<{p['type']}>" for p in message["content"] if p["type"] != "text")
+            asked = f"USER: {slots and slots + chr(10)}{words} ASSISTANT:"
+            text += {
+                "system": f"{words} ",
+                "user": words if self.kind == "instructblip" else asked,
+                "assistant": f" {words}{end}",
+            }[message["role"]]
+        return text
 
     def generate(self, inputs, tokens, **options):
         options = {"do_sample": False, "use_cache": True} | options

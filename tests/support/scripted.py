@@ -6,8 +6,8 @@ import torch
 
 from decodelens.backend.loading.aux_models import EMBEDDER
 from decodelens.backend.protocol import View
-from decodelens.methods import find_method, make_settings
 from decodelens.methods.common.base import Answer, Task
+from decodelens.methods.common.registry import find_method, make_settings
 from decodelens.trace import Round, Step
 
 
@@ -118,6 +118,8 @@ class Outcome:
 
 
 def decode(name, *models, tokens=4, seed=0, prompt="Is there a dog?", aux_models=None, **settings):
-    task = Task(models, prompt, tokens, seed, aux_models=aux_models or {EMBEDDER: NothingIsAlike()})
+    task = Task(
+        models, prompt, tokens, seed, [None], aux_models=aux_models or {EMBEDDER: NothingIsAlike()}
+    )
     outputs = find_method(name).decode(task, make_settings(name, "paper", settings))
     return Outcome(outputs, models[0].vocabulary)

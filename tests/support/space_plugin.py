@@ -17,7 +17,7 @@ from pydantic import field_validator
 from tokenizers import Tokenizer, models
 
 import decodelens
-from decodelens.methods import METHODS
+from decodelens.methods.common.registry import METHODS
 from decodelens.plugin import Settings
 
 PARENT = os.getpid()

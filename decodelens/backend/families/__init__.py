@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from decodelens.backend.families.base import Family, Pictures
+from decodelens.backend.families.base import Family
 from decodelens.backend.families.instructblip import InstructBlip
 from decodelens.backend.families.llava import Llava, LlavaNext, VideoLlava
 from decodelens.backend.families.qwen import Qwen2Vl, Qwen25Vl
 from decodelens.backend.families.smolvlm import Idefics3, SmolVlm
 
-__all__ = ["FAMILIES", "Family", "Pictures", "family_of"]
+__all__ = ["FAMILIES", "Family", "family_of"]
 
 FAMILIES: dict[str, type[Family]] = {
     "idefics3": Idefics3,

@@ -2,7 +2,8 @@
 
 import inspect
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -10,31 +11,36 @@ from PIL import Image
 from torch import Tensor
 from transformers.video_utils import VideoMetadata
 
+from decodelens.backend.families.chat import (
+    Chat,
+    Pictures,
+    Turn,
+    apply_chat_template,
+    fill_template,
+    pictures_in,
+)
+from decodelens.backend.families.places import FrameBoxes
+from decodelens.conversation import Conversation
 from decodelens.errors import InputError
+from decodelens.media import Media
 from decodelens.media.pictures import contact_sheet
 from decodelens.trace import Detail
 
 Vision = dict[str, Any]
+# A video goes down the model's own path, in as several images, or in as one contact sheet.
+VideoPath = Literal["native", "frames", "sheet"]
 # Processors enlarge the short side, so a thin strip would become enormous or be refused.
 MAX_ASPECT = 20
-
-
-@dataclass(frozen=True)
-class Pictures:
-    frames: list[Image.Image]
-    video: bool  # After `arrange`: whether they go down the model's own video path.
-    times: list[float]
-    duration: float
-    detail: Detail
 
 
 class Family:
     name: ClassVar[str] = "generic"
     known: ClassVar[bool] = False  # Unknown families must pass `probe` before use.
-    # A video goes down the model's own path, in as several images, or in as one contact sheet.
-    video: ClassVar[Literal["native", "frames", "sheet"]] = "frames"
+    video: ClassVar[VideoPath] = "frames"
+    mixes_video: ClassVar[bool] = False  # Whether its video path works beside other pictures.
     template: ClassVar[str | None] = None  # For checkpoints that have no chat template.
     features_read_text: ClassVar[bool] = False
+    tiles_at_once: ClassVar[int | None] = None  # In one pass of the vision tower; None is all.
 
     def __init__(self, model: Any, processor: Any) -> None:
         self.model, self.processor = model, processor
@@ -53,51 +59,72 @@ class Family:
         listed = ends if isinstance(ends, list) else [ends]
         return {t for t in (*listed, self.processor.tokenizer.eos_token_id) if t is not None}
 
-    def arrange(self, pictures: Pictures) -> Pictures:
-        frames = [_widen(frame) for frame in pictures.frames]
-        if pictures.video and self.video == "sheet":
-            frames = [contact_sheet(frames)]
-        elif pictures.video:  # A screen recording may change size on the way.
-            frames = [frame.resize(frames[0].size) for frame in frames]
-        return replace(pictures, frames=frames, video=pictures.video and self.video == "native")
+    def video_path(self, conversation: Conversation) -> VideoPath:
+        alone = self.mixes_video or len(conversation.media) < 2
+        return "frames" if self.video == "native" and not alone else self.video
+
+    def arrange(self, conversation: Conversation, detail: Detail) -> list[Turn]:
+        path, numbers = self.video_path(conversation), iter(range(len(conversation.media)))
+
+        def arranged(part: str | Media) -> str | Pictures:
+            if isinstance(part, str):
+                return part
+            return self.arrange_media(part, next(numbers), path, detail)
+
+        return [Turn(m.role, tuple(map(arranged, m.parts))) for m in conversation.messages]
+
+    def arrange_media(self, media: Media, index: int, path: VideoPath, detail: Detail) -> Pictures:
+        frames = [_widen(frame) for frame in media.frames]
+        content = (media.kind, media.loaded_hash, media.duration)
+        sources = [(index, frame) for frame in range(len(frames))]
+        pictures = Pictures(frames, False, media.times, media.duration, detail, content, sources)
+        if media.kind == "image":
+            return pictures
+        if path == "sheet":
+            return replace(pictures, frames=[contact_sheet(frames)], sheet=True)
+        # A screen recording may change size on the way.
+        frames = [f if f.size == frames[0].size else f.resize(frames[0].size) for f in frames]
+        return replace(pictures, frames=frames, video=path == "native")
 
     def with_prefix(self, question: str, prefix: str) -> str:
         return f"{prefix} {question}" if prefix else question
 
-    def render(self, text: str, pictures: Pictures, template: str | None) -> str:
-        kinds = ["video"] if pictures.video else ["image"] * len(pictures.frames)
+    def render(self, chat: Chat, template: str | None) -> str:
         if template is None and getattr(self.processor, "chat_template", None):
-            content = [*({"type": kind} for kind in kinds), {"type": "text", "text": text}]
-            chat = [{"role": "user", "content": content}]
-            return str(self.processor.apply_chat_template(chat, add_generation_prompt=True))
+            return apply_chat_template(self.processor, chat)
         template = template or self.template
         if template is None:
             raise InputError("This model has no chat template; give one with --template.")
-        return template.replace("{media}", self.media_slot(kinds)).replace("{prompt}", text)
+        end = self.processor.tokenizer.eos_token or "\n"
+        return fill_template(template, chat, self.media_slot, end)
 
     def media_slot(self, kinds: list[str]) -> str:
         return "".join(str(getattr(self.processor, f"{kind}_token")) for kind in kinds)
 
-    def options(self, pictures: Pictures) -> dict[str, Any]:
+    def options(self, parts: Sequence[Pictures]) -> dict[str, Any]:
         """Further arguments for the processor."""
         return {}
 
-    def process(self, rendered: str, pictures: Pictures, prefix: str) -> Vision:
-        tokenizer = self.processor.tokenizer
+    def tokenize(self, rendered: str) -> Vision:
+        """With each picture's placeholder still a single token."""
+        return dict(self.processor.tokenizer([rendered], **self._text_options(rendered)))
+
+    def process(self, rendered: str, chat: Chat, prefix: str) -> Vision:
+        if not (parts := pictures_in(chat)):
+            return self.tokenize(rendered)
+        given = self._text_options(rendered) | self.options(parts)
+        if images := [frame for part in parts if not part.video for frame in part.frames]:
+            given["images"] = images
+        if clips := [part for part in parts if part.video]:
+            given["videos"] = [clip.frames for clip in clips]
+            given |= {"video_metadata": list(map(_timing, clips)), "do_sample_frames": False}
+        return dict(self.processor(text=[rendered], **given))
+
+    def _text_options(self, rendered: str) -> dict[str, Any]:
         # As transformers does: a template that writes the start token must not get a second.
-        started = bool(tokenizer.bos_token) and rendered.startswith(tokenizer.bos_token)
-        common = {"return_tensors": "pt"} | ({"add_special_tokens": False} if started else {})
-        if not pictures.frames:
-            return dict(tokenizer([rendered], **common))
-        if pictures.video:
-            given = {
-                "videos": [pictures.frames],
-                "video_metadata": [_timing(pictures)],
-                "do_sample_frames": False,
-            }
-        else:
-            given = {"images": pictures.frames}
-        return dict(self.processor(text=[rendered], **given, **common, **self.options(pictures)))
+        start = self.processor.tokenizer.bos_token
+        started = bool(start) and rendered.startswith(start)
+        return {"return_tensors": "pt"} | ({"add_special_tokens": False} if started else {})
 
     def pixel_key(self, vision: Vision) -> str:
         return next(key for key in vision if key.startswith("pixel_values"))
@@ -114,8 +141,8 @@ class Family:
     def positions(self, ids: Tensor, vision: Vision) -> Tensor:
         return torch.arange(len(ids))[None]
 
-    def layout(self, vision: Vision, tokens: int) -> Tensor | None:
-        """See `Model.image_layout`."""
+    def boxes(self, pictures: Pictures, vision: Vision, tokens: int) -> FrameBoxes | None:
+        """None where image tokens have no place in the picture."""
         return None
 
     def planes(self, vision: Vision) -> Tensor:
@@ -133,22 +160,6 @@ class Family:
         spread = torch.tensor(getattr(settings, "image_std", None) or 1.0).view(-1, 1, 1)
         pixels = ((planes * spread + mean).clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1)
         return contact_sheet([Image.fromarray(plane.numpy()) for plane in pixels])
-
-
-def grid(rows: int, columns: int) -> Tensor:
-    """[rows x columns, 2]: the x and y of each cell's centre, in reading order."""
-    y, x = (torch.arange(rows) + 0.5) / rows, (torch.arange(columns) + 0.5) / columns
-    return torch.cartesian_prod(y, x).flip(1)
-
-
-def square_among(tokens: int, count: int, start: int) -> Tensor | None:
-    """A layout in which `count` tokens from `start` show the whole picture as a square."""
-    side = math.isqrt(count)
-    if side * side != count or not 0 <= start <= tokens - count:
-        return None
-    layout = torch.full((tokens, 2), torch.nan)
-    layout[start : start + count] = grid(side, side)
-    return layout
 
 
 def _widen(frame: Image.Image) -> Image.Image:

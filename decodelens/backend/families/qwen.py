@@ -1,10 +1,13 @@
 """Qwen2-VL and Qwen2.5-VL."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
 
-from decodelens.backend.families.base import Family, Pictures, Vision, grid
+from decodelens.backend.families.base import Family, Vision
+from decodelens.backend.families.chat import Pictures
+from decodelens.backend.families.places import FrameBoxes, grid
 
 # Its token count grows with the pixels, to 16,384 a picture unless it is capped.
 IMAGE_TOKENS = {"low": 256, "high": 1280}
@@ -15,19 +18,25 @@ class Qwen2Vl(Family):
     name = "Qwen2-VL"
     known = True
     video = "native"
+    mixes_video = True
 
     def placeholders(self) -> set[int]:
         config = self.model.config
         return self.feature_tokens() | {config.vision_start_token_id, config.vision_end_token_id}
 
     def media_slot(self, kinds: list[str]) -> str:
-        return f"<|vision_start|>{super().media_slot(kinds)}<|vision_end|>" if kinds else ""
+        slot = super().media_slot
+        return "".join(f"<|vision_start|>{slot([kind])}<|vision_end|>" for kind in kinds)
 
-    def options(self, pictures: Pictures) -> dict[str, Any]:
+    def options(self, parts: Sequence[Pictures]) -> dict[str, Any]:
         settings = self.processor.image_processor
         cell = (settings.patch_size * settings.merge_size) ** 2
-        tokens = (FRAME_TOKENS if pictures.video else IMAGE_TOKENS)[pictures.detail]
-        return {"size": {"shortest_edge": 4 * cell, "longest_edge": tokens * cell}}
+        return {
+            kind: {
+                "size": {"shortest_edge": 4 * cell, "longest_edge": most[parts[0].detail] * cell}
+            }
+            for kind, most in (("images_kwargs", IMAGE_TOKENS), ("videos_kwargs", FRAME_TOKENS))
+        }
 
     def positions(self, ids: Tensor, vision: Vision) -> Tensor:
         """[3, 1, tokens]: time, row and column."""
@@ -38,12 +47,12 @@ class Qwen2Vl(Family):
         positions: Tensor = self.model.model.get_rope_index(ids[None], kinds[None], **grids)[0]
         return positions
 
-    def layout(self, vision: Vision, tokens: int) -> Tensor | None:
-        if "image_grid_thw" not in vision:
-            return None
-        _, rows, columns = vision["image_grid_thw"][0].tolist()
-        merge = self.processor.image_processor.merge_size
-        return grid(rows // merge, columns // merge)
+    def boxes(self, pictures: Pictures, vision: Vision, tokens: int) -> FrameBoxes | None:
+        settings = self.processor.image_processor
+        name = "video_grid_thw" if pictures.video else "image_grid_thw"
+        time, rows, columns = vision[name][0].tolist()
+        cells = grid(rows // settings.merge_size, columns // settings.merge_size)
+        return FrameBoxes.repeated(cells, [t * settings.temporal_patch_size for t in range(time)])
 
     def planes(self, vision: Vision) -> Tensor:
         """Put the flattened patches back in place."""

@@ -53,7 +53,8 @@ def attend(
     if context.policies:
         weights = _apply_policies(_scores(query, key, mask, scaling), layer, context)
         if layer in context.watched:
-            context.attention.append(weights[:, :, -1])
+            # A copy, since a view would keep the layer's whole matrix alive.
+            context.attention.append(weights[:, :, -1].clone())
         grouped = weights.to(value.dtype).view(rows, key.shape[1], -1, key.shape[2])
         return (grouped @ value).view(rows, heads, queries, -1).transpose(1, 2), None
     if layer in context.watched:

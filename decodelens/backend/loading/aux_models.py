@@ -12,7 +12,9 @@ from torch import Tensor
 from transformers import AutoModel, AutoModelForCausalLM, AutoProcessor, AutoTokenizer
 from transformers.utils import logging
 
+from decodelens.backend.loading.hub import Report, display_name, locate
 from decodelens.backend.runtime.vocabulary import Vocabulary
+from decodelens.errors import InputError, first_line
 
 LOCAL: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
@@ -98,6 +100,15 @@ class TextJudge(AuxModel):
             inputs = self.tokenizer(text, return_tensors="pt")
         logits: Tensor = self.model(**inputs.to(self.device), use_cache=False).logits[0, -1]
         return logits
+
+
+def load_aux_model(spec: AuxModelSpec, device: torch.device, report: Report) -> AuxModel:
+    folder, name = locate(spec.source, report), display_name(spec.source)
+    report(f"Loading {name}", None)
+    try:
+        return spec.kind(folder, device)
+    except Exception as error:  # The user may name any model as a judge or scorer.
+        raise InputError(f"{name} could not be loaded ({first_line(error)}).") from error
 
 
 EMBEDDER = AuxModelSpec(Embedder, "sentence-transformers/all-MiniLM-L6-v2")

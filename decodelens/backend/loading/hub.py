@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from huggingface_hub import errors, snapshot_download
@@ -31,7 +31,24 @@ def local_folder(source: str) -> Path | None:
 
 def display_name(source: str) -> str:
     """A folder is named without its path, which is nobody else's business."""
-    return folder.resolve().name if (folder := local_folder(source)) else source
+    if folder := local_folder(source):
+        return folder.resolve().name
+    path = PureWindowsPath(source)  # Either kind of separator.
+    is_path = path.anchor or len(path.parts) > 2 or source.startswith((".", "~"))
+    return (path.name or source) if is_path else source
+
+
+def file_stamp(*sources: str | None) -> str:
+    """Changes when a file in these folders is written, or in the base that an adapter names."""
+    folders = [folder for source in sources if source and (folder := local_folder(source))]
+    bases = (read_json(f, "adapter_config.json").get("base_model_name_or_path") for f in folders)
+    folders += [folder for base in list(bases) if base and (folder := local_folder(base))]
+    stamps = []
+    for path in sorted(p for f in folders for kind in SETTINGS + WEIGHTS for p in f.glob(kind)):
+        with suppress(OSError):
+            stat = path.stat()  # A copy can keep the time of writing, but not that of the change.
+            stamps.append((path.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    return repr(stamps)
 
 
 def fingerprint(folder: Path) -> str:

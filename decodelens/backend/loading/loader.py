@@ -1,33 +1,32 @@
 """Files to a `Checkpoint`, or to a sentence on why they cannot be one."""
 
-import math
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from safetensors import safe_open
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
+from decodelens.backend.families import family_of
+from decodelens.backend.kernels.fastpath import accelerate
 from decodelens.backend.loading.device import pick_dtype
-from decodelens.backend.loading.hub import Report, display_name, locate, read_json
-from decodelens.backend.loading.probe import probe
-from decodelens.backend.runtime.checkpoint import Checkpoint
+from decodelens.backend.loading.hub import Report, display_name, file_stamp, locate, read_json
+from decodelens.backend.loading.spec import ModelSpec
+from decodelens.backend.runtime.checkpoint import Checkpoint, Origin
 from decodelens.errors import InputError, explain, first_line
 
 CONVERSION = "transformers' models/llava/convert_llava_weights_to_hf.py"
 
 
-def find_weights(source: str, report: Report) -> tuple[Path, Path | None]:
-    """The base model's folder, and the PEFT adapter's if `source` is one."""
+def base_of(source: str, report: Report) -> str:
+    """The model that `source` adapts, or itself. No weights are fetched to judge it."""
     folder = locate(source, report, weights=False)
     base = read_json(folder, "adapter_config.json").get("base_model_name_or_path")
     if base and not (folder / "config.json").exists():
-        check_config(base, locate(base, report, weights=False))
-        return locate(base, report), locate(source, report)
-    check_config(display_name(source), folder)  # Before gigabytes are fetched for nothing.
-    return locate(source, report), None
+        source, folder = base, locate(base, report, weights=False)
+    check_config(display_name(source), folder)
+    return source
 
 
 def check_config(name: str, folder: Path) -> None:
@@ -52,21 +51,14 @@ def check_config(name: str, folder: Path) -> None:
         raise InputError(f"{name} has an encoder-decoder language model; use a decoder-only one.")
 
 
-def count_parameters(folder: Path) -> int:
-    total = 0
-    for path in folder.glob("*.safetensors"):
-        try:
-            with safe_open(path, "pt") as file:
-                names = file.keys()
-                total += sum(math.prod(file.get_slice(name).get_shape()) for name in names)
-        except Exception as error:
-            raise InputError(f"{path.name} in {folder.name} is damaged or cut off.") from error
-    return total
-
-
 def load_checkpoint(
-    name: str, folder: Path, adapter: Path | None, processor: Path | None, device: torch.device
+    spec: ModelSpec, cache_bytes: int, device: torch.device, report: Report
 ) -> Checkpoint:
+    name, base = spec.name, base_of(spec.source, report)
+    folder = locate(base, report)
+    adapter = None if base == spec.source else locate(spec.source, report)
+    processor = locate(spec.processor, report, weights=False) if spec.processor else None
+    report(f"Loading {name}", None)
     transformers.utils.logging.disable_progress_bar()
     if adapter and not processor and any(adapter.glob("*processor_config.json")):
         processor = adapter
@@ -87,19 +79,21 @@ def load_checkpoint(
             raise InputError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}.")
         if adapter:
             model = _merge_adapter(name, model, adapter)
-        origin = adapter or folder
-        revision = origin.name if origin.parent.name == "snapshots" else None
-        checkpoint = Checkpoint(name, model.to(device), reader, revision, device)
-        checkpoint.adapter = adapter
+        model = model.eval().requires_grad_(False).to(device)
+        packable = device.type == "cpu" and model.dtype == torch.float32
+        kernels = accelerate(model) if packable and family_of(model.config).known else "stock"
+        own = adapter or folder
+        revision = own.name if own.parent.name == "snapshots" else None
+        stamp = file_stamp(spec.source, spec.processor) + (processor or folder).name
+        return Checkpoint(
+            Origin(name, revision, stamp), model, reader, device, cache_bytes, kernels
+        )
     except InputError:
         raise
     except (MemoryError, torch.OutOfMemoryError) as error:
         raise InputError(explain(error)) from error
     except Exception as error:  # Whatever a strange checkpoint makes transformers raise.
         raise InputError(f"{name} could not be loaded ({first_line(error)}).") from error
-    if not checkpoint.family.known:
-        probe(checkpoint)
-    return checkpoint
 
 
 def _merge_adapter(name: str, model: Any, adapter: Path) -> Any:

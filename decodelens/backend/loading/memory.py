@@ -1,18 +1,23 @@
-"""How much memory models may take, and on which device each should go."""
+"""How much memory models, their caches and a request may take, and where each model goes."""
 
 import os
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import torch
 
-from decodelens.backend.loading.device import on_zero_gpu
+from decodelens.backend.loading.device import pick_dtype
+from decodelens.environment import on_zero_gpu
 from decodelens.errors import InputError
 
-# The rest is for activations, key-value caches and the server.
+# Of a device's memory. A third of the rest is for prefill caches, and two thirds for working.
 WEIGHT_SHARE = 0.75
+CPU_CACHE_BYTES = 300 * 2**20
+CUDA_CONTEXT_BYTES = 2**30
 ZERO_GPU_BYTES = 48 * 2**30
+CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def devices_like(device: torch.device) -> list[torch.device]:
@@ -22,24 +27,65 @@ def devices_like(device: torch.device) -> list[torch.device]:
     return [device]
 
 
-def budget(device: torch.device) -> int:
-    """Bytes of weights that may be loaded on one device."""
+def capacity(device: torch.device) -> int:
+    if device.type == "cuda":
+        if on_zero_gpu():
+            return ZERO_GPU_BYTES
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    total = psutil.virtual_memory().total
+    for path in CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # A container sees its host's memory but not its use.
+            total = min(total, int(Path(path).read_text()))
+    return total
+
+
+def weight_budget(device: torch.device) -> int:
     if chosen := os.environ.get("DECODELENS_MEMORY_GB"):
         try:
             return int(float(chosen) * 1e9)
         except (ValueError, OverflowError) as error:
             raise InputError(f"DECODELENS_MEMORY_GB must be a number, not {chosen!r}.") from error
-    if device.type != "cuda":
-        total = psutil.virtual_memory().total
-        with suppress(OSError, ValueError):  # A container sees its host's memory but not its use.
-            total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    elif on_zero_gpu():
-        total = ZERO_GPU_BYTES
-    else:
-        total = torch.cuda.get_device_properties(device).total_memory
-    return int(WEIGHT_SHARE * total)
+    return int(WEIGHT_SHARE * capacity(device))
 
 
-def place(size: int, free: dict[torch.device, int]) -> torch.device | None:
-    """The first device with room, so that members share a GPU until it is full."""
-    return next((device for device, room in free.items() if size <= room), None)
+def weight_bytes(parameters: float, device: torch.device) -> int:
+    """What a model is charged, both before it downloads and while it is loaded."""
+    return int(parameters) * pick_dtype(device).itemsize
+
+
+def cache_budget(weights: int, device: torch.device) -> int:
+    """For one model's prefill cache. A cached prompt grows with the model."""
+    share = int(weights * (1 - WEIGHT_SHARE) / WEIGHT_SHARE / 3)
+    return max(CPU_CACHE_BYTES, share if device.type == "cuda" else 0)
+
+
+def assign_devices(
+    sizes: Sequence[int], device: torch.device, taken: Mapping[torch.device, int] | None = None
+) -> list[torch.device]:
+    """Each model to the first device with room, so that members share a GPU until it is full."""
+    free = {each: weight_budget(each) - (taken or {}).get(each, 0) for each in devices_like(device)}
+    room, homes = max(sum(free.values()), 0), []
+    for size in sizes:
+        if (home := next((each for each in free if size <= free[each]), None)) is None:
+            split = ", but no model is split over GPUs" if sum(sizes) <= room else ""
+            raise InputError(
+                f"These models need {sum(sizes) / 1e9:.1f} GB on {device.type} and "
+                f"{room / 1e9:.1f} GB is left for models{split}; choose fewer or smaller ones, "
+                "or set DECODELENS_MEMORY_GB."
+            )
+        free[home] -= size
+        homes.append(home)
+    return homes
+
+
+def unused(device: torch.device, tensors: int) -> int:
+    """What is left of a device that holds `tensors` bytes of ours."""
+    if device.type == "cuda":
+        return capacity(device) - tensors - CUDA_CONTEXT_BYTES
+    process = psutil.Process()
+    used = process.memory_info()
+    left = [capacity(device) - used.rss]
+    for name, field in (("RLIMIT_DATA", "data"), ("RLIMIT_AS", "vms")):  # Linux and FreeBSD.
+        if hasattr(psutil, name) and (most := process.rlimit(getattr(psutil, name))[0]) > 0:
+            left.append(most - getattr(used, field))
+    return int(min(left))

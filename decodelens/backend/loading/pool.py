@@ -2,30 +2,37 @@
 
 import gc
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import torch
 
-from decodelens.backend.kernels.fastpath import weight_bytes
 from decodelens.backend.kernels.heap import return_freed_memory
-from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec
-from decodelens.backend.loading.device import pick_dtype
-from decodelens.backend.loading.hub import Report, display_name, locate
-from decodelens.backend.loading.loader import count_parameters, find_weights, load_checkpoint
-from decodelens.backend.loading.memory import budget, devices_like, place
+from decodelens.backend.loading import memory
+from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec, load_aux_model
+from decodelens.backend.loading.borrowed import borrow
+from decodelens.backend.loading.hub import Report, file_stamp
+from decodelens.backend.loading.loader import load_checkpoint
+from decodelens.backend.loading.probe import probe
+from decodelens.backend.loading.sizes import aux_parameters, model_parameters
+from decodelens.backend.loading.spec import ModelSpec
 from decodelens.backend.runtime.checkpoint import Checkpoint
-from decodelens.errors import InputError, first_line
+
+Spec = ModelSpec | AuxModelSpec
 
 
-@dataclass
+@dataclass(eq=False)
 class _Resident:
     value: Any
+    source: str
     device: torch.device
     size: int
+    stamp: str
     users: int = 0
+    pins: int = 0
 
 
 _residents: OrderedDict[Hashable, _Resident] = OrderedDict()
@@ -33,10 +40,11 @@ _lock = threading.RLock()
 
 
 def is_loaded(source: str) -> bool:
-    return any(key[0] == source for key in list(_residents) if isinstance(key, tuple))
+    return any(resident.source == source for resident in list(_residents.values()))
 
 
-def unload_idle() -> None:
+def unload() -> None:
+    """Free every model that no run is using. The next call loads what it needs again."""
     with _lock:
         for key in [key for key, resident in _residents.items() if not resident.users]:
             del _residents[key]
@@ -45,9 +53,8 @@ def unload_idle() -> None:
 
 def forget_inputs() -> None:
     """Drop every cached image and prompt, and keep the models."""
-    for resident in list(_residents.values()):
-        if isinstance(resident.value, Checkpoint):
-            resident.value.prefill_cache.clear()
+    for checkpoint in _checkpoints():
+        checkpoint.runner.prefill_cache.clear()
 
 
 def free_memory() -> None:
@@ -57,11 +64,35 @@ def free_memory() -> None:
         torch.cuda.empty_cache()
 
 
+def working_memory(checkpoint: Checkpoint) -> int:
+    """Bytes that a request may use on this model's device, once all prefill caches are full."""
+    device = checkpoint.device
+    caches = [c.runner.prefill_cache for c in {checkpoint, *_checkpoints()} if c.device == device]
+    held = sum(r.size for r in list(_residents.values()) if r.device == device)
+    held += sum(cache.size for cache in caches)
+    if device.type == "cuda":  # The caller's own tensors, and a model that they lent, count too.
+        held = max(held, torch.cuda.memory_allocated(device))
+    unfilled = sum(max(cache.budget - cache.size, 0) for cache in caches)
+    left = memory.unused(device, held)
+    return max(left - unfilled, left // 2, 0)
+
+
+def _checkpoints() -> list[Checkpoint]:
+    return [r.value for r in list(_residents.values()) if isinstance(r.value, Checkpoint)]
+
+
 class Lease:
     """The models that one run holds."""
 
-    def __init__(self, device: torch.device, report: Report = lambda *_: None) -> None:
-        self.device, self.report = device, report
+    def __init__(
+        self,
+        device: torch.device,
+        report: Report = lambda *_: None,
+        probe: bool = True,
+        pin: bool = False,
+    ) -> None:
+        """Without `probe` nothing is computed. A pinned model stays though its files change."""
+        self.device, self.report, self.probe, self.pin = device, report, probe, pin
         self._held: list[_Resident] = []
 
     def __enter__(self) -> Self:
@@ -69,63 +100,91 @@ class Lease:
 
     def __exit__(self, *_: object) -> None:
         while self._held:
-            self._held.pop().users -= 1
+            resident = self._held.pop()
+            resident.users -= 1
+            resident.pins -= self.pin
 
-    def checkpoint(self, source: str, processor: str | None = None) -> Checkpoint:
-        name = display_name(source)
+    def take_over(self, other: "Lease") -> None:
+        with _lock:
+            for resident in other._held:
+                self._hold(resident)
 
-        def load() -> _Resident:
-            folder, adapter = find_weights(source, self.report)
-            reader = locate(processor, self.report, weights=False) if processor else None
-            size = count_parameters(folder) * pick_dtype(self.device).itemsize
-            device = self._make_room(name, size)
-            self.report(f"Loading {name}", None)
-            checkpoint = load_checkpoint(name, folder, adapter, reader, device)
-            return _Resident(
-                checkpoint, device, checkpoint.nbytes + checkpoint.prefill_cache.budget
-            )
+    def load(self, specs: Sequence[Spec]) -> list[Any]:
+        """A `Checkpoint` or an `AuxModel` for each. All are measured before any downloads."""
+        with _lock:
+            lent: dict[Spec, Any] = {
+                s: borrow(s) for s in specs if isinstance(s, ModelSpec) and s.loaded
+            }
+            keys = {self._key(spec): spec for spec in specs if spec not in lent}
+            missing = {key: spec for key, spec in keys.items() if not self._reuse(key, spec)}
+            sizes = [self._size(spec) for spec in missing.values()]
+            homes = memory.assign_devices(sizes, self.device, _taken(lambda r: r.users > 0))
+            for (key, spec), size, home in zip(missing.items(), sizes, homes, strict=True):
+                _make_room(home, size)
+                stamp, value = _stamp(spec), self._loader(spec, size)(home, self.report)
+                _residents[key] = self._hold(_Resident(value, spec.source, home, size, stamp))
+            values = [lent.get(spec) or _residents[self._key(spec)].value for spec in specs]
+            for value in values:
+                if self.probe and isinstance(value, Checkpoint) and not value.verified:
+                    probe(value)
+            return values
 
-        checkpoint: Checkpoint = self._hold((source, processor, self.device), load)
+    def checkpoint(self, source: str) -> Checkpoint:
+        checkpoint: Checkpoint = self.load([ModelSpec.named(source)])[0]
         return checkpoint
 
     def aux_model(self, spec: AuxModelSpec) -> AuxModel:
-        def load() -> _Resident:
-            folder = locate(spec.source, self.report)
-            name = display_name(spec.source)
-            device = self._make_room(name, count_parameters(folder) * 4)
-            self.report(f"Loading {name}", None)
-            try:
-                aux_model = spec.kind(folder, device)
-            except Exception as error:  # The user may name any model as a judge or scorer.
-                raise InputError(f"{name} could not be loaded ({first_line(error)}).") from error
-            return _Resident(aux_model, device, weight_bytes(aux_model.model))
-
-        aux_model: AuxModel = self._hold((spec.source, spec, self.device), load)
+        aux_model: AuxModel = self.load([spec])[0]
         return aux_model
 
-    def _hold(self, key: Hashable, load: Callable[[], _Resident]) -> Any:
-        with _lock:
-            if key not in _residents:
-                _residents[key] = load()
-            _residents.move_to_end(key)
-            _residents[key].users += 1
-            self._held.append(_residents[key])
-            return _residents[key].value
+    def _key(self, spec: Spec) -> Hashable:
+        detail = spec.processor if isinstance(spec, ModelSpec) else spec.kind.__name__
+        return (spec.source, detail, self.device)
 
-    def _make_room(self, name: str, size: int) -> torch.device:
-        def free(residents: list[_Resident]) -> dict[torch.device, int]:
-            return {
-                device: budget(device) - sum(r.size for r in residents if r.device == device)
-                for device in devices_like(self.device)
-            }
+    def _size(self, spec: Spec) -> int:
+        if isinstance(spec, ModelSpec):
+            return memory.weight_bytes(model_parameters(spec.source, self.report), self.device)
+        return aux_parameters(spec.source, self.report) * torch.float32.itemsize
 
-        at_best = free([resident for resident in _residents.values() if resident.users])
-        if place(size, at_best) is None:
-            raise InputError(
-                f"{name} needs {size / 1e9:.1f} GB and {max(0, *at_best.values()) / 1e9:.1f} GB "
-                "is left for models; choose fewer or smaller ones, or set DECODELENS_MEMORY_GB."
-            )
-        while (device := place(size, free(list(_residents.values())))) is None:
-            del _residents[next(key for key, r in _residents.items() if not r.users)]
-            free_memory()
-        return device
+    def _loader(self, spec: Spec, size: int) -> Callable[[torch.device, Report], Any]:
+        if isinstance(spec, ModelSpec):
+            return partial(load_checkpoint, spec, memory.cache_budget(size, self.device))
+        return partial(load_aux_model, spec)
+
+    def _reuse(self, key: Hashable, spec: Spec) -> bool:
+        if (resident := _residents.get(key)) is None:
+            return False
+        if not resident.pins and resident.stamp != _stamp(spec):
+            del _residents[key]
+            if resident.users:  # Still charged, under a key that nobody asks for.
+                _residents[object()] = resident
+            return False
+        _residents.move_to_end(key)
+        self._hold(resident)
+        return True
+
+    def _hold(self, resident: _Resident) -> _Resident:
+        resident.users += 1
+        resident.pins += self.pin
+        self._held.append(resident)
+        return resident
+
+
+def _stamp(spec: Spec) -> str:
+    return file_stamp(spec.source, spec.processor if isinstance(spec, ModelSpec) else None)
+
+
+def _taken(counts: Callable[[_Resident], bool] = lambda resident: True) -> Counter[torch.device]:
+    taken: Counter[torch.device] = Counter()
+    for resident in filter(counts, _residents.values()):
+        taken[resident.device] += resident.size
+    return taken
+
+
+def _make_room(device: torch.device, size: int) -> None:
+    """Idle models go, least recently used first."""
+    for key in [key for key, r in _residents.items() if r.device == device and not r.users]:
+        if _taken()[device] + size <= memory.weight_budget(device):
+            return
+        del _residents[key]
+        free_memory()

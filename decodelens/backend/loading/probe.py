@@ -3,14 +3,13 @@
 import torch
 from PIL import Image
 
-from decodelens.backend.families import Pictures
 from decodelens.backend.protocol import View
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.checkpoint import Checkpoint
-from decodelens.backend.runtime.prefill_cache import CostMeter
+from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.errors import InputError, first_line
-from decodelens.media import Media
+from decodelens.inputs import read_input
 
 QUESTION = "What is this?"
 
@@ -23,6 +22,7 @@ def probe(checkpoint: Checkpoint) -> None:
         raise InputError(f"{refusal}: the generic path fails ({first_line(failure)}).") from failure
     if not error < (1e-3 if checkpoint.dtype == torch.float32 else 0.05):
         raise InputError(f"{refusal}: the generic path does not reproduce its own logits.")
+    checkpoint.verified = True
 
 
 @torch.inference_mode()
@@ -31,17 +31,14 @@ def _largest_error(checkpoint: Checkpoint) -> float:
     family, image = checkpoint.family, Image.radial_gradient("L").convert("RGB")
     chat = getattr(family.processor, "chat_template", None)
     template = None if chat else "{media}{prompt}"
-    media = Media("image", [image], [0.0], 0.0, "probe", "probe")
-    rows = BoundModel(
-        checkpoint, RunInput(media, QUESTION, template=template), CostMeter()
-    ).prefill(View(watch="last"))
+    model = BoundModel(checkpoint, RunInput(read_input(image, QUESTION)), CostMeter(), template)
+    rows = model.prefill(View(watch="last"))
     assert rows.attention.numel()
     first = rows.logits[0]
     rows.step([int(first.argmax())])
     ours = torch.stack([first, rows.logits[0]])
 
-    pictures = Pictures([image], False, [0.0], 0.0, "low")
-    inputs = family.process(family.render(QUESTION, pictures, template), pictures, "")
+    inputs = family.process(family.render(model.chat(), template), model.chat(), "")
     for name, value in inputs.items():
         if isinstance(value, torch.Tensor):
             dtype = checkpoint.dtype if value.is_floating_point() else None

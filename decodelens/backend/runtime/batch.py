@@ -1,130 +1,124 @@
-"""Streams of one model, advancing as the rows of one batch."""
+"""The `Rows` that methods hold. A step is queued, and runs when its result is read."""
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from decodelens.backend.kernels.attention import AttentionContext
-from decodelens.backend.protocol import View
-from decodelens.backend.runtime.checkpoint import Checkpoint, Output
-from decodelens.backend.runtime.kv_cache import KVCache, Span
-from decodelens.backend.runtime.prefill_cache import CostMeter
+from decodelens.backend.runtime.cost import CostMeter
+from decodelens.backend.runtime.runner import ModelRunner, Output, Prefill, Row
 from decodelens.backend.runtime.transfer import to_device
 
-
-@dataclass
-class Prefill:
-    """One view, read to its end. Batches copy it, so it can be shared."""
-
-    view: View
-    spans: list[Span]
-    image: Tensor  # [prompt length]
-    position: int  # Of the answer's first token.
-    output: Output
+FEWER_ROWS = "lower max_new_tokens, or use fewer rows, fewer frames or low detail"
 
 
 class Batch:
-    def __init__(self, checkpoint: Checkpoint, meter: CostMeter, prefills: list[Prefill]) -> None:
-        self._checkpoint, self._meter = checkpoint, meter
-        self._origins = prefills
-        self._fed: list[tuple[int, ...]] = [() for _ in prefills]
-        self._start = max(len(prefill.image) for prefill in prefills)
-        self._cache = KVCache(checkpoint.depth, [prefill.spans for prefill in prefills])
-        self._restart()
+    def __init__(self, runner: ModelRunner, meter: CostMeter, prefills: list[Prefill]) -> None:
+        self._runner, self._meter = runner, meter
+        self._rows = [Row(prefill) for prefill in prefills]
+        self._start = max(row.length for row in self._rows)
+        self._read = 0  # Of each row's tokens, how many are in the cache.
+        self._check_memory(len(prefills))
+        self._cache = runner.new_cache(self._rows)
+        self._output = self._after_prompt()
+
+    @property
+    def logits(self) -> Tensor:
+        return self._flush().logits
+
+    @property
+    def hidden(self) -> Tensor:
+        return self._flush().hidden
+
+    @property
+    def tokens(self) -> list[list[int]]:
+        return [list(row.tokens) for row in self._rows]
 
     @property
     def attention(self) -> Tensor:
-        if self._attention is None:
+        if (attention := self._flush().attention) is None:
             raise RuntimeError('To read attention, prefill a View with watch="last" or "all"')
-        return self._attention
+        return attention
 
     @property
     def image(self) -> Tensor:
-        return torch.stack([self._pad(origin.image) for origin in self._origins])
+        return torch.stack([self._pad(row.prefill.image) for row in self._rows])
 
     @torch.inference_mode()
+    def layer_logits(self, normalize: bool = True) -> Tensor:
+        if (states := self._flush().states) is None:
+            raise RuntimeError("To read a layer's logits, prefill a View with layers=[...]")
+        return self._runner.unembed(self._runner.decoder.norm(states) if normalize else states)
+
     def step(self, tokens: Sequence[int]) -> None:
-        if len(tokens) != len(self._origins):
-            raise ValueError(f"{len(self._origins)} rows were given {len(tokens)} tokens")
+        if len(tokens) != len(self._rows):
+            raise ValueError(f"{len(self._rows)} rows were given {len(tokens)} tokens")
         self._meter.check()
         self._meter.forward_passes += len(tokens)
-        checkpoint, fed = self._checkpoint, len(self._fed[0])
-        ids = to_device([[int(token)] for token in tokens], checkpoint.device)
-        positions = to_device(
-            [[origin.position + fed] for origin in self._origins], checkpoint.device
-        )
-        self._show(
-            checkpoint.predict(
-                checkpoint.embed(ids), positions, self._cache, self._attention_context()
-            )
-        )
-        self._fed = [(*row, int(token)) for row, token in zip(self._fed, tokens, strict=True)]
+        pairs = zip(self._rows, tokens, strict=True)
+        self._rows = [Row(row.prefill, (*row.tokens, int(token))) for row, token in pairs]
 
     @torch.inference_mode()
     def select(self, rows: Sequence[int]) -> None:
+        self._flush()
+        self._check_memory(len(rows))
         self._cache.select(rows)
         self._follow(rows)
 
-    def _follow(self, rows: Sequence[int]) -> None:
-        self._origins = [self._origins[row] for row in rows]
-        self._fed = [self._fed[row] for row in rows]
-        index = to_device(list(rows), self._checkpoint.device)
-        attention = None if self._attention is None else self._attention[index]
-        self._show(Output(self.logits[index], self.hidden[index], attention))
-
     @torch.inference_mode()
     def fork(self, rows: Sequence[int]) -> "Batch":
+        self._flush()
+        self._check_memory(len(rows))
         twin = copy.copy(self)
-        twin._cache = KVCache(self._checkpoint.depth, [[self._cache.span(0, r)] for r in rows])
+        twin._cache = self._cache.fork(rows)
         twin._follow(rows)
         return twin
 
     @torch.inference_mode()
     def truncate(self, length: int) -> None:
-        if length >= len(self._fed[0]):
+        if length >= len(self._rows[0].tokens):
             return
-        last = [row[length - 1] for row in self._fed]
-        # Logits are not kept for every position, so the last token is fed again.
-        self._fed = [row[: max(length - 1, 0)] for row in self._fed]
-        self._cache.rewind(self._start + len(self._fed[0]))
+        self._rows = [row.up_to(length) for row in self._rows]
+        # Logits are not kept for every position, so the last token is read again.
+        self._read = min(self._read, max(length - 1, 0))
+        self._cache.rewind(self._start + self._read)
         if length:
-            self.step(last)
+            self._meter.forward_passes += len(self._rows)
         else:
-            self._restart()
+            self._output = self._after_prompt()
 
-    def _restart(self) -> None:
-        outputs = [origin.output for origin in self._origins]
-        watched = [self._pad(o.attention) for o in outputs if o.attention is not None]
-        logits, hidden = (
+    def _flush(self) -> Output:
+        while self._read < len(self._rows[0].tokens):
+            self._meter.check()
+            self._check_memory(len(self._rows))
+            with torch.inference_mode():
+                rows = [row.up_to(self._read + 1) for row in self._rows]
+                self._output = self._runner.step(rows, self._cache)
+            self._read += 1
+        return self._output
+
+    def _check_memory(self, rows: int) -> None:
+        """For plug-ins, whose rows cannot be known before they start."""
+        self._meter.check_memory(self._runner.kv_bytes(rows, self._start + self._read), FEWER_ROWS)
+
+    def _follow(self, rows: Sequence[int]) -> None:
+        self._rows = [self._rows[row] for row in rows]
+        index, old = to_device(list(rows), self._runner.device), self._output
+        attention, states = (None if t is None else t[index] for t in (old.attention, old.states))
+        self._output = Output(old.logits[index], old.hidden[index], attention, states)
+
+    def _after_prompt(self) -> Output:
+        outputs = [row.prefill.output for row in self._rows]
+        attention = [self._pad(o.attention) for o in outputs if o.attention is not None]
+        states = [o.states for o in outputs if o.states is not None]
+        return Output(
             torch.cat([o.logits for o in outputs]),
             torch.cat([o.hidden for o in outputs]),
+            torch.cat(attention) if attention else None,
+            torch.cat(states) if states else None,
         )
-        self._show(Output(logits, hidden, torch.cat(watched) if watched else None))
-
-    def _show(self, output: Output) -> None:
-        self.logits, self.hidden, self._attention = output.logits, output.hidden, output.attention
 
     def _pad(self, keys: Tensor) -> Tensor:
         return F.pad(keys, (self._start - keys.shape[-1], 0))
-
-    def _attention_context(self) -> AttentionContext:
-        attention_context = AttentionContext(
-            watched=self._checkpoint.watched(self._origins[0].view.watch)
-        )
-        if all(origin is self._origins[0] for origin in self._origins):
-            attention_context.common = self._start
-        answer = len(self._fed[0]) + 1
-        padding = [[self._start - len(origin.image)] for origin in self._origins]
-        if any(pad for (pad,) in padding):
-            device = self._checkpoint.device
-            attention_context.real = torch.arange(self._start + answer, device=device) >= to_device(
-                padding, device
-            )
-        if any(origin.view.policy for origin in self._origins):
-            attention_context.policies = [origin.view.policy for origin in self._origins]
-            attention_context.image = F.pad(self.image, (0, answer))
-        return attention_context

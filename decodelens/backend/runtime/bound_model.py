@@ -2,26 +2,28 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from decodelens.backend.families import Pictures
-from decodelens.backend.kernels.attention import AttentionContext
+from decodelens.backend.families.chat import Chat, Pictures, Turn, pictures_in
+from decodelens.backend.families.places import TokenPlaces, locate
 from decodelens.backend.loading.device import synchronize
 from decodelens.backend.protocol import View
-from decodelens.backend.runtime.batch import Batch, Prefill
+from decodelens.backend.runtime import views
+from decodelens.backend.runtime.batch import Batch
 from decodelens.backend.runtime.checkpoint import Checkpoint
+from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.feature_cache import Encoded, FeatureDiskCache
-from decodelens.backend.runtime.kv_cache import KVCache, Span
 from decodelens.backend.runtime.noise import add_noise, noise_seed
-from decodelens.backend.runtime.prefill_cache import CostMeter
 from decodelens.backend.runtime.prompt import Prompt, build_prompt
+from decodelens.backend.runtime.runner import Prefill, Segment
 from decodelens.backend.runtime.transfer import to_device
 from decodelens.backend.runtime.vocabulary import Vocabulary
+from decodelens.conversation import Conversation
 from decodelens.errors import InputError
-from decodelens.media import Media
 from decodelens.media.pictures import thumbnail
 from decodelens.trace import Detail, Seen
 
@@ -33,19 +35,28 @@ CLEAN = View()
 class RunInput:
     """One run's input, and the views of it that models have been shown."""
 
-    media: Media
-    question: str
+    conversation: Conversation
     seed: int = 0
     detail: Detail = "low"
-    template: str | None = None
     feature_cache: FeatureDiskCache | None = None
     seen: dict[tuple[str, str], Seen] = field(default_factory=dict)
 
 
 class BoundModel:
-    def __init__(self, checkpoint: Checkpoint, run_input: RunInput, meter: CostMeter) -> None:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        run_input: RunInput,
+        meter: CostMeter,
+        template: str | None = None,
+        system: str = "",
+    ) -> None:
+        """`system` is the model's own, for a conversation that has none."""
         self.checkpoint, self.run_input, self.meter = checkpoint, run_input, meter
-        self.family = checkpoint.family
+        self.family, self.runner, self.template = checkpoint.family, checkpoint.runner, template
+        given = run_input.conversation
+        messages = (given if given.has_system else given.with_system(system)).messages
+        self.conversation = Conversation(messages if messages[0].text.strip() else messages[1:])
 
     @property
     def name(self) -> str:
@@ -55,87 +66,108 @@ class BoundModel:
     def vocabulary(self) -> Vocabulary:
         return self.checkpoint.vocabulary
 
+    @property
+    def depth(self) -> int:
+        return self.runner.depth
+
     @torch.inference_mode()
     def prefill(self, *views: View) -> Batch:
         views = views or (CLEAN,)
-        # One batch has one shape of attention, so all its rows watch as much as any.
+        # One batch has one shape of output, so all its rows watch and keep what any does.
         watch = max((view.watch for view in views), key=("none", "last", "all").index)
-        prefills = [self._prefill(replace(view, watch=watch)) for view in views]
-        return Batch(self.checkpoint, self.meter, prefills)
+        asked = {tuple(map(int, view.layers)) for view in views} - {()}
+        layers = asked.pop() if asked else ()
+        if asked or not all(0 <= layer <= self.depth for layer in layers):
+            raise ValueError(f"a batch takes one list of layers, each from 0 to {self.depth}")
+        prefills = [self._prefill(replace(view, watch=watch, layers=layers)) for view in views]
+        return Batch(self.runner, self.meter, prefills)
 
     def prompt_ids(self) -> list[int]:
-        return self.prompt(CLEAN).ids.tolist()
+        return self.prompt(self.chat()).ids.tolist()
 
     @torch.inference_mode()
     def embed(self, tokens: Sequence[int]) -> Tensor:
-        return self.checkpoint.embed(to_device(list(tokens), self.checkpoint.device)).float()
+        embedded: Tensor = self.runner.embed(to_device(list(tokens), self.runner.device))
+        return embedded.float()
 
     @torch.inference_mode()
     def image_features(self) -> Tensor:
-        return self._features(CLEAN, self.prompt(CLEAN)).float()
+        return torch.cat([self.embed([]), *(f.float() for f in self._features(CLEAN, self.chat()))])
 
     def image_layout(self) -> Tensor | None:
-        prompt = self.prompt(CLEAN)
-        return self.family.layout(prompt.vision, int(prompt.image.sum()))
+        if (places := self.token_places()) is None:
+            return None
+        centres = (places.box[:, :2] + places.box[:, 2:]) / 2
+        return centres.masked_fill(~places.overview[:, None], torch.nan)
 
-    def check_fits(self, new_tokens: int, view: View = CLEAN) -> None:
-        length, context = len(self.prompt(view).ids), self.checkpoint.context
-        if length + new_tokens > context:
-            raise InputError(
-                f"The input takes {length} tokens and the answer up to {new_tokens}, but "
-                f"{self.name} holds {context}; use a shorter prompt, fewer frames or low detail."
-            )
+    def token_places(self, view: View = CLEAN) -> TokenPlaces | None:
+        chat, parts = self.chat(view), []
+        for pictures in pictures_in(chat):
+            alone = self._prompt_of(pictures, chat, view.prefix)
+            if not (boxes := self.family.boxes(pictures, alone.vision, int(alone.image.sum()))):
+                return None
+            parts.append((pictures, boxes))
+        return locate(parts, view.crop)
 
-    def prompt(self, view: View) -> Prompt:
-        question = self.run_input.question if view.text is None else view.text
-        template = self.run_input.template
+    def check_fits(self, new_tokens: int) -> None:
+        def check(length: int, about: str = "") -> None:
+            if length + new_tokens > self.runner.context:
+                raise InputError(
+                    f"The input takes {about}{length} tokens and the answer up to {new_tokens}, "
+                    f"but {self.name} holds {self.runner.context}; use a shorter prompt, fewer "
+                    "frames or low detail."
+                )
 
-        def build() -> Prompt:
-            return build_prompt(self.family, question, view.prefix, self._pictures(view), template)
+        chat = self.chat()
+        if len(parts := pictures_in(chat)) > 1:  # One by one, before all are in memory at once.
+            for length in accumulate(int(self._prompt_of(p, chat).image.sum()) for p in parts):
+                check(length, "over ")
+        check(len(self.prompt(chat).ids))
 
-        key = (
-            "prompt",
-            self._pixels_key(replace(view, noise=None)),
-            question,
-            view.prefix,
-            template,
+    def chat(self, view: View = CLEAN) -> Chat:
+        return self.family.arrange(views.apply_view(self.conversation, view), self.run_input.detail)
+
+    def prompt(self, chat: Chat, prefix: str = "") -> Prompt:
+        return self._cached(
+            ("prompt", self._text_key(chat, prefix)),
+            lambda: build_prompt(self.family, chat, prefix, self.template),
         )
-        return self._cached(key, build)
+
+    def _prompt_of(self, pictures: Pictures, chat: Chat, prefix: str = "") -> Prompt:
+        """One whose pixels are these pictures' alone, so that their features serve any company."""
+        if len(pictures_in(chat)) == 1:
+            return self.prompt(chat, prefix)
+        return self.prompt([Turn("user", (pictures, "?"))])
 
     def _cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         def timed() -> T:
             value = compute()
-            synchronize(self.checkpoint.device)
+            synchronize(self.runner.device)
             return value
 
-        return self.checkpoint.prefill_cache.get(key, self.meter, timed)
+        return self.runner.prefill_cache.get(key, self.meter, timed)
 
-    def _pictures(self, view: View) -> Pictures:
-        media = self.run_input.media
-        frames = media.frames if view.text is None else []
-        if view.crop:
-            left, top, right, bottom = view.crop
-            w, h = frames[0].size
-            x, y = min(int(left * w), w - 1), min(int(top * h), h - 1)
-            box = (x, y, max(round(right * w), x + 1), max(round(bottom * h), y + 1))
-            frames = [frame.crop(box) for frame in frames]
-        video = media.kind == "video" and bool(frames)
-        return self.family.arrange(
-            Pictures(frames, video, media.times, media.duration, self.run_input.detail)
-        )
+    def _text_key(self, chat: Chat, prefix: str) -> Hashable:
+        turns = [(r, *(p if isinstance(p, str) else p.key for p in parts)) for r, parts in chat]
+        return (*turns, prefix, self.template)
 
-    def _pixels_key(self, view: View) -> Hashable:
-        if view.text is not None:
-            return None
+    def _features_key(self, pictures: Pictures, view: View, chat: Chat) -> Hashable:
         noise = None if view.noise is None else (view.noise, self.run_input.seed)
-        media = self.run_input.media
-        return (media.sha256, tuple(media.times), self.run_input.detail, view.crop, noise)
+        words = self._text_key(chat, view.prefix) if self.family.features_read_text else None
+        return (pictures.key, noise, words)
 
-    def _features_key(self, view: View) -> Hashable:
-        words = (self.run_input.question, view.prefix, self.run_input.template)
-        return (self._pixels_key(view), words if self.family.features_read_text else None)
+    def _features(self, view: View, chat: Chat) -> list[Tensor]:
+        """[image tokens, width] for each picture. The run records what was shown."""
+        encoded = [self._encoded(pictures, view, chat) for pictures in pictures_in(chat)]
+        prompt, thumbnails = self.prompt(chat, view.prefix), [each.picture for each in encoded]
+        for n, picture in enumerate(thumbnails or [""], 1) if view.text is None else ():
+            title = views.title(view) + (f", picture {n}" if len(thumbnails) > 1 else "")
+            fields = {"prompt": prompt.rendered, "tokens": len(prompt.ids), "thumbnail": picture}
+            seen = Seen.model_validate({"model": self.name, "view": title} | fields)
+            self.run_input.seen.setdefault((self.name, title), seen)
+        return [each.features.to(self.runner.device) for each in encoded]
 
-    def _features(self, view: View, prompt: Prompt) -> Tensor:
+    def _encoded(self, pictures: Pictures, view: View, chat: Chat) -> Encoded:
         def encode() -> Encoded:
             vision = dict(prompt.vision)
             key = self.family.pixel_key(vision)
@@ -146,80 +178,59 @@ class BoundModel:
             for name, value in vision.items():
                 if isinstance(value, Tensor):
                     dtype = self.checkpoint.dtype if name == key else None
-                    vision[name] = value.to(self.checkpoint.device, dtype)
+                    vision[name] = value.to(self.runner.device, dtype)
             return Encoded(self.family.features(vision), picture)
 
-        feature_cache, source = self.run_input.feature_cache, self._features_key(view)
-
         def find() -> Encoded:
-            return (
-                feature_cache.get((self.checkpoint.identity, source), encode)
-                if feature_cache
-                else encode()
-            )
+            disk = self.run_input.feature_cache
+            return disk.get((self.checkpoint.identity, source), encode) if disk else encode()
 
+        prompt = self._prompt_of(pictures, chat, view.prefix)
+        source = self._features_key(pictures, view, chat)
         encoded = self._cached(("features", source), find)
-        self.meter.borrow((self.name, "shelved", source), encoded.saved_seconds)
-        title = _title(view)
-        self.run_input.seen.setdefault(
-            (self.name, title),
-            Seen(
-                model=self.name,
-                view=title,
-                prompt=prompt.rendered,
-                tokens=len(prompt.ids),
-                thumbnail=encoded.picture,
-            ),
-        )
-        return encoded.features.to(self.checkpoint.device)
+        self.meter.borrow((self.name, "on disk", source), encoded.saved_seconds)
+        return encoded
 
     def _prefill(self, view: View) -> Prefill:
-        """Read the prompt in two parts, cut after the image, so that questions share the first.
+        """Read the prompt in segments, cut after each picture and each earlier question.
 
-        The cut is made whether or not the first part is cached: a result then does not depend,
-        even in its last bits, on what ran before.
+        Another question, or a follow-up, then reads only what is new. The cuts are made whatever
+        is cached, so that a result does not depend, even in its last bits, on what ran before.
         """
-        checkpoint, prompt = self.checkpoint, self.prompt(view)
+        runner, chat = self.runner, self.chat(view)
+        prompt = self.prompt(chat, view.prefix)
+        ids, image = tuple(prompt.ids.tolist()), prompt.image.to(runner.device)
+        if view.policy:
+            needed = runner.attention_bytes(len(ids))
+            self.meter.check_memory(needed, "use a shorter prompt, fewer frames or low detail")
         self.meter.forward_passes += 1
-        image = prompt.image.to(checkpoint.device)
-        embeds = checkpoint.embed(prompt.ids.to(checkpoint.device))
-        cut = 0
-        if view.text is None:
-            embeds[image] = self._features(view, prompt).to(embeds.dtype)
-            if view.policy is None:  # A policy may make the image's states depend on later text.
-                cut = min(int(prompt.image.nonzero()[-1]) + 1, len(prompt.ids) - 1)
-        positions = self.family.positions(prompt.ids, prompt.vision).to(checkpoint.device)
-        ids = tuple(prompt.ids.tolist())
+        embeds = runner.embed(prompt.ids.to(runner.device))
+        if features := self._features(view, chat):
+            embeds[image] = torch.cat(features).to(embeds.dtype)
+        positions = self.family.positions(prompt.ids, prompt.vision).to(runner.device)
 
-        def read_image() -> Span:
-            cache = KVCache(checkpoint.depth)
-            checkpoint.advance(embeds[None, :cut], positions[..., :cut], cache, AttentionContext())
-            return cache.span(0)
+        places = prompt.image.nonzero()[:, 0].split([len(each) for each in features] or [0])
+        sources = [
+            (int(own[0]), int(own[-1]) + 1, self._features_key(pictures, view, chat))
+            for own, pictures in zip(places, pictures_in(chat), strict=False)
+        ]
+        questions = {*prompt.turn_ends, len(ids)}
+        cuts = {0, *questions, *(min(end, len(ids) - 1) for _, end, _ in sources)}
+        if view.policy:  # It may make earlier states depend on later text.
+            cuts = {0, len(ids)}
+        key: Hashable = view.policy
+        segments: list[Segment] = []
+        for start, end in pairwise(sorted(cut for cut in cuts if cut <= len(ids))):
+            shown = tuple(source for first, last, source in sources if first < end and start < last)
+            key, asks = (key, ids[start:end], shown), view if end in questions else None
 
-        source = self._features_key(view)
-        head = [self._cached(("image", source, ids[:cut]), read_image)] if cut else []
+            def read(start: int = start, end: int = end, asks: View | None = asks) -> Segment:
+                before = [segment.span for segment in segments]
+                return runner.read(
+                    embeds[start:end], positions[..., start:end], before, image, asks
+                )
 
-        def read_question() -> Prefill:
-            cache = KVCache(checkpoint.depth, [head] if head else [])
-            policies = [view.policy] if view.policy else []
-            attention_context = AttentionContext(
-                policies, image[None], watched=checkpoint.watched(view.watch)
-            )
-            output = checkpoint.predict(
-                embeds[None, cut:], positions[..., cut:], cache, attention_context
-            )
-            return Prefill(view, [cache.span(cut)], image, int(positions.max()) + 1, output)
-
-        tail = self._cached(("question", source, ids, view.policy, view.watch), read_question)
-        return replace(tail, spans=head + tail.spans)
-
-
-def _title(view: View) -> str:
-    parts = []
-    if view.noise is not None:
-        parts.append(f"noised to step {view.noise}")
-    if view.crop:
-        parts.append("crop " + ", ".join(f"{edge:g}" for edge in view.crop))
-    if view.prefix:
-        parts.append("with a prefix")
-    return ", ".join(parts) or "clean"
+            segments.append(self._cached((key, asks and (asks.watch, asks.layers)), read))
+        spans, output = [segment.span for segment in segments], segments[-1].output
+        assert output is not None
+        return Prefill(view, spans, image, int(positions.max()) + 1, output)

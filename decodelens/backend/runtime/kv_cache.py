@@ -14,6 +14,11 @@ SPARE_ROWS = 4
 Span = list[Tensor]
 
 
+def room_for(length: int) -> int:
+    """The most positions that a row of this length is given."""
+    return length + max(SPARE, length // 4)
+
+
 class KVLayer(DynamicLayer):
     def __init__(self) -> None:
         super().__init__()
@@ -31,7 +36,7 @@ class KVLayer(DynamicLayer):
             rows, heads, _count, width = key_states.shape
             self.hold(key_states.new_empty(2, rows, heads, count + SPARE, width))
         elif start + count > self.store.shape[3]:
-            self._rebuild(range(self.store.shape[1]), start + count + max(SPARE, start // 2))
+            self._rebuild(range(self.store.shape[1]), room_for(start + count))
         self._keys.narrow(2, start, count).copy_(key_states)
         self._values.narrow(2, start, count).copy_(value_states)
         self.length += count
@@ -85,6 +90,9 @@ class KVCache(Cache):
     def span(self, start: int, row: int = 0) -> Span:
         """A copy of one row from `start` on."""
         return [layer.store[:, row, :, start : layer.length].clone() for layer in self.layers]
+
+    def fork(self, rows: Sequence[int]) -> "KVCache":
+        return KVCache(len(self.layers), [[self.span(0, row)] for row in rows])
 
     def select(self, rows: Sequence[int]) -> None:
         for layer in self.layers:

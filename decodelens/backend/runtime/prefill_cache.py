@@ -1,42 +1,17 @@
-"""Work that methods and runs share, and the account that charges each user of it in full."""
+"""Prompts, image features and prefixes' keys and values, shared by methods and by runs."""
 
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, Protocol, TypeVar
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, TypeVar
 
 from torch import Tensor
 
-from decodelens.errors import Interrupted
+from decodelens.backend.runtime.cost import CostMeter
 
 T = TypeVar("T")
-
-
-class Flag(Protocol):
-    def is_set(self) -> bool: ...
-
-
-@dataclass
-class CostMeter:
-    """What one method has cost so far, and whether it may go on."""
-
-    stop: Flag = field(default_factory=threading.Event)
-    forward_passes: int = 0
-    borrowed_seconds: float = 0
-    prefill_seconds: float = 0
-    paid: set[Hashable] = field(default_factory=set)
-
-    def borrow(self, work: Hashable, seconds: float) -> None:
-        """Charge, once, for work that was done elsewhere."""
-        if work not in self.paid:
-            self.paid.add(work)
-            self.borrowed_seconds += seconds
-
-    def check(self) -> None:
-        if self.stop.is_set():
-            raise Interrupted
 
 
 @dataclass

@@ -1,13 +1,16 @@
-"""A question and pictures to the token ids and pixels that one model expects."""
+"""A conversation to the token ids and pixels that one model expects."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from decodelens.backend.families import Family, Pictures
+from decodelens.backend.families import Family
+from decodelens.backend.families.base import Vision
+from decodelens.backend.families.chat import Chat, lead_with, map_text, pictures_in
 from decodelens.errors import InputError
 
 
@@ -16,39 +19,71 @@ class Prompt:
     rendered: str
     ids: Tensor  # [tokens]
     image: Tensor  # [tokens]: where image features go.
-    vision: dict[str, Any]  # The processor's other outputs.
+    vision: Vision  # The processor's other outputs.
+    turn_ends: list[int]  # The length of the prompt at each earlier question.
 
 
-def build_prompt(
-    family: Family, question: str, prefix: str, pictures: Pictures, template: str | None
-) -> Prompt:
+def build_prompt(family: Family, chat: Chat, prefix: str, template: str | None) -> Prompt:
+    if prefix:
+        chat = [*chat[:-1], lead_with(chat[-1], lambda text: family.with_prefix(text, prefix))]
+
+    def processed(turns: Chat) -> Vision:
+        return _encode(family, turns, template, lambda text: family.process(text, turns, prefix))
+
+    def plain_ids(turns: Chat) -> list[int]:
+        return list(_encode(family, turns, template, family.tokenize)["input_ids"][0].tolist())
+
+    vision = processed(chat)
+    ids = vision.pop("input_ids")[0]
+    image = torch.isin(ids, torch.tensor(sorted(family.feature_tokens()), dtype=torch.long))
+    if pictures_in(chat) and not image.any():
+        raise InputError("The prompt template leaves no place for the image.")
+
+    turn_ends = []
+    if asked := [n for n, turn in enumerate(chat[:-1], 1) if turn.role == "user"]:
+        plain = plain_ids(chat)
+        # The tokens that the first so many pictures add, so that pixels are seldom processed again.
+        added = {0: 0, len(pictures_in(chat)): len(ids) - len(plain)}
+        for earlier in (chat[:n] for n in asked):
+            own, count = plain_ids(earlier), len(pictures_in(earlier))
+            if count not in added:
+                added[count] = processed(earlier)["input_ids"].shape[1] - len(own)
+            turn_ends.append(_common_length(own, plain) + added[count])
+    return Prompt(family.render(chat, template), ids, image, vision, turn_ends)
+
+
+def _common_length(a: list[int], b: list[int]) -> int:
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((at for at, (x, y) in pairs if x != y), min(len(a), len(b)))
+
+
+def _encode(
+    family: Family, chat: Chat, template: str | None, encode: Callable[[str], Vision]
+) -> Vision:
+    """A typed "<image>" must stay text.
+
+    It crosses the processor as a token that nothing else uses, and is then spelled out.
+    """
     tokenizer = family.processor.tokenizer
-    text = family.with_prefix(question, prefix)
-    rendered = family.render(text, pictures, template)
     specials = {t.content: i for i, t in tokenizer.added_tokens_decoder.items() if t.special}
     pattern = re.compile("|".join(map(re.escape, sorted(specials, key=len, reverse=True))))
-    typed = pattern.findall(text)
+    typed = [name for turn in chat for name in pattern.findall(turn.text)]
     if not typed:
-        vision = family.process(rendered, pictures, prefix)
-        ids = vision.pop("input_ids")[0]
-    else:
-        # A typed "<image>" must stay text. It crosses the processor as a token that nothing
-        # else uses, and is then spelled out.
-        bare = family.process(family.render("?", pictures, template), pictures, prefix)
-        used = set(bare["input_ids"][0].tolist()) | family.placeholders()
-        stand_in = next((name for name, i in specials.items() if i not in used), None)
-        if stand_in is None:
-            raise InputError(f"This model cannot read {typed[0]} as text; please reword.")
-        masked = family.render(pattern.sub(lambda _: stand_in, text), pictures, template)
-        vision = family.process(masked, pictures, prefix)
-        ids = _spell_out(vision.pop("input_ids")[0], specials[stand_in], typed, tokenizer)
-    image = torch.isin(ids, torch.tensor(sorted(family.feature_tokens()), dtype=torch.long))
-    if pictures.frames and not image.any():
-        raise InputError("The prompt template leaves no place for the image.")
-    return Prompt(rendered, ids, image, vision)
+        return encode(family.render(chat, template))
+    bare = encode(family.render(map_text(chat, lambda _: "?"), template))
+    used = set(bare["input_ids"][0].tolist()) | family.placeholders()
+    stand_in = next((name for name, i in specials.items() if i not in used), None)
+    if stand_in is None:
+        raise InputError(f"This model cannot read {typed[0]} as text; please reword.")
+    masked = map_text(chat, lambda text: pattern.sub(lambda _: stand_in, text))
+    encoded = encode(family.render(masked, template))
+    spelled = _spell_out(encoded["input_ids"][0], specials[stand_in], typed, tokenizer)
+    return encoded | {"input_ids": spelled[None]}
 
 
 def _spell_out(ids: Tensor, stand_in: int, typed: list[str], tokenizer: Any) -> Tensor:
+    if int((ids == stand_in).sum()) != len(typed):
+        raise InputError(f"This prompt template cannot keep {typed[0]} as text; please reword.")
     spelled: list[int] = []
     texts = iter(typed)
     for token in ids.tolist():

@@ -1,11 +1,9 @@
-"""Token ids to text, and whether several models mean the same by them."""
+"""One model's token ids to text."""
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import Any
-
-from decodelens.errors import InputError
 
 # The logit of a token that must not be emitted. Finite, so that contrast and mixing stay finite.
 MASKED_LOGIT = -1e4
@@ -73,19 +71,3 @@ def _byte_alphabet() -> dict[str, int]:
     printable = [b for b in range(256) if chr(b).isprintable() and b != ord(" ")]
     others = [b for b in range(256) if b not in printable]
     return {chr(b): b for b in printable} | {chr(256 + i): b for i, b in enumerate(others)}
-
-
-@lru_cache(maxsize=4)
-def shared_ids(*vocabularies: tuple[str, Vocabulary]) -> frozenset[int]:
-    """The ids that all models spell alike. They may differ in added tokens and nothing else."""
-    (first_name, first), *others = vocabularies
-    shared = set(first.names)
-    for name, other in others:
-        for token, _ in first.names.items() ^ other.names.items():
-            if any(token in v.names and token not in v.added for v in (first, other)):
-                raise InputError(
-                    f"{first_name} and {name} have different vocabularies, "
-                    "so ATED cannot fuse their tokens."
-                )
-            shared.discard(token)
-    return frozenset(shared)

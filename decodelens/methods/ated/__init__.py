@@ -1,15 +1,13 @@
 """ATED: Adaptive Token Ensemble Decoding (arXiv 2510.18321)."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
-import torch
 from pydantic import Field
 from torch import Tensor
 
 from decodelens.backend.protocol import View
-from decodelens.backend.runtime.vocabulary import shared_ids
 from decodelens.methods.ated import fusion
 from decodelens.methods.common.base import Effort, Method, Settings, Task
 from decodelens.methods.common.contrastive import Alpha, Beta, NoiseStep, Temperature
@@ -36,15 +34,9 @@ class AtedSettings(Settings):
 def decode(task: Task, settings: AtedSettings) -> Iterator[Step]:
     views = [View(), View(noise=settings.noise_step)] if settings.alpha else [View()]
     streams = [model.prefill(*views) for model in task.models]
-    device = streams[0].logits.device
-    shared = _shared_ids(task)
-    size = min(max(shared) + 1, *(rows.logits.shape[1] for rows in streams))
-    banned = frozenset().union(*(model.vocabulary.placeholders for model in task.models))
-    allowed = _mask(shared, banned, size).to(device)
 
     def score() -> Scores:
-        logits = torch.stack([rows.logits[:, :size].to(device) for rows in streams])
-        return fuse_step(keep_only(logits, allowed), settings)
+        return fuse_step(task.align([rows.logits for rows in streams]), settings)
 
     yield from decode_tokens(task, streams, score, settings.temperature)
 
@@ -60,7 +52,7 @@ def fuse_step(logits: Tensor, settings: AtedSettings) -> Scores:
         rule = (settings.step, settings.epsilon, settings.mix, settings.weighting)
         extras = dict(vars(fusion.greedy_search(contrasted, entropies, *rule)))
     fused = fusion.fuse(contrasted, extras["weights"], settings.mix)
-    extras |= {"entropies": entropies, "fused": entropy(fused)}
+    extras |= {"entropies": entropies, "blend": entropy(fused)}
     if settings.beta:  # After fusing: a weight of 0 on a masked logit would be undefined.
         fused = keep_only(fused, plausible(clean, settings.beta).any(0))
     shown = {"clean": clean} | (
@@ -81,11 +73,10 @@ def _annotate(settings: AtedSettings, host: dict[str, Tensor]) -> dict[str, Any]
         ]
     weights = [round(weight, 7) for weight in host["weights"].tolist()]
     return {
-        "entropy": round_significant(max(float(host["fused"]), 0)),
         "entropies": [round_significant(max(value, 0)) for value in host["entropies"].tolist()],
         "weights": weights,
         "search": sweeps,
-        "reason": _reason(settings, len(weights), sweeps, float(host["fused"])),
+        "reason": _reason(settings, len(weights), sweeps, float(host["blend"])),
     }
 
 
@@ -109,17 +100,7 @@ def _reason(settings: AtedSettings, models: int, sweeps: list[Sweep], fused: flo
     return f"Every model was tried: {blended} joined because that {goal}{skipped}."
 
 
-@lru_cache(maxsize=4)
-def _mask(shared: frozenset[int], banned: frozenset[int], size: int) -> Tensor:
-    return torch.tensor([token in shared and token not in banned for token in range(size)])
-
-
-def _shared_ids(task: Task) -> frozenset[int]:
-    return shared_ids(*((model.name, model.vocabulary) for model in task.models))
-
-
 def check(task: Task, settings: AtedSettings) -> str | None:
-    _shared_ids(task)
     if len(task.models) > 1:
         return None
     same = "VCD without its cut-off" if settings.alpha else "greedy decoding"
@@ -135,5 +116,6 @@ ATED = Method(
     AtedSettings,
     models="all",
     stepwise=True,
+    uses_picture=True,
     check=check,
 )

@@ -40,7 +40,12 @@ class CamdSettings(VotingSettings):
         return self
 
     def effort(self) -> Effort:
-        return Effort(rows=self.round_size, passes=math.ceil(self.max_samples / self.round_size))
+        return Effort(
+            rows=self.round_size,
+            passes=math.ceil(self.max_samples / self.round_size),
+            divisible=self.max_total_tokens is None,
+            settings=("round_size",),
+        )
 
 
 class Scorer:
@@ -129,4 +134,5 @@ CAMD = Method(
     "holds enough of the posterior.",
     decode,
     CamdSettings,
+    uses_picture=True,
 )

@@ -20,11 +20,15 @@ def unit_interval(cosine: float) -> float:
 
 def prompt_alignment(text: Tensor, visual: Tensor) -> float:
     """Eq. 8's second term: each question token's best cosine with an image token, averaged."""
+    if not len(text) or not len(visual):
+        return 0
     return float((F.normalize(text) @ F.normalize(visual).T).amax(1).mean())
 
 
 def alignment(answer: Tensor, visual: Tensor, prompt_term: float) -> float:
     """Eq. 8 and 9, from the answer's embeddings [tokens, width] and the image's."""
+    if not len(visual):
+        return unit_interval(0)
     answer_term = float(F.normalize(answer).mean(0) @ F.normalize(visual).mean(0))
     return unit_interval((answer_term + prompt_term) / 2)
 

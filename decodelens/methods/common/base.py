@@ -3,29 +3,38 @@
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from functools import cached_property
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from PIL import Image
 from pydantic import BaseModel, ConfigDict
+from torch import Tensor
 
 from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec
 from decodelens.backend.protocol import Model
+from decodelens.backend.runtime.ensemble import end_tokens, joint_vocabulary
 from decodelens.seeds import derive_seed
 from decodelens.trace import Round, Step
 
 
 class Effort(NamedTuple):
-    """The most work a method may do on each of its models, for estimates of the wait."""
+    """The most work a method may do on each of its models, for estimates of time and memory."""
 
     views: int = 1
     rows: int = 1
     passes: int = 1  # Answers decoded one after another.
+    divisible: bool = False  # The rows may go in smaller batches, with the same result.
+    policy: bool = False  # A view has an attention policy.
+    settings: tuple[str, ...] = ()  # Those that decide the number of rows.
 
 
 class Settings(BaseModel):
     """A method's settings. The page's controls, `--set` and the record derive from the fields."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    # Settings that name a model. A folder among them is recorded without its path.
+    _model_settings: ClassVar[tuple[str, ...]] = ()
 
     def effort(self) -> Effort:
         return Effort()
@@ -39,21 +48,26 @@ class Task:
     """One method's share of a run."""
 
     models: Sequence[Model]
-    prompt: str
+    prompt: str  # The last question.
     max_new_tokens: int
     seed: int = 0
-    frames: Sequence[Image.Image] = ()
+    frames: Sequence[Image.Image] = ()  # Of every picture and clip, in order.
     forced: Sequence[int] = ()  # A what-if branch starts with these tokens.
     aux_models: Mapping[AuxModelSpec, AuxModel] = field(default_factory=dict)
+    trace: bool = True  # Whether steps are recorded. No token may depend on it.
+    max_rows: int | None = None  # Samples in one batch.
 
     @property
     def model(self) -> Model:
         return self.models[0]
 
-    @property
+    @cached_property
     def ends(self) -> frozenset[int]:
-        """Any member's end token ends the answer."""
-        return frozenset().union(*(model.vocabulary.ends for model in self.models))
+        return end_tokens(self.models)
+
+    def align(self, logits: Sequence[Tensor]) -> Tensor:
+        """Each model's [..., vocabulary] to [models, ..., vocabulary], ready to be mixed."""
+        return joint_vocabulary(self.models).align(logits)
 
     def rng(self, *stream: str | int) -> random.Random:
         """A generator that depends on the seed, the prompt and these names, and on nothing else."""
@@ -85,5 +99,7 @@ class Method:
     models: Literal["first", "each", "all"] = "first"
     stepwise: bool = False  # It decodes through `decode_tokens`, so it can branch.
     video: bool = True
+    uses_picture: bool = False  # Its rule does, and not only its model.
+    plugin: bool = False  # Written against the public names.
     # Raises `InputError` if the method cannot run, or returns a remark for its card.
     check: Callable[[Task, Any], str | None] = lambda task, settings: None

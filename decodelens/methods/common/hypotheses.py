@@ -14,13 +14,21 @@ from decodelens.trace import Step
 
 @dataclass(frozen=True)
 class Hypothesis:
-    steps: tuple[Step, ...] = ()
-    score: float = 0  # The sum of its log-probabilities.
+    tokens: tuple[int, ...] = ()
+    scores: tuple[float, ...] = (0,)  # The sum of its log-probabilities at each length.
+    steps: tuple[Step, ...] = ()  # For display, where the task is traced.
     parent: int = 0  # Its row before the last token.
 
     @property
-    def tokens(self) -> list[int]:
-        return [step.token_id for step in self.steps]
+    def score(self) -> float:
+        return self.scores[-1]
+
+    def up_to(self, length: int) -> "Hypothesis":
+        return Hypothesis(self.tokens[:length], self.scores[: length + 1], self.steps[:length])
+
+    def show(self, values: dict[str, float]) -> None:
+        for step in self.steps[-1:]:
+            step.values |= {name: round_significant(value) for name, value in values.items()}
 
 
 @dataclass
@@ -32,7 +40,7 @@ class BeamSearch:
     finished: list[Hypothesis] = field(default_factory=list)
 
     def rank(self, beam: Hypothesis) -> float:
-        return float(beam.score / len(beam.steps) ** self.length_penalty)
+        return float(beam.score / len(beam.tokens) ** self.length_penalty)
 
     @property
     def done(self) -> bool:
@@ -54,23 +62,21 @@ class BeamSearch:
         scores, places = totals.topk(min((1 + len(self.task.ends)) * self.width, len(totals)))
         size = logits.shape[1]
         wanted = {"scores": scores, "rows": places // size, "tokens": places % size}
-        shown, host = record_rows(logits, self.task.model.vocabulary, wanted)
+        shown, host = record_rows(self.task, logits, wanted)
         live: list[Hypothesis] = []
         columns = (host[name].tolist() for name in wanted)
         for place, (score, row, token) in enumerate(zip(*columns, strict=True)):
             parent = self.live[row]
             if score - parent.score < MASKED_LOGIT / 2:
                 break
-            label = self.task.model.vocabulary.label(token)
-            values = {
-                "beam's log-probability": round_significant(score),
-                "rank among beams": place + 1,
-            }
-            step = shown[row].model_copy(
-                update={"token_id": token, "label": label, "values": values}
-            )
-            beam = Hypothesis((*parent.steps, step), score, row)
-            if token not in self.task.ends and len(beam.steps) < self.task.max_new_tokens:
+            steps = parent.steps
+            if shown:
+                label = self.task.model.vocabulary.label(token)
+                taken = {"token_id": token, "label": label, "values": {}}
+                steps = (*steps, shown[row].model_copy(update=taken))
+            beam = Hypothesis((*parent.tokens, token), (*parent.scores, score), steps, row)
+            beam.show({"beam's log-probability": score, "rank among beams": place + 1})
+            if token not in self.task.ends and len(beam.tokens) < self.task.max_new_tokens:
                 live.append(beam)
             elif place < self.width:
                 self.finished.append(beam)

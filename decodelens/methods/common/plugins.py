@@ -8,7 +8,7 @@ from pathlib import Path
 
 from decodelens.errors import InputError, first_line
 from decodelens.files import check_readable
-from decodelens.methods import METHODS
+from decodelens.methods.common.registry import METHODS
 
 
 def load_plugin(path: Path) -> None:

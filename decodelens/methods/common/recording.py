@@ -3,8 +3,9 @@
 from torch import Tensor
 
 from decodelens.backend.runtime.transfer import to_host
-from decodelens.backend.runtime.vocabulary import MASKED_LOGIT, Vocabulary
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.errors import InputError
+from decodelens.methods.common.base import Task
 from decodelens.methods.common.distributions import entropy
 from decodelens.trace import Choice, Step
 
@@ -13,9 +14,18 @@ NOT_A_NUMBER = "The model's logits became NaN or infinite, so this method had to
 
 
 def record_rows(
-    logits: Tensor, vocabulary: Vocabulary, wanted: dict[str, Tensor]
+    task: Task, logits: Tensor, wanted: dict[str, Tensor]
 ) -> tuple[list[Step], dict[str, Tensor]]:
-    """Each row as a step that takes its likeliest token, and `wanted`, in a single transfer."""
+    """Each row as a step that takes its likeliest token, and `wanted`, in a single transfer.
+
+    There are no steps unless the task is traced.
+    """
+    if not task.trace:
+        host = to_host(wanted | {"row peak": logits.amax(-1)})
+        if not host["row peak"].isfinite().all():
+            raise InputError(NOT_A_NUMBER)
+        return [], host
+    vocabulary = task.model.vocabulary
     best, ids = logits.topk(min(TOP, logits.shape[1]))
     p = logits.softmax(-1).gather(1, ids)
     own = {"row entropy": entropy(logits), "row ids": ids, "row p": p, "row logits": best}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import torch
 import torch.nn.functional as F
@@ -19,13 +20,21 @@ from decodelens.methods.common.recording import NOT_A_NUMBER
 Guide = Callable[[Tensor, list[list[int]]], Tensor]
 
 
+SamplingTemperature = Annotated[float, Field(ge=0.01, le=3, description="Divides the logits.")]
+TopK = Annotated[int, Field(ge=0, le=200, description="Keep this many tokens; 0 keeps all.")]
+TopP = Annotated[
+    float, Field(ge=0.01, le=1, description="Keep the likeliest tokens up to this mass.")
+]
+RepetitionPenalty = Annotated[
+    float, Field(ge=1, le=2, description="Weakens tokens already in the prompt or the answer.")
+]
+
+
 class SamplerSettings(Settings):
-    temperature: float = Field(0.7, ge=0.01, le=3, description="Divides the logits.")
-    top_k: int = Field(0, ge=0, le=200, description="Keep this many tokens; 0 keeps all.")
-    top_p: float = Field(0.9, ge=0.01, le=1, description="Keep the likeliest up to this mass.")
-    repetition_penalty: float = Field(
-        1.05, ge=1, le=2, description="Weakens tokens already in the prompt or the answer."
-    )
+    temperature: SamplingTemperature = 0.7
+    top_k: TopK = 0
+    top_p: TopP = 0.9
+    repetition_penalty: RepetitionPenalty = 1.05
 
 
 @dataclass
@@ -54,6 +63,24 @@ def sample_answers(
     A sample's number fixes its random stream, so methods with one seed see the same samples.
     Meanwhile the card shows `showing`, or else the first sample as it grows.
     """
+    # A budget cuts all samples at one length, so under one they cannot go in several batches.
+    size = task.max_rows if task.max_rows and budget == math.inf else len(numbers)
+    samples: list[Sample] = []
+    for start in range(0, len(numbers), size):
+        shown = samples[0].tokens if samples and showing is None else showing
+        batch = numbers[start : start + size]
+        samples += yield from _sample_batch(task, settings, batch, shown, guide, budget)
+    return samples
+
+
+def _sample_batch(
+    task: Task,
+    settings: SamplerSettings,
+    numbers: Sequence[int],
+    showing: Sequence[int] | None,
+    guide: Guide | None,
+    budget: float,
+) -> Generator[Answer, None, list[Sample]]:
     rows = task.model.prefill()
     device = rows.logits.device
     samples = [Sample() for _ in numbers]

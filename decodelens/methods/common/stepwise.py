@@ -1,6 +1,6 @@
 """The loop that all token-by-token methods share: score, choose, record, feed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from decodelens.backend.protocol import Rows
 from decodelens.backend.runtime.transfer import to_device
-from decodelens.backend.runtime.vocabulary import MASKED_LOGIT, Vocabulary
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.methods.common.base import Task
 from decodelens.methods.common.distributions import draw
 from decodelens.methods.common.recording import record_rows, round_significant
@@ -23,7 +23,7 @@ class Scores:
     logits: Tensor  # [vocabulary]: the token is chosen from these.
     # Logits [vocabulary] to show beside them, by title, or by title and model index.
     tables: dict[Any, Tensor] = field(default_factory=dict)
-    values: dict[str, Tensor | float] = field(default_factory=dict)  # Single numbers to show.
+    values: Mapping[str, Tensor | float] = field(default_factory=dict)  # Single numbers to show.
     # Internal: tensors to bring along to the host, and the `Step` fields to make of them.
     extras: dict[str, Tensor] = field(default_factory=dict)
     annotate: Callable[[dict[str, Tensor]], dict[str, Any]] = lambda extras: {}
@@ -43,7 +43,7 @@ def decode_tokens(
             token = draw((logits / temperature).softmax(-1), uniform)
         if index < len(task.forced):
             token = to_device(task.forced[index], logits.device)
-        step = record(scores, token, task.model.vocabulary)
+        step = record(task, scores, token)
         yield step
         if step.token_id in task.ends or index + 1 == task.max_new_tokens:
             return
@@ -51,8 +51,11 @@ def decode_tokens(
             rows.step([step.token_id] * len(rows.logits))
 
 
-def record(scores: Scores, token: Tensor, vocabulary: Vocabulary) -> Step:
-    device = scores.logits.device
+def record(task: Task, scores: Scores, token: Tensor) -> Step:
+    if not task.trace:
+        _, host = record_rows(task, scores.logits[None], {"token": token})
+        return Step(token_id=int(host["token"]), entropy=0)
+    device, vocabulary = scores.logits.device, task.model.vocabulary
     stack = torch.stack([z.float().to(device) for z in (scores.logits, *scores.tables.values())])
     wanted = {
         "token": token,
@@ -60,7 +63,7 @@ def record(scores: Scores, token: Tensor, vocabulary: Vocabulary) -> Step:
         **{f"value {k}": v.to(device) for k, v in scores.values.items() if isinstance(v, Tensor)},
         **scores.extras,
     }
-    (final, *shown), host = record_rows(stack, vocabulary, wanted)
+    (final, *shown), host = record_rows(task, stack, wanted)
     keys = [key if isinstance(key, tuple) else (key, None) for key in scores.tables]
     fields = {
         "token_id": int(host["token"]),

@@ -26,6 +26,8 @@ class VotingSettings(SamplerSettings):
     embedder: str = Field(EMBEDDER.source, description="The sentence-embedding model.")
     judge: str = Field("", description="A text model for the llm clusterer; empty uses the first.")
 
+    _model_settings = ("embedder", "judge")
+
     def aux_models(self) -> list[AuxModelSpec]:
         if self.clusterer == "answer":
             return [AuxModelSpec(Embedder, self.embedder)]

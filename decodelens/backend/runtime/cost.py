@@ -1,0 +1,42 @@
+"""One method's cost, in which shared work is charged in full."""
+
+import math
+import threading
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from decodelens.errors import InputError, Interrupted
+
+
+class Flag(Protocol):
+    def is_set(self) -> bool: ...
+
+
+@dataclass
+class CostMeter:
+    """What one method has cost so far, and whether it may go on."""
+
+    stop: Flag = field(default_factory=threading.Event)
+    memory_limit: float = math.inf  # Bytes, for one batch or one pass.
+    forward_passes: int = 0
+    borrowed_seconds: float = 0
+    prefill_seconds: float = 0
+    paid: set[Hashable] = field(default_factory=set)
+
+    def borrow(self, work: Hashable, seconds: float) -> None:
+        """Charge, once, for work that was done elsewhere."""
+        if work not in self.paid:
+            self.paid.add(work)
+            self.borrowed_seconds += seconds
+
+    def check(self) -> None:
+        if self.stop.is_set():
+            raise Interrupted
+
+    def check_memory(self, needed: float, remedy: str) -> None:
+        if needed > self.memory_limit:
+            raise InputError(
+                f"This would need about {needed / 1e9:.1f} GB of working memory, and "
+                f"{self.memory_limit / 1e9:.1f} GB is available; {remedy}."
+            )

@@ -1,0 +1,182 @@
+"""Every pass through one model's decoder, and the caches that those passes fill."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from decodelens.backend.kernels import attention
+from decodelens.backend.kernels.attention import AttentionContext
+from decodelens.backend.protocol import View
+from decodelens.backend.runtime.kv_cache import KVCache, Span, room_for
+from decodelens.backend.runtime.prefill_cache import PrefillCache
+from decodelens.backend.runtime.transfer import to_device
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
+
+
+@dataclass
+class Output:
+    logits: Tensor  # [rows, vocabulary]
+    hidden: Tensor  # [rows, width]
+    attention: Tensor | None  # [rows, watched layers, heads, keys]
+    states: Tensor | None  # [rows, the view's layers, width]
+
+
+@dataclass
+class Segment:
+    """A stretch of a prompt, read after all that comes before it."""
+
+    span: Span
+    output: Output | None  # Where an answer may begin.
+
+
+@dataclass
+class Prefill:
+    """One view, read to its end. Batches copy it, so it can be shared."""
+
+    view: View
+    spans: list[Span]
+    image: Tensor  # [prompt length]
+    position: int  # Of the answer's first token.
+    output: Output
+
+
+@dataclass(frozen=True)
+class Row:
+    """One stream: a prompt, and the tokens that it has been fed."""
+
+    prefill: Prefill
+    tokens: tuple[int, ...] = ()
+
+    @property
+    def length(self) -> int:
+        return len(self.prefill.image) + len(self.tokens)
+
+    def up_to(self, count: int) -> "Row":
+        return Row(self.prefill, self.tokens[:count])
+
+
+class ModelRunner:
+    def __init__(
+        self, model: Any, device: torch.device, banned: frozenset[int], cache_bytes: int
+    ) -> None:
+        self.device, self._banned = device, sorted(banned)
+        self.embed = model.get_input_embeddings()
+        self.decoder, self.head = model.get_decoder(), model.get_output_embeddings()
+        self.decoder.set_attn_implementation(attention.NAME)
+        self.config = self.decoder.config
+        self.depth: int = self.config.num_hidden_layers
+        self.context: int = getattr(self.config, "max_position_embeddings", 2**31)
+        self.prefill_cache = PrefillCache(cache_bytes)
+        self._lock = threading.Lock()  # The fused projections hand results from call to call.
+
+    def kv_bytes(self, rows: int, length: int) -> int:
+        heads = self.config.num_attention_heads
+        width = getattr(self.config, "head_dim", None) or self.config.hidden_size // heads
+        token = (
+            2 * self.depth * (getattr(self.config, "num_key_value_heads", None) or heads) * width
+        )
+        return int(rows * room_for(length) * token * self.embed.weight.element_size())
+
+    def attention_bytes(self, length: int) -> int:
+        """For a prompt under a policy, which sees a layer's whole matrix and copies it."""
+        return int(5 * self.config.num_attention_heads * length**2 * 4)
+
+    def new_cache(self, rows: Sequence[Row]) -> KVCache:
+        return KVCache(self.depth, [row.prefill.spans for row in rows])
+
+    def read(
+        self,
+        embeds: Tensor,
+        positions: Tensor,
+        before: list[Span],
+        image: Tensor,
+        view: View | None,
+    ) -> Segment:
+        """Read `embeds` [tokens, width] after these spans. With no view, nothing is predicted."""
+        cache = KVCache(self.depth, [before] if before else [])
+        start, output = cache.get_seq_length(), None
+        if view is None:
+            self.forward(embeds[None], positions, cache, AttentionContext())
+        else:
+            context = AttentionContext([view.policy] if view.policy else [], image[None])
+            output = self._predict(embeds[None], positions, cache, context, view)
+        return Segment(cache.span(start), output)
+
+    def step(self, rows: Sequence[Row], cache: KVCache) -> Output:
+        """Read each row's last token. `cache` holds all before it, padded on the left."""
+        ids = to_device([row.tokens[-1:] for row in rows], self.device)
+        places = [[row.prefill.position + len(row.tokens) - 1] for row in rows]
+        context, keys = AttentionContext(), cache.get_seq_length() + 1
+        if all(row.prefill is rows[0].prefill for row in rows):
+            context.common = keys - len(rows[0].tokens)
+        if any(row.length < keys for row in rows):
+            padding = to_device([[keys - row.length] for row in rows], self.device)
+            context.real = torch.arange(keys, device=self.device) >= padding
+        if any(row.prefill.view.policy for row in rows):
+            context.policies = [row.prefill.view.policy for row in rows]
+            context.image = torch.stack(
+                [F.pad(row.prefill.image, (keys - row.length, len(row.tokens))) for row in rows]
+            )
+        positions = to_device(places, self.device)
+        return self._predict(self.embed(ids), positions, cache, context, rows[0].prefill.view)
+
+    def forward(
+        self,
+        embeds: Tensor,
+        positions: Tensor,
+        cache: KVCache,
+        context: AttentionContext,
+        layers: Sequence[int] = (),
+    ) -> tuple[Tensor, Tensor | None]:
+        """Extend the cache by `embeds` [rows, tokens, width]; give the last position's states."""
+        with self._lock, self._capturing(layers) as captured:
+            # Each stream brings its own positions: Qwen2-VL would keep one set on the model.
+            # `use_cache` is explicit: SmolVLM2's configuration turns it off.
+            output = self.decoder(
+                inputs_embeds=embeds,
+                position_ids=positions,
+                cache=cache,
+                use_cache=True,
+                attention_context=context,
+            )
+        states = torch.stack([captured[n] for n in layers], dim=1) if layers else None
+        return output.last_hidden_state[:, -1].clone(), states
+
+    def unembed(self, hidden: Tensor) -> Tensor:
+        logits: Tensor = self.head(hidden).float()
+        banned = [token for token in self._banned if token < logits.shape[-1]]
+        return logits.index_fill_(-1, to_device(banned, logits.device), MASKED_LOGIT)
+
+    def _predict(
+        self,
+        embeds: Tensor,
+        positions: Tensor,
+        cache: KVCache,
+        context: AttentionContext,
+        view: View,
+    ) -> Output:
+        first = {"none": self.depth, "last": self.depth - 1, "all": 0}[view.watch]
+        context.watched = range(first, self.depth)
+        hidden, states = self.forward(embeds, positions, cache, context, view.layers)
+        watched = torch.stack(context.attention, dim=1) if context.attention else None
+        return Output(self.unembed(hidden), hidden.float(), watched, states)
+
+    @contextmanager
+    def _capturing(self, layers: Sequence[int]) -> Iterator[dict[int, Tensor]]:
+        """The state after layer n is what enters the next layer, or the final norm."""
+        captured: dict[int, Tensor] = {}
+        with ExitStack() as hooks:
+            for n in set(layers):
+
+                def keep(_: Any, inputs: tuple[Tensor, ...], n: int = n) -> None:
+                    captured[n] = inputs[0][:, -1].clone()
+
+                module = self.decoder.layers[n] if n < self.depth else self.decoder.norm
+                hooks.enter_context(module.register_forward_pre_hook(keep))
+            yield captured

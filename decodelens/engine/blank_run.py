@@ -1,0 +1,61 @@
+"""The record of a run before any answer: what was asked, and of whom."""
+
+from datetime import UTC, datetime
+from itertools import count
+
+import torch
+import transformers
+
+import decodelens
+from decodelens.backend.loading.hub import display_name
+from decodelens.conversation import Conversation
+from decodelens.engine.request import DecoderSpec, Request
+from decodelens.media.pictures import describe
+from decodelens.trace import MessageInfo, ModelInfo, Result, Run
+
+
+def blank_run(conversation: Conversation, request: Request, decoders: list[DecoderSpec]) -> Run:
+    media, places = [describe(each) for each in conversation.media], count()
+    messages = [
+        MessageInfo(
+            role=m.role, content=[p if isinstance(p, str) else next(places) for p in m.parts]
+        )
+        for m in conversation.messages
+    ]
+    simple = [message.content for message in messages] == [[0, conversation.question]]
+    # A clip that was loaded beforehand has the frames that it was loaded with.
+    taken = (m.requested_frames or len(m.frames) for m in conversation.media if m.kind == "video")
+    return Run(
+        format=1 if simple else 2,
+        prompt=conversation.question,
+        messages=[] if simple else messages,
+        media=media[0] if media else None,
+        more_media=media[1:],
+        seed=request.seed,
+        preset=request.preset,
+        max_new_tokens=request.max_new_tokens,
+        frames=next(taken, request.frames),
+        detail=request.resolved_detail(),
+        processor=request.processor and display_name(request.processor),
+        template=request.template,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        versions={
+            "decodelens": decodelens.__version__,
+            "torch": str(torch.__version__),
+            "transformers": transformers.__version__,
+        },
+        models=[ModelInfo(id=model.name) for model in request.models],
+        results=[blank_result(decoder) for decoder in decoders],
+    )
+
+
+def blank_result(decoder: DecoderSpec) -> Result:
+    values = decoder.settings.model_dump(mode="json")
+    return Result(
+        method=decoder.method.name,
+        title=decoder.label or decoder.method.title,
+        models=[model.name for model in decoder.models],
+        settings=values | {k: display_name(values[k]) for k in decoder.settings._model_settings},
+        changed=list(decoder.changed),
+        stepwise=decoder.method.stepwise,
+    )

@@ -1,0 +1,53 @@
+"""Models that are known by name: their sizes, their prompts, and the line-ups that they make."""
+
+from dataclasses import dataclass
+
+SMOL_500M = "HuggingFaceTB/SmolVLM-500M-Instruct"
+SMOL2_500M = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
+SMOL_256M = "HuggingFaceTB/SmolVLM-256M-Instruct"
+LLAVA = "llava-hf/llava-1.5-7b-hf"
+INSTRUCTBLIP = "Salesforce/instructblip-vicuna-7b"
+LLAVA_NEXT = "llava-hf/llava-v1.6-vicuna-7b-hf"
+QWEN = "Qwen/Qwen2-VL-7B-Instruct"
+
+# LLaVA was trained with Vicuna's system message, which its chat template on the Hub leaves out.
+VICUNA_SYSTEM = (
+    "A chat between a curious user and an artificial intelligence assistant. "
+    "The assistant gives helpful, detailed, and polite answers to the user's questions."
+)
+
+
+@dataclass(frozen=True)
+class Member:
+    billions: float  # Of parameters, so that a line-up can be judged with no network.
+    template: str | None = None
+    system: str = ""
+
+
+# By id, so that a saved run's command and its what-ifs get the same prompt as its line-up did.
+MEMBERS = {
+    SMOL_500M: Member(0.51),
+    SMOL2_500M: Member(0.51),
+    SMOL_256M: Member(0.26),
+    LLAVA: Member(7.1, system=VICUNA_SYSTEM),
+    INSTRUCTBLIP: Member(7.9),
+    LLAVA_NEXT: Member(7.1, system=VICUNA_SYSTEM),
+    QWEN: Member(8.3),
+}
+
+DEFAULT = "default"
+# The strongest first: single-model methods use that one.
+LINEUPS = {
+    DEFAULT: (SMOL_500M, SMOL2_500M),
+    "three": (SMOL_500M, SMOL2_500M, SMOL_256M),
+    "small": (SMOL_256M,),
+    "ated-pair": (LLAVA, INSTRUCTBLIP),
+    "ated-trio": (LLAVA, INSTRUCTBLIP, LLAVA_NEXT),
+    "qwen": (QWEN,),
+}
+
+
+def resolve(text: str) -> list[str]:
+    """Line-up names, Hub ids and folders, between commas, to models."""
+    names = [name.strip() for name in text.split(",") if name.strip()]
+    return list(dict.fromkeys(model for name in names for model in LINEUPS.get(name, (name,))))

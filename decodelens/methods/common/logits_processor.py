@@ -1,0 +1,39 @@
+"""A transformers `LogitsProcessor` as a decoder."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from torch import nn
+
+from decodelens.backend.runtime.transfer import to_device
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
+from decodelens.methods.common.base import Decode, Settings, Task
+from decodelens.methods.common.contrastive import Temperature
+from decodelens.methods.common.stepwise import Scores, decode_tokens
+from decodelens.trace import Step
+
+
+class ProcessorSettings(Settings):
+    temperature: Temperature = 0
+
+
+def decode_with(processor: Any) -> Decode:
+    def decode(task: Task, settings: ProcessorSettings) -> Iterator[Step]:
+        rows, prompt, process = task.model.prefill(), task.model.prompt_ids(), _fresh(processor)
+
+        def score() -> Scores:
+            ids = to_device([prompt + rows.tokens[0]], rows.logits.device)
+            logits = process(ids, rows.logits.clone())[0]
+            return Scores(logits.clamp(min=MASKED_LOGIT), {"model": rows.logits[0]})
+
+        return decode_tokens(task, [rows], score, settings.temperature)
+
+    return decode
+
+
+def _fresh(processor: Any) -> Any:
+    """A processor may keep state from step to step. Any model that it holds is shared."""
+    parts = processor if isinstance(processor, list) else [processor]
+    held = (value for part in parts for value in getattr(part, "__dict__", {}).values())
+    return copy.deepcopy(processor, {id(v): v for v in held if isinstance(v, nn.Module)})

@@ -1,0 +1,46 @@
+"""M3ID: Multi-Modal Hallucination Control by Visual Information Grounding (arXiv 2403.14003)."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+import decodelens
+from decodelens.plugin import Scores, Settings, Task, View, decode_tokens
+
+LARGEST_WEIGHT = 100  # The difference decides alone by then, and would in time overflow.
+
+
+class M3idSettings(Settings):
+    decay: float = Field(0.02, ge=0, le=0.2, description="λ: how fast the picture is forgotten.")
+    confidence: float = Field(
+        0.3, ge=0, le=1, description="α: a token at least this likely is left as it is."
+    )
+    temperature: float = Field(0, ge=0, le=3, description="0 is greedy; above 0 it samples.")
+
+
+def decode(task: Task, settings: M3idSettings) -> Iterator[Any]:
+    rows = task.model.prefill(View(), View(pictures=[]))
+
+    def score() -> Scores:
+        seeing, blind = rows.logits.log_softmax(-1)
+        # (1 - gamma) / gamma, with gamma = exp(-lambda t) and t counted from 1.
+        growth = math.expm1(min(settings.decay * (len(rows.tokens[0]) + 1), 50))
+        weight = min(growth, LARGEST_WEIGHT) * (seeing.max().exp() < settings.confidence)
+        tables = {"with the picture": seeing, "with no picture": blind}
+        return Scores(
+            seeing + weight * (seeing - blind), tables, {"weight of the contrast": weight}
+        )
+
+    return decode_tokens(task, [rows], score, settings.temperature)
+
+
+decodelens.register_method(
+    "m3id",
+    decode,
+    settings=M3idSettings,
+    title="M3ID",
+    summary="Where the model is unsure, adds what the picture changes, and more so as the answer "
+    "grows longer.",
+)
