@@ -62,5 +62,5 @@ def _watch(product: Product, prompt: str, models: Sequence[str], tokens: int) ->
     threading.Thread(target=sample, daemon=True).start()
     product.run(prompt, "greedy,ated,camd", models, max_new_tokens=tokens)
     done.set()
-    on_gpu = pick_device(product.options.get("device")).type == "cuda"
-    return torch.cuda.max_memory_allocated() if on_gpu else peak
+    device = pick_device(product.options.get("device"))
+    return torch.cuda.max_memory_allocated(device) if device.type == "cuda" else peak
