@@ -2,9 +2,10 @@
 
 import os
 import subprocess
-import sys
 import venv
 from pathlib import Path
+
+import platforms
 
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".venv"
@@ -13,9 +14,10 @@ PYTHON = HOME / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 def prepare(*extras: str) -> None:
     """Install the dependencies and these extras, unless that has been done."""
-    if sys.version_info < (3, 11):  # noqa: UP036
-        raise SystemExit("DecodeLens needs Python 3.11 or later.")
-    import tomllib
+    reason = platforms.unsupported()
+    if reason:
+        raise SystemExit(reason)
+    import tomllib  # Only now: this file must load on a Python that lacks it.
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     wanted = project["dependencies"] + [
