@@ -7,7 +7,7 @@ import gradio as gr
 from app.server import endpoints
 from app.server.context import ServerContext
 from app.server.page_request import PAGE_PRESET
-from decodelens.backend.loading.device import pick_device
+from decodelens.backend.loading.device import describe_device, device_problem, pick_device
 from decodelens.engine.request import DEFAULT_METHODS
 from decodelens.methods.common.registry import METHODS
 
@@ -16,8 +16,28 @@ TITLE = """
 <header class="dl dl-masthead">
   <h1>DecodeLens</h1>
   <p>See how vision-language models decode: ATED and CAMD, beside fair baselines.</p>
+  <span class="dl-device" title="Where the models run"></span>
+  <details class="dl-device-hint" hidden><summary>GPU not in use</summary><p></p></details>
 </header>
 """
+# As text, since a card's name or a path could hold markup or `${...}`.
+SHOW_DEVICE = """
+element.querySelector('.dl-device').textContent = props.device;
+element.querySelector('.dl-device-hint p').textContent = props.hint;
+element.querySelector('.dl-device-hint').hidden = !props.hint;
+"""
+
+
+def _masthead(context: ServerContext) -> gr.HTML:
+    # The hint names the interpreter's path, which is not for strangers.
+    problem = None if context.hosted else device_problem()
+    return gr.HTML(
+        html_template=TITLE,
+        js_on_load=SHOW_DEVICE,
+        apply_default_css=False,
+        device=describe_device(pick_device()),
+        hint=str(problem or ""),
+    )
 
 
 def _widget(name: str, **options: Any) -> gr.HTML:
@@ -38,7 +58,7 @@ def _call(function: str) -> str:
 def build_page(context: ServerContext) -> gr.Blocks:
     page = gr.Blocks(title="DecodeLens", analytics_enabled=False, fill_width=True)
     with page:
-        gr.HTML(TITLE, apply_default_css=False, js_on_load=None)
+        _masthead(context)
         with gr.Tabs():
             with gr.Tab("Compare"), gr.Row(elem_id="dl-columns"):
                 with gr.Column(scale=0, min_width=340, elem_id="dl-form"):
