@@ -1,0 +1,33 @@
+"""Half-precision packing is chosen where it can be. Falling back would only be slower."""
+
+import platform
+
+import pytest
+import torch
+
+from decodelens.backend.kernels.packing import PackedLinear
+
+pytestmark = pytest.mark.skipif(
+    platform.machine().lower() not in ("x86_64", "amd64")
+    or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"),
+    reason="FBGEMM needs x86 with AVX2",
+)
+
+
+@torch.no_grad()
+def test_weights_trained_in_bfloat16_are_packed_as_fp16():
+    torch.manual_seed(0)
+    layer, x = torch.nn.Linear(64, 96).bfloat16().float(), torch.randn(1, 3, 64)
+    packed = PackedLinear(layer)
+    assert (packed.kernel, packed.nbytes) == ("fp16", 2 * 64 * 96)
+    torch.testing.assert_close(packed(x), layer(x))
+
+
+@pytest.mark.parametrize(
+    "source", [None, pytest.param("HuggingFaceTB/SmolVLM-256M-Instruct", marks=pytest.mark.real)]
+)
+def test_a_run_multiplies_with_fp16_weights(source, tiny, compare):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        run = compare("greedy", models=[source or tiny()], max_new_tokens=2, prompt="Packed?")
+    assert run.models[0].kernels == "fp16"
+    assert "quantized::linear_dynamic_fp16" in {event.name for event in profile.events()}
