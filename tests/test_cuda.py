@@ -4,12 +4,18 @@ import pytest
 import torch
 
 import decodelens
+from app.commands.cli import main
 from decodelens.backend.loading import pool
+from decodelens.doctor.tiny_models import NAMES
 from decodelens.methods.common.plugins import load_plugin
-from tests.support.families import NAMES
 from tests.support.serving import ODD_METHODS
 
 pytestmark = pytest.mark.cuda
+
+
+def test_the_doctor_passes(capsys):
+    status, report = main(["doctor", "--device", "cuda"]), capsys.readouterr().out
+    assert status == 0 and "cuDNN off" in report, report
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -17,7 +23,9 @@ def test_bf16_on_the_gpu_is_close_to_float32_on_the_cpu(name, tiny, compare):
     cpu, gpu = (
         compare("greedy", models=[tiny(name)], device=d, detail="low") for d in ("cpu", "cuda")
     )
-    assert gpu.models[0].dtype == "bfloat16"
+    assert gpu.models[0].dtype == (
+        "bfloat16" if torch.cuda.get_device_capability() >= (8, 0) else "float32"
+    )
     ours, theirs = (run.results[0].steps[0] for run in (gpu, cpu))
     assert ours.entropy == pytest.approx(theirs.entropy, abs=0.2)
     assert ours.token_id in [choice.token_id for choice in theirs.top]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import families
+from decodelens.doctor import tiny_models
 
 END = "<end_of_utterance>"
 
@@ -14,9 +14,9 @@ def message(role, text, *pictures):
 @pytest.mark.parametrize(
     ("maker", "picture"),
     [
-        (families.generic, "<image>"),
-        (families.smolvlm, "<image>"),
-        (families.qwen2_vl, "<|vision_start|><|image_pad|><|vision_end|>"),
+        (tiny_models.generic, "<image>"),
+        (tiny_models.smolvlm, "<image>"),
+        (tiny_models.qwen2_vl, "<|vision_start|><|image_pad|><|vision_end|>"),
     ],
 )
 def test_the_template_renders_every_turn(maker, picture):

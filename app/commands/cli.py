@@ -8,12 +8,19 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import decodelens
-from app.commands import bench, evaluate, report, run, serve
+from app.commands import bench, doctor, evaluate, report, run, serve
 from app.commands.options import repeat_set
 from app.commands.terminal import printable
 from decodelens.errors import InputError
 
-COMMANDS = {"serve": serve, "run": run, "report": report, "eval": evaluate, "bench": bench}
+COMMANDS = {
+    "serve": serve,
+    "run": run,
+    "report": report,
+    "eval": evaluate,
+    "bench": bench,
+    "doctor": doctor,
+}
 
 
 class Parser(argparse.ArgumentParser):

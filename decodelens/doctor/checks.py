@@ -1,0 +1,152 @@
+"""One method on one device, held against the CPU.
+
+Random models diverge after one flipped token, so answers are not compared across precisions.
+Each distribution that the method read is compared with the CPU's for the same prefix. Then the
+method runs again on the same logits, with its own arithmetic on the CPU, and must agree.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import decodelens
+from decodelens.backend.loading.hub import display_name
+from decodelens.backend.protocol import View
+from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
+from decodelens.doctor.recorder import Context, RecordedModel, Recording
+from decodelens.doctor.reference import StockReference
+from decodelens.doctor.samples import FRAMES, PROMPT, Samples
+from decodelens.methods import METHODS
+from decodelens.methods.common.base import Method, Output, Task
+from decodelens.trace import Result, Run
+
+TOKENS = 5
+# For `relative_error`. docs/devices.md has the measurements.
+TOLERANCE = {"float32": 0.001, "bfloat16": 0.3}
+ARITHMETIC_TOLERANCE = 0.01
+
+
+@dataclass
+class Outcome:
+    failure: str = ""
+    errors: list[float] = field(default_factory=list)
+    run: Run | None = None
+
+
+class Checker:
+    def __init__(self, samples: Samples, device: str) -> None:
+        self.samples, self.device = samples, device
+        self._stock: dict[str, StockReference] = {}
+
+    def check(self, method: Method, models: Sequence[str], path: Path) -> Outcome:
+        media = decodelens.load_media(path, FRAMES)
+        options = {"media": media, "models": models}
+        settings = {method.name: self.samples.settings(method)}
+
+        def run_with(recording: Recording) -> Run:
+            recorded = _recorded(method, recording)
+            return _run(recorded, device=self.device, settings=settings, **options)
+
+        run = run_with(recording := Recording())
+        expected = self._expected({context for context, _ in recording.logits}, run, options)
+        errors = [relative_error(got, expected[context]) for context, got in recording.logits]
+        limit = max(TOLERANCE[model.dtype] for model in run.models)
+        if not errors:
+            return Outcome("it read no logits", errors, run)
+        if max(errors) > limit:
+            return Outcome(f"logit error {max(errors):.2g} is over {limit}", errors, run)
+        if not all(map(_agree, run.results, run_with(Recording(on_host=True)).results)):
+            return Outcome("the same logits give another result on the CPU", errors, run)
+        return Outcome("", errors, run)
+
+    def _expected(
+        self, contexts: set[Context], run: Run, options: dict[str, Any]
+    ) -> dict[Context, Tensor]:
+        """Stock transformers for the input as it is. It knows no other view, so those replay."""
+        longest = contexts - {
+            each._replace(tokens=each.tokens[:-1]) for each in contexts if each.tokens
+        }
+        plain = {context for context in longest if context.view == View()}
+        expected = _replay(longest - plain, options) if longest - plain else {}
+        folders = {display_name(folder): folder for folder in options["models"]}
+        for info in run.models:
+            folder = folders[info.id]
+            if not (own := [context for context in plain if context.model == info.id]):
+                continue
+            if folder not in self._stock:
+                self._stock[folder] = StockReference(folder)
+            stock = self._stock[folder]
+            # The shortest, since a view can only add to the prompt.
+            rendered = min((seen.prompt for seen in run.seen if seen.model == info.id), key=len)
+            inputs = stock.inputs(rendered, options["media"], info.video)
+            for context in own:
+                expected |= _by_prefix(context, stock.logits(inputs, context.tokens))
+        return expected
+
+
+def relative_error(got: Tensor, expected: Tensor) -> float:
+    """The spread of the difference over that of the logits: 0 if equal, about 1.4 if unrelated."""
+    kept = ~(got < MASKED_LOGIT / 2)  # Image placeholders are never an answer.
+    if kept.sum() < 0.9 * len(kept):
+        return math.inf
+    error = float((got - expected)[kept].std() / expected[kept].std())
+    return error if math.isfinite(error) else math.inf
+
+
+def _run(method: Method, media: Any, **options: Any) -> Run:
+    """`compare`, with `method` in the place of the registered one of its name."""
+    registered, METHODS[method.name] = METHODS[method.name], method
+    try:
+        options |= {"methods": [method.name], "max_new_tokens": TOKENS, "frames": FRAMES}
+        run = decodelens.compare(media, PROMPT, detail="low", **options)
+    finally:
+        METHODS[method.name] = registered
+    for result in run.results:
+        if result.error:
+            raise decodelens.InputError(result.error)
+    return run
+
+
+def _recorded(method: Method, recording: Recording) -> Method:
+    def decode(task: Task, settings: Any) -> Iterator[Output]:
+        models: Any = [RecordedModel(model, recording) for model in task.models]
+        return method.decode(replace(task, models=models), settings)
+
+    return replace(method, decode=decode)
+
+
+def _replay(contexts: set[Context], options: dict[str, Any]) -> dict[Context, Tensor]:
+    """Each context on the CPU, as a row of its own."""
+    expected: dict[Context, Tensor] = {}
+
+    def decode(task: Task, settings: Any) -> Iterator[Output]:
+        for context in (each for each in contexts if each.model == task.model.name):
+            rows = task.model.prefill(context.view)
+            logits = [rows.logits[0].clone()]
+            for token in context.tokens:
+                rows.step([token])
+                logits.append(rows.logits[0].clone())
+            expected.update(_by_prefix(context, logits))
+        yield from ()
+
+    _run(replace(METHODS["greedy"], decode=decode, models="each"), device="cpu", **options)
+    return expected
+
+
+def _by_prefix(context: Context, logits: Iterable[Tensor]) -> dict[Context, Tensor]:
+    return {context._replace(tokens=context.tokens[:n]): z for n, z in enumerate(logits)}
+
+
+def _agree(ours: Result, theirs: Result) -> bool:
+    def numbers(result: Result) -> Tensor:
+        scores = [each.score for round_ in result.rounds for each in round_.candidates]
+        return torch.tensor([*(step.entropy for step in result.steps), *scores])
+
+    a, b = numbers(ours), numbers(theirs)
+    same_shape = ours.token_ids == theirs.token_ids and a.shape == b.shape
+    return same_shape and torch.allclose(a, b, atol=ARITHMETIC_TOLERANCE)

@@ -1,0 +1,85 @@
+"""Stand-ins for a model and its rows, which note every distribution that a method reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from decodelens.backend.protocol import Model, Rows, View
+
+# bfloat16 logits tie often, and devices break ties differently. This is far below their spacing.
+TIE_BREAK = 1e-5
+
+
+class Context(NamedTuple):
+    """All that a distribution should depend on."""
+
+    model: str
+    view: View
+    tokens: tuple[int, ...]
+
+
+@dataclass
+class Recording:
+    on_host: bool = False  # Hand the method CPU tensors, so that its own arithmetic runs there.
+    logits: list[tuple[Context, Tensor]] = field(default_factory=list)
+
+    def deliver(self, value: Any) -> Any:
+        """The value, or a function's result, on the device where the method should get it."""
+        if callable(value):
+            return lambda *args, **options: self.deliver(value(*args, **options))
+        return value.cpu() if self.on_host and isinstance(value, Tensor) else value
+
+
+class RecordedModel:
+    def __init__(self, model: Model, recording: Recording) -> None:
+        self._model, self._recording = model, recording
+
+    def __getattr__(self, name: str) -> Any:
+        return self._recording.deliver(getattr(self._model, name))
+
+    def prefill(self, *views: View) -> "RecordedRows":
+        # Watching attention must not change the logits.
+        plain = [replace(view, watch="none") for view in views or [View()]]
+        contexts = [Context(self._model.name, view, ()) for view in plain]
+        return RecordedRows(self._model.prefill(*views), contexts, self._recording)
+
+
+class RecordedRows:
+    def __init__(self, rows: Rows, contexts: list[Context], recording: Recording) -> None:
+        self._rows, self._contexts, self._recording = rows, contexts, recording
+        self._noted: list[Context] | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return self._recording.deliver(getattr(self._rows, name))
+
+    @property
+    def logits(self) -> Tensor:
+        logits = self._rows.logits
+        if self._noted is not self._contexts:
+            self._noted = self._contexts
+            self._recording.logits += zip(self._contexts, logits.to("cpu", copy=True), strict=True)
+        ramp = TIE_BREAK * torch.arange(logits.shape[-1], device=logits.device)
+        delivered: Tensor = self._recording.deliver(logits + ramp)
+        return delivered
+
+    def step(self, tokens: Sequence[int]) -> None:
+        self._rows.step(tokens)
+        self._contexts = [
+            context._replace(tokens=(*context.tokens, int(token)))
+            for context, token in zip(self._contexts, tokens, strict=True)
+        ]
+
+    def select(self, rows: Sequence[int]) -> None:
+        self._rows.select(rows)
+        self._contexts = [self._contexts[row] for row in rows]
+
+    def fork(self, rows: Sequence[int]) -> "RecordedRows":
+        contexts = [self._contexts[row] for row in rows]
+        return RecordedRows(self._rows.fork(rows), contexts, self._recording)
+
+    def truncate(self, length: int) -> None:
+        self._rows.truncate(length)
+        self._contexts = [each._replace(tokens=each.tokens[:length]) for each in self._contexts]
