@@ -67,11 +67,11 @@ class Checker:
     def _expected(
         self, contexts: set[Context], run: Run, options: dict[str, Any]
     ) -> dict[Context, Tensor]:
-        """Stock transformers for the input as it is. It knows no other view, so those replay."""
+        """Stock transformers for the input as it is. Views that change the input are replayed."""
         longest = contexts - {
             each._replace(tokens=each.tokens[:-1]) for each in contexts if each.tokens
         }
-        plain = {context for context in longest if context.view == View()}
+        plain = {context for context in longest if replace(context.view, policy=None) == View()}
         expected = _replay(longest - plain, options) if longest - plain else {}
         folders = {display_name(folder): folder for folder in options["models"]}
         for info in run.models:
@@ -85,7 +85,11 @@ class Checker:
             rendered = min((seen.prompt for seen in run.seen if seen.model == info.id), key=len)
             inputs = stock.inputs(rendered, options["media"], info.video)
             for context in own:
-                expected |= _by_prefix(context, stock.logits(inputs, context.tokens))
+                if policy := context.view.policy:
+                    logits = stock.policy_logits(inputs, context.tokens, policy)
+                else:
+                    logits = stock.logits(inputs, context.tokens)
+                expected |= _by_prefix(context, logits)
         return expected
 
 
