@@ -81,8 +81,8 @@ class Checker:
             if folder not in self._stock:
                 self._stock[folder] = StockReference(folder)
             stock = self._stock[folder]
-            # The shortest, since a view can only add to the prompt.
-            rendered = min((seen.prompt for seen in run.seen if seen.model == info.id), key=len)
+            # Every built-in method reads the plain prompt first.
+            rendered = next(seen.prompt for seen in run.seen if seen.model == info.id)
             inputs = stock.inputs(rendered, options["media"], info.video)
             for context in own:
                 if policy := context.view.policy:
