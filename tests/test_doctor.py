@@ -13,7 +13,7 @@ from app.commands.cli import main
 from decodelens.doctor import checks, recorder, samples, suite
 from decodelens.doctor.suite import Case
 from decodelens.doctor.tiny_models import NAMES
-from decodelens.methods import BUILT_IN
+from decodelens.methods.common.registry import BUILT_IN
 
 
 @pytest.fixture

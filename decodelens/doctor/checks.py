@@ -21,8 +21,8 @@ from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.doctor.recorder import Context, RecordedModel, Recording
 from decodelens.doctor.reference import StockReference
 from decodelens.doctor.samples import FRAMES, PROMPT, Samples
-from decodelens.methods import METHODS
 from decodelens.methods.common.base import Method, Output, Task
+from decodelens.methods.common.registry import METHODS
 from decodelens.trace import Result, Run
 
 TOKENS = 5

@@ -41,9 +41,7 @@ class RecordedModel:
         return self._recording.deliver(getattr(self._model, name))
 
     def prefill(self, *views: View) -> "RecordedRows":
-        # Watching attention must not change the logits.
-        plain = [replace(view, watch="none") for view in views or [View()]]
-        contexts = [Context(self._model.name, view, ()) for view in plain]
+        contexts = [Context(self._model.name, _as_key(view), ()) for view in views or [View()]]
         return RecordedRows(self._model.prefill(*views), contexts, self._recording)
 
 
@@ -83,3 +81,9 @@ class RecordedRows:
     def truncate(self, length: int) -> None:
         self._rows.truncate(length)
         self._contexts = [each._replace(tokens=each.tokens[:length]) for each in self._contexts]
+
+
+def _as_key(view: View) -> View:
+    """Hashable, and without what only reads attention or layers: that must not change logits."""
+    pictures = tuple(view.pictures) if isinstance(view.pictures, list) else view.pictures
+    return replace(view, watch="none", layers=(), pictures=pictures)

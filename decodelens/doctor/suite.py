@@ -11,7 +11,7 @@ from decodelens.doctor.samples import Samples
 from decodelens.doctor.system import system_facts
 from decodelens.doctor.tiny_models import NAMES
 from decodelens.errors import explain
-from decodelens.methods import BUILT_IN, find_method
+from decodelens.methods.common.registry import BUILT_IN, find_method
 
 FAMILY_METHODS = ("greedy", "ated")
 
