@@ -5,17 +5,20 @@ import io
 import math
 import threading
 import warnings
+from itertools import groupby
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 from PIL import Image
 
-from components.typesetting import MARKS, Canvas
 from decodelens.errors import InputError
-from decodelens.trace import Mark, Result, Run
+from decodelens.trace import Mark, MediaInfo, MessageInfo, Result, Run
+
+from .typesetting import MARKS, Canvas
 
 WIDTH, MARGIN, GAP, PICTURE = 504, 8, 12, 132  # Points.
+ROLE, ATTACHMENT = 44, 64  # In a conversation: the width of a role, and the height of a picture.
 MUTED = "#526075"
 MOST_CHARACTERS, MOST_ANSWERS = 100_000, 200
 _drawing = threading.Lock()  # Matplotlib's settings and fonts are global.
@@ -27,13 +30,15 @@ def draw(run: Run, kind: str) -> bytes:
     style: Any = {
         "svg.fonttype": "none",
         "pdf.fonttype": 42,
+        "image.composite_image": False,  # So that an editor can move each picture.
         "text.usetex": False,
         "text.hinting": "no_hinting",
     }
     with _drawing, matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         canvas = Canvas()
-        height = _answers(canvas, run, _head(canvas, run) + GAP) + MARGIN
+        head = _conversation if run.messages or len(run.all_media) != 1 else _head
+        height = _answers(canvas, run, head(canvas, run) + GAP) + MARGIN
         figure = Figure((WIDTH / 72, height / 72), facecolor="white")
         axes = figure.add_axes((0, 0, 1, 1))
         axes.set_axis_off()
@@ -45,18 +50,25 @@ def draw(run: Run, kind: str) -> bytes:
     return buffer.getvalue()
 
 
+def _messages(run: Run) -> list[MessageInfo]:
+    places = range(len(run.all_media))
+    return run.messages or [MessageInfo(role="user", content=[*places, run.prompt])]
+
+
 def _characters(run: Run) -> int:
-    texts = [run.prompt, *(r.text + r.title + r.method + _provenance(run, r) for r in run.results)]
-    return sum(len(text) + 40 * text.count("\n") for text in texts) + 40 * len(
-        run.all_media[0].frames
-    )
+    """A line or a frame counts as 40."""
+    parts = [part for message in _messages(run) for part in message.content]
+    texts = [part for part in parts if isinstance(part, str)]
+    texts += [r.text + r.title + r.method + _provenance(run, r) for r in run.results]
+    frames = sum(len(run.all_media[part].frames) for part in parts if isinstance(part, int))
+    lines = len(run.messages) + len(parts) + sum(text.count("\n") for text in texts)
+    return sum(map(len, texts)) + 40 * (lines + frames)
 
 
 def _head(canvas: Canvas, run: Run) -> float:
     """The frames on the left, and the prompt beside them."""
-    frames = [
-        (frame.time, _open(frame.thumbnail)) for frame in run.all_media[0].frames if frame.thumbnail
-    ]
+    (media,) = run.all_media
+    frames = [(frame.time, _open(frame.thumbnail)) for frame in media.frames if frame.thumbnail]
     columns = math.ceil(math.sqrt(len(frames)))
     whole = 0 if not frames else PICTURE if len(frames) == 1 else 1.6 * PICTURE
     top = bottom = float(MARGIN)
@@ -64,25 +76,62 @@ def _head(canvas: Canvas, run: Run) -> float:
         side = whole / columns - 2
         width, height = (side * length / max(picture.size) for length in picture.size)
         x, top = MARGIN + at % columns * (side + 2), top if at % columns else bottom
-        extent = (x, x + width, top + height, top)
-        canvas.strokes.append(
-            lambda axes, p=picture, e=extent: axes.imshow(p, extent=e, aspect="auto")  # type: ignore[misc]
-        )
+        canvas.picture(picture, x, top, width, height)
         end = top + height
-        if run.all_media[0].kind == "video":
+        if media.kind == "video":
             end = canvas.text(f"{time:.1f} s", (x, end, side), 5.5, MUTED)
         bottom = max(bottom, end)
     left = MARGIN + whole + (GAP if frames else 0)
     width = WIDTH - MARGIN - left
     y = canvas.text("Prompt", (left, MARGIN, width), 7, MUTED, bold=True)
     y = canvas.text(run.prompt, (left, y, width), 9.5)
+    return max(bottom, _legend(canvas, run, left, y))
+
+
+def _conversation(canvas: Canvas, run: Run) -> float:
+    """Each message beside its role, with the last question largest."""
+    messages, left, y = _messages(run), MARGIN + ROLE, float(MARGIN)
+    last = max((at for at, message in enumerate(messages) if message.role == "user"), default=0)
+    for at, message in enumerate(messages):
+        size = 9.5 if at == last else 7.5
+        end = canvas.text(message.role.title(), (MARGIN, y + size - 7, ROLE), 7, MUTED, bold=True)
+        for _, group in groupby(message.content, type):
+            parts = list(group)
+            y = _pictures(canvas, [run.all_media[p] for p in parts if isinstance(p, int)], left, y)
+            for text in (part for part in parts if isinstance(part, str) and part):
+                y = canvas.text(text, (left, y, WIDTH - MARGIN - left), size) + 2
+        y = max(y, end) + 3
+    return _legend(canvas, run, left, y - 5)
+
+
+def _pictures(canvas: Canvas, attached: list[MediaInfo], left: float, top: float) -> float:
+    """Pictures and frames in a row that wraps. Returns where it ends."""
+    x, bottom, room = left, top, WIDTH - MARGIN - left
+    for media in attached:
+        frames = [(frame.time, _open(frame.thumbnail)) for frame in media.frames if frame.thumbnail]
+        if not frames:
+            top = bottom = canvas.text(f"[{media.name or media.kind}]", (left, bottom, room), 7.5)
+            x = left
+        for time, picture in frames:
+            scale = min(ATTACHMENT / picture.height, 1.65 * ATTACHMENT / picture.width)
+            width, height = scale * picture.width, scale * picture.height
+            if x + width > left + room:
+                x, top = left, bottom
+            canvas.picture(picture, x, top, width, height)
+            end = top + height
+            if media.kind == "video":
+                end = canvas.text(f"{time:.1f} s", (x, end, room), 5.5, MUTED)
+            x, bottom = x + width + 3, max(bottom, end + 3)
+    return bottom
+
+
+def _legend(canvas: Canvas, run: Run, left: float, y: float) -> float:
     used = [label for label in MARKS if any(m.label == label for r in run.results for m in r.marks)]
     legend = "Marked by the author as " + " or ".join(used)
     starts = [(label, legend.index(label)) for label in used]
     marks = [Mark.model_validate({"start": at, "end": at + len(k), "label": k}) for k, at in starts]
-    return max(
-        bottom, canvas.text(legend, (left, y + 6, width), 7, MUTED, marks=marks) if used else y
-    )
+    box = (left, y + 6, WIDTH - MARGIN - left)
+    return canvas.text(legend, box, 7, MUTED, marks=marks) if used else y
 
 
 def _answers(canvas: Canvas, run: Run, top: float) -> float:

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
+from PIL import Image
 
 from decodelens.trace import Mark
 
@@ -95,6 +96,10 @@ class Canvas:
             self._line(text[start:end], x, y + size, font, colour)
             y += size * LEADING
         return y
+
+    def picture(self, image: Image.Image, x: float, y: float, width: float, height: float) -> None:
+        extent = (x, x + width, y + height, y)
+        self.strokes.append(lambda axes: axes.imshow(image, extent=extent, aspect="auto"))
 
     def rule(self, x: float, y: float, width: float, colour: str, style: Any = "solid") -> None:
         options: dict[str, Any] = {"color": colour, "linewidth": 0.7, "linestyle": style}

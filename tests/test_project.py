@@ -44,7 +44,7 @@ def test_every_import_is_declared():
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 imported |= {alias.name.split(".")[0] for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
+            elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.split(".")[0])
     # Extras, and what a Space installs by itself.
     imported -= OURS | sys.stdlib_module_names | {"peft", "ray", "spaces"}

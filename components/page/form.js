@@ -40,7 +40,7 @@ export const form = {
     if (lineup) Object.assign(this.values, { lineup, own: "" });
     settings.changes = Object.fromEntries(results.map((result) => [result.method, changesOf(result)]));
     Object.assign(settings, { methods: this.values.methods, preset }).draw();
-    if (catalogue.examples.includes(run.media.sha256)) dropzone.set(run.media.sha256, run.media);
+    if (catalogue.examples.includes(run.media?.sha256)) dropzone.set(run.media.sha256, run.media);
   },
 
   estimateSoon() {

@@ -39,7 +39,7 @@ export const history = {
 
   async put(shown) {
     const { key, run } = shown;
-    const label = { key, prompt: run.prompt, name: run.media.name };
+    const label = { key, prompt: run.prompt, name: run.media?.name ?? "" };
     memory.set(key, { label, shown });
     await transact("readwrite", (labels, runs) => labels.put(label, key) && runs.put(shown, key));
     await this.remove((await this.list()).slice(KEPT));

@@ -2,6 +2,7 @@
 import { session } from "./session.js";
 import { button, clip, download, fill, h, picker } from "./dom.js";
 import { history } from "./history.js";
+import { whyNotOnPage } from "./input.js";
 import { ended } from "./runs.js";
 import { ask, catalogue, checkSize, post } from "./server.js";
 
@@ -19,7 +20,7 @@ async function save(kind) {
   const blob = kind === "json"
     ? new Blob([JSON.stringify(run)], { type: "application/json" })
     : await (await post("export", run, { kind })).blob();
-  download(`decodelens-${run.media.name.replace(/\.\w+$/, "") || "run"}.${kind}`, blob);
+  download(`decodelens-${run.media?.name.replace(/\.\w+$/, "") || "run"}.${kind}`, blob);
 }
 
 async function open(file) {
@@ -53,14 +54,14 @@ export function toolbar(runLive) {
     const { shown } = session;
     fill(origin, shown && [
       h("span.badge", ORIGINS[shown.origin]),
-      shown.origin === "recorded" && button("Run it live", guard(() => runLive(shown.run))),
+      shown.origin === "recorded" && !whyNotOnPage(shown.run) && button("Run it live", guard(() => runLive(shown.run))),
       session.latest && session.latest !== shown && button("Back to your run", () => session.show(session.latest)),
     ]);
     pin.textContent = session.pinned ? "Unpin" : "Pin";
     pin.setAttribute("aria-pressed", Boolean(session.pinned));
     const entries = await history.list();
     const time = (key) => new Date(key).toLocaleTimeString([], { timeStyle: "short" });
-    const choices = entries.map(({ key, prompt, name }) => [key, `${time(key)} ${clip(name, 24)}: ${clip(prompt, 48)}`]);
+    const choices = entries.map(({ key, prompt, name }) => [key, `${time(key)}${name && " "}${clip(name, 24)}: ${clip(prompt, 48)}`]);
     const all = [[0, `History (${entries.length})`], ...choices, ["clear", "Clear the history"]];
     fill(past, entries.length > 0 && picker("History", all, 0, guard(recall)));
   };

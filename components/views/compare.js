@@ -1,6 +1,6 @@
 // Word diffs against a chosen baseline, the first divergence, and the cost chart.
 import { ACCENT, Chart, GREY, plain } from "./charts.js";
-import { firstDifference, wordDiff } from "./diff.js";
+import { firstDivergence, wordDiff } from "./diff.js";
 import { button, clip, fill, h, picker, refill } from "./dom.js";
 import { titleOf } from "./runs.js";
 
@@ -54,7 +54,7 @@ export class Comparison {
     if (result.text === base.result.text) {
       return h(".diff", h("h4", name, h("span", `changed nothing: the same answer as ${base.name}`)));
     }
-    const at = firstDifference(base.result.token_ids, result.token_ids);
+    const at = firstDivergence(base.result, result);
     const words = `first diverges at token ${at + 1}`;
     const linked = run === this.run && at in result.steps;
     const runs = wordDiff(base.result.text, result.text);

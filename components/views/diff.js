@@ -8,6 +8,24 @@ export function firstDifference(a, b) {
   return at < 0 && a.length !== b.length ? a.length : at;
 }
 
+/**
+ * The token of `result` at which its text leaves that of `base`, or -1 if the run does not say.
+ * It goes by text, since two models may number and cut the same words differently.
+ */
+export function firstDivergence(base, result) {
+  const joined = result.pieces.join("");
+  const [theirs, ours] = [(base.pieces.join("") || base.text).trimStart(), joined.trimStart()];
+  const shared = firstDifference(theirs.split(""), ours.split(""));
+  if (shared < 0 || !result.pieces.length) return -1;
+  let left = shared + joined.length - ours.length;
+  for (const [at, piece] of result.pieces.entries()) {
+    // An empty piece is the end token, or the first bytes of the character that follows.
+    if (left < Math.max(piece.length, 1)) return at;
+    left -= piece.length;
+  }
+  return result.pieces.length;
+}
+
 const MOST_CELLS = 4e6;
 
 /** Runs of words as [kind, text], where kind is "same", "del" or "ins". */

@@ -57,6 +57,16 @@ export function download(name, blob) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
+/** A notebook's frame and a page on plain HTTP have no clipboard, but may copy a selection. */
+export async function copy(element) {
+  try {
+    await navigator.clipboard.writeText(element.textContent);
+  } catch {
+    getSelection().selectAllChildren(element);
+    document.execCommand("copy");
+  }
+}
+
 export const fixed = (value, digits = 3) =>
   typeof value === "number" ? value.toFixed(digits).replace("-", "−") : "–";
 export const signed = (value, digits = 2) =>

@@ -1,5 +1,6 @@
 // The input as it was uploaded, and as each model received it.
 import { count, fixed, h } from "./dom.js";
+import { mediaOf } from "./input.js";
 import { look, modelChip } from "./runs.js";
 
 const VIDEO = {
@@ -19,7 +20,7 @@ export function frames(media) {
 }
 
 export function videoNotes(run, ...kinds) {
-  const models = run.media.kind === "video" ? run.models.filter((model) => kinds.includes(model.video)) : [];
+  const models = mediaOf(run).some((media) => media.kind === "video") ? run.models.filter((model) => kinds.includes(model.video)) : [];
   return models.map((model) => h("p.hint", `${look(model.id).name} ${VIDEO[model.video]}.`));
 }
 

@@ -1,6 +1,7 @@
 // The plain sentence on top: what differed, and what it cost.
 import { firstDifference, wordsOf } from "./diff.js";
 import { clip, fixed } from "./dom.js";
+import { mediaOf, messagesOf } from "./input.js";
 import { shortName, titleOf } from "./runs.js";
 
 const whole = (result) => ["eos", "length"].includes(result.finish) && !result.branch;
@@ -37,8 +38,16 @@ export function againstPinned(run, pinned) {
   const note = (name, before, after) => {
     if (String(before) !== String(after)) changes.push(`${name} ${clip(String(before), 40)} → ${clip(String(after), 40)}`);
   };
-  if (run.media.sha256 !== pinned.media.sha256) changes.push("another file");
+  const differs = (read) => JSON.stringify(read(run)) !== JSON.stringify(read(pinned));
+  const files = (each) => mediaOf(each).map((media) => media.sha256);
+  const system = (each) => messagesOf(each).filter(({ role }) => role === "system");
+  const turns = (each) => messagesOf(each).filter(({ role }) => role !== "system");
+  if (differs(files)) changes.push(["no file", "another file"][files(run).length] ?? "other files");
+  if (differs(system)) changes.push(system(run).length ? "another system prompt" : "no system prompt");
+  if (differs((each) => turns(each).slice(0, -1))) changes.push(turns(run).length > 1 ? "other earlier turns" : "no earlier turns");
   if (run.prompt !== pinned.prompt) changes.push("another question");
+  if (!changes.length && differs(turns)) changes.push("the question's parts in another order");
+  if (differs((each) => [each.template, ...each.models.map((model) => model.template)].filter(Boolean))) changes.push("another template");
   for (const name of ["preset", "seed", "max_new_tokens", "frames", "detail"]) {
     note(name.replaceAll("_", " "), pinned[name], run[name]);
   }

@@ -1,7 +1,8 @@
 // The token inspector. One selected step is shared by the text, the charts and the panel.
 import { Chart, band } from "./charts.js";
-import { reproducible } from "./command.js";
+import { complete } from "./command.js";
 import { fill, h, picker, refill, stepper } from "./dom.js";
+import { whyNotOnPage } from "./input.js";
 import { labelOf, look, modelChip, titleOf } from "./runs.js";
 import { distribution, stepEquations, stepTables } from "./step.js";
 import { drawEntropies, drawSearch, drawWeights } from "./tokencharts.js";
@@ -97,7 +98,9 @@ export class TokenInspector {
     for (const chart of [this.weights, this.entropies]) chart.mark([band(at + 1)]);
     refill(this.controls, stepper("step", at, result.steps.length, (to) => this.select(this.index, to)));
     const { branch } = this.actions;
-    const onpick = branch && result.stepwise && reproducible(this.run) ? (choice) => branch(this.index, at, choice) : null;
+    const wanted = branch && result.stepwise && complete(this.run);
+    const refusal = wanted && whyNotOnPage(this.run);
+    const onpick = wanted && !refusal ? (choice) => branch(this.index, at, choice) : null;
     const forced = result.branch?.step === at && "You chose this token.";
     fill(this.working, [
       h("h3", `Step ${at + 1}: `, h("bdi.token", labelOf(step))),
@@ -107,6 +110,7 @@ export class TokenInspector {
     fill(this.outcome, [
       step.top.length > 0 && distribution(step.weights.length ? "fused" : "chosen from", step.top, step.token_id, onpick),
       onpick && h("p.hint", "What if? Click another token to continue the answer from it."),
+      refusal && h("p.hint", refusal),
     ]);
     fill(this.tables, stepTables(result, step, onpick));
     drawSearch(this.search, result, step);

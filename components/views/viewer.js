@@ -2,7 +2,9 @@
 import { Card } from "./cards.js";
 import { command, reproducible } from "./command.js";
 import { Comparison } from "./compare.js";
-import { button, fill, h } from "./dom.js";
+import { conversation } from "./conversation.js";
+import { button, copy, fill, h } from "./dom.js";
+import { isConversation, mediaOf } from "./input.js";
 import { RoundInspector } from "./rounds.js";
 import { frames, videoNotes, whatModelsSaw } from "./seen.js";
 import { againstPinned, summary } from "./summary.js";
@@ -22,7 +24,6 @@ export class Viewer {
     this.active = this.tokens;
     [this.head, this.sentence] = [h(".head"), h("p.summary", { "aria-live": "polite" })];
     [this.grid, this.pinnedCards, this.seen, this.command] = [h(".cards"), h(".pinned"), h("div"), h("pre")];
-    const copy = button("Copy", () => navigator.clipboard?.writeText(this.command.textContent));
     this.saw = h("details.section", h("summary", "What the models saw"), this.seen);
     this.element = h(".run", { hidden: true }, [
       this.head,
@@ -33,7 +34,7 @@ export class Viewer {
       this.rounds.element,
       this.comparison.element,
       this.saw,
-      h("details.section.command", h("summary", "The command that reproduces this run"), this.command, copy),
+      h("details.section.command", h("summary", "The command that reproduces this run"), this.command, button("Copy", () => copy(this.command))),
     ]);
     for (const inspector of [this.tokens, this.rounds]) {
       for (const type of ["pointerdown", "focusin"]) {
@@ -59,9 +60,10 @@ export class Viewer {
       .filter((index) => (run.results[index].branch?.parent ?? null) === parent)
       .flatMap((index) => [this.cards[index].element, ...withBranches(index)]);
     fill(this.grid, withBranches(null)).dataset.count = this.cards.length;
-    const facts = [run.media.name, run.preset && `${run.preset} preset`, `seed ${run.seed}`];
-    fill(this.head, frames(run.media), h("div", [
-      h("h2.prompt", { dir: "auto" }, run.prompt),
+    const facts = [...mediaOf(run).map((media) => media.name), run.preset && `${run.preset} preset`, `seed ${run.seed}`];
+    const several = isConversation(run);
+    fill(this.head, !several && frames(run.media), h("div", [
+      several ? conversation(run) : h("h2.prompt", { dir: "auto" }, run.prompt),
       this.sentence,
       h("p.hint", facts.filter(Boolean).join(" · ")),
       videoNotes(run, "sheet"),

@@ -1,6 +1,8 @@
 """A run as a document: marked, saved, reopened and exported."""
 
+import json
 import shlex
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -9,11 +11,23 @@ from playwright.sync_api import expect
 
 from app.commands.cli import main
 from decodelens import Run
-from tests.page.visitor import recorded
+from tests.support.runs import HOSTILE, recorded
 
 pytestmark = pytest.mark.browser
 
-HOSTILE = "</script><script>alert(1)</script> ${1+1} {{x}} **b** <b>$x$</b> &amp;"
+RELEASED = Path(__file__).parents[1] / "fixtures" / "run-format-1.json"
+# What version 0.1 wrote to the browser's storage.
+STORE_AS_RELEASED = """(run) => new Promise((resolve) => {
+  const key = 1766000000000, request = indexedDB.open("decodelens", 1);
+  request.onupgradeneeded = () =>
+    ["labels", "runs"].forEach((name) => request.result.createObjectStore(name));
+  request.onsuccess = () => {
+    const transaction = request.result.transaction(["labels", "runs"], "readwrite");
+    transaction.objectStore("labels").put({ key, prompt: run.prompt, name: run.media.name }, key);
+    transaction.objectStore("runs").put({ run, origin: "live", key }, key);
+    transaction.oncomplete = () => resolve();
+  };
+})"""
 SELECT = """([answer, start, end]) => {
   const walker = document.createTreeWalker(answer, NodeFilter.SHOW_TEXT), range = new Range();
   for (let at = 0, node; (node = walker.nextNode()); at += node.length) {
@@ -69,6 +83,22 @@ def test_a_run_with_only_the_required_keys_claims_nothing_more(user):
     expect(user.page.locator(".dl-strip")).to_have_text("#7")
     expect(user.page.locator(".dl-command")).to_be_hidden()
     assert "preset" not in svg_text(user.export("Figure as SVG"))
+
+
+def test_a_history_that_the_release_stored_opens_whole(user):
+    stored = json.loads(RELEASED.read_bytes())
+    assert "messages" not in stored
+    user.page.evaluate(f"text => ({STORE_AS_RELEASED})(JSON.parse(text))", json.dumps(stored))
+    user.page.reload()
+    expect(user.page.get_by_label("History")).to_contain_text(stored["media"]["name"])
+    user.page.get_by_label("History").select_option(index=1)
+    expect(user.page.locator(".dl-prompt")).to_have_text(stored["prompt"])
+    expect(user.page.locator(".dl-answer")).to_have_text([r["text"] for r in stored["results"]])
+    thumbnail = stored["media"]["frames"][0]["thumbnail"]
+    expect(user.page.locator(".dl-head img")).to_have_attribute("src", thumbnail)
+    expect(user.page.locator("button.dl-choice").first).to_be_visible()
+    expect(user.page.locator(".dl-command")).to_contain_text(f"run {stored['media']['name']} ")
+    assert json.loads(user.export("Run as JSON").read_bytes()) == stored
 
 
 def test_a_history_belongs_to_one_visitor(user, visit, server):

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.visitor import recorded
+from tests.support.runs import recorded
 
 pytestmark = pytest.mark.browser
 
@@ -108,16 +108,27 @@ def test_an_unchanged_answer_and_a_count_are_said_plainly(user):
 def test_the_word_diff_and_the_first_divergence(user):
     user.example("ATED does worse than greedy")
     run = recorded("worse")
-    run.results[0].text, run.results[2].text = "There is no red watch.", "There is a red watch."
-    run.results[2].token_ids[:3] = [*run.results[0].token_ids[:2], 1]
+    # The same ids, as two tokenizers may give them to different words.
+    cuts = (
+        "There| is| no| red| watch.",
+        "There| is| no| red| watch.|!",
+        " Th|ere| is| a| red| watch.",
+    )
+    for result, cut in zip(run.results, cuts, strict=False):
+        result.pieces, result.text = cut.split("|"), cut.replace("|", "").strip()
+        result.token_ids = list(range(len(result.pieces)))
+        result.steps = result.steps[: len(result.pieces)]
+    run.results[3].pieces, run.results[3].text = [], "No."
     user.open(run)
     diff = user.page.locator(".dl-diff", has_text="ATED")
     assert (diff.locator("del").all_inner_texts(), diff.locator("ins").all_inner_texts()) == (
         ["no"],
         ["a"],
     )
-    diff.get_by_role("button", name="first diverges at token 3").click()
-    expect(user.page.locator(".dl-tokens .dl-place")).to_contain_text("step 3 of")
+    diff.get_by_role("button", name="first diverges at token 4").click()
+    expect(user.page.locator(".dl-tokens .dl-place")).to_contain_text("step 4 of")
+    expect(user.page.locator(".dl-diff h4").first).to_contain_text("first diverges at token 6")
+    expect(user.page.locator(".dl-diff h4").last).to_have_text("CAMD")
     assert user.plotted("cost")[0]["x"] == [result.cost.seconds for result in run.results]
 
 

@@ -4,12 +4,10 @@ import json
 
 from playwright.sync_api import expect
 
-from assets import RECORDINGS
 from decodelens import Run
+from tests.support.runs import recorded
 
-
-def recorded(name):
-    return Run.load(RECORDINGS / f"{name}.json")
+__all__ = ["Visitor", "recorded"]
 
 
 class Visitor:

@@ -1,0 +1,25 @@
+// Reading a run's input. Runs stored before format 2 have no `messages` and no `more_media`.
+
+export const mediaOf = (run) => (run.media ? [run.media, ...(run.more_media ?? [])] : []);
+
+/** Whether the input is anything but one picture or clip and one question. */
+export const isConversation = (run) => run.messages?.length > 0 || mediaOf(run).length !== 1;
+
+/** Each message's content holds strings, and places in `mediaOf(run)`. */
+export const messagesOf = (run) =>
+  run.messages?.length ? run.messages : [{ role: "user", content: [...mediaOf(run).keys(), run.prompt] }];
+
+export const isText = (part) => typeof part === "string";
+
+/** Bytes and PIL images are named after their kind. */
+export const hasFile = (media) => Boolean(media.name) && media.name !== media.kind;
+
+export const hasOwnTemplates = (run) => run.models.some((model) => model.template);
+
+/** Why the page cannot give this run's whole input to a model again, or "" if it can. */
+export function whyNotOnPage(run) {
+  if (isConversation(run)) return "The page runs only one picture with one question, so it cannot continue this run.";
+  if (hasOwnTemplates(run)) return "The page cannot give each model its own template, so it cannot continue this run.";
+  if (run.media.name === run.media.kind) return "This run's picture did not come from a file, so the page cannot continue it.";
+  return "";
+}

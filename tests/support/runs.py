@@ -1,0 +1,25 @@
+"""Runs to draw, made from the recordings, with no model."""
+
+from assets import RECORDINGS
+from decodelens import Run
+
+HOSTILE = "</script><script>alert(1)</script> ${1+1} {{x}} **b** <b>$x$</b> &amp;"
+TURNS = (
+    ("system", "Be brief."),
+    ("user", 0, "What is this?"),
+    ("assistant", "A cat."),
+    ("user", "Here is", 1, "Is the cat in it?"),
+)
+
+
+def recorded(name):
+    return Run.load(RECORDINGS / f"{name}.json")
+
+
+def conversation(*turns, media=("easy", "caption")):
+    """A turn is a role, then its parts. `media` names the recordings that lend their pictures."""
+    messages = [{"role": role, "content": content} for role, *content in turns or TURNS]
+    first, *more = [recorded(name).media for name in media] or [None]
+    prompt = [part for part in messages[-1]["content"] if isinstance(part, str)][-1]
+    changes = {"media": first, "more_media": more, "messages": messages, "prompt": prompt}
+    return Run.model_validate(dict(recorded("easy")) | changes | {"format": 2})
