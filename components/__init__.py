@@ -1,4 +1,7 @@
-"""Views of a run, and the page's scripts. None of them calls a model. Internal."""
+"""Views of a run, and the page's scripts. None of them calls a model. Internal.
+
+These modules import each other relatively; decodelens/bundled.py says why.
+"""
 
 from pathlib import Path
 

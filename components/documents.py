@@ -6,8 +6,9 @@ import json
 from importlib.resources import files
 from pathlib import Path
 
-from components import VIEWS
 from decodelens.trace import Run
+
+from . import VIEWS
 
 KINDS = ("html", "svg", "png", "pdf")
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
@@ -18,13 +19,13 @@ POLICY += "style-src 'unsafe-inline'; img-src data: blob:"
 def render(run: Run, kind: str) -> bytes:
     if kind == "html":
         return report(run).encode()
-    from components.figure import draw  # Matplotlib is slow to import.
+    from .figure import draw  # Matplotlib is slow to import.
 
     return draw(run, kind)
 
 
-def report(run: Run) -> str:
-    """The page's own viewer, with everything it needs inside."""
+def report(run: Run, embedded: bool = False) -> str:
+    """The page's own viewer, with everything it needs inside. `embedded` is for a frame."""
     modules = {f"lens/{path.name}": _inline(path) for path in sorted(VIEWS.glob("*.js"))}
     data = run.model_dump_json().replace("<", "\\u003c")  # So that no text can end its element.
     return f"""<!doctype html>
@@ -34,7 +35,7 @@ def report(run: Run) -> str:
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">
 <title>DecodeLens: {html.escape(run.prompt[:80])}</title>
 <style>{(VIEWS / "viewer.css").read_text(encoding="utf-8")}</style>
-<body class="dl dl-report"><main id="report"></main>
+<body class="dl dl-report{" dl-embedded" if embedded else ""}"><main id="report"></main>
 <script type="application/json" id="run">{data}</script>
 <script type="importmap">{json.dumps({"imports": modules})}</script>
 <script>{PLOTLY.read_text(encoding="utf-8")}</script>

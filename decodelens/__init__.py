@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from decodelens.errors import InputError
     from decodelens.media import load_media
     from decodelens.methods.common.registry import register_method
+    from decodelens.reporting import report
     from decodelens.trace import Run
 
 __version__ = "0.1.0"
@@ -24,6 +25,7 @@ __all__ = [
     "generate",
     "load_media",
     "register_method",
+    "report",
     "stream",
     "unload",
 ]
@@ -37,6 +39,7 @@ _HOMES = {
     "generate": "api",
     "load_media": "media",
     "register_method": "methods.common.registry",
+    "report": "reporting",
     "stream": "api",
     "unload": "backend.loading.pool",
 }

@@ -2,12 +2,10 @@
 
 import runpy
 import sys
-from pathlib import Path
+
+from decodelens.bundled import APPLICATION
 
 
 def main() -> None:
-    package = Path(__file__).parent
-    installed = package / "_application"
-    folder = installed if installed.is_dir() else package.parent  # An editable install.
-    sys.path.insert(0, str(folder))
-    runpy.run_path(str(folder / "app.py"), run_name="__main__")
+    sys.path.insert(0, str(APPLICATION))
+    runpy.run_path(str(APPLICATION / "app.py"), run_name="__main__")

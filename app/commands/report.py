@@ -3,9 +3,7 @@
 import argparse
 from pathlib import Path
 
-from decodelens.errors import InputError
-from decodelens.files import write_atomically
-from decodelens.trace import Run
+from decodelens.reporting import report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,12 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from components.documents import KINDS, render
-
-    run = Run.load(args.run)
-    out = args.out or args.run.with_suffix(".html")
-    if (kind := out.suffix.lower()[1:]) not in KINDS:
-        raise InputError(f"--out must end in {', '.join('.' + each for each in KINDS)}.")
-    write_atomically(out, render(run, kind))
+    # Not `with_suffix`, which raises for a path with no name, such as ".".
+    out = args.out or args.run.parent / f"{args.run.stem}.html"
+    report(args.run, out)
     print(f"Wrote {out}")
     return 0

@@ -1,0 +1,79 @@
+"""Runs whose input is more, or less, than one picture and one question."""
+
+import pytest
+from playwright.sync_api import expect
+
+import decodelens
+from tests.support.runs import HOSTILE, conversation, recorded
+
+pytestmark = pytest.mark.browser
+
+READ = """rows => rows.map((row) => [...row.querySelectorAll('.dl-role, p, h2, img')]
+  .map((part) => part.src ?? part.textContent))"""
+
+
+def messages(visitor):
+    return visitor.page.locator(".dl-message").evaluate_all(READ)
+
+
+@pytest.fixture
+def read(visit, tmp_path):
+    """Opens a run's report."""
+
+    def open_report(run, **options):
+        decodelens.report(run, tmp_path / "run.html")
+        return visit((tmp_path / "run.html").as_uri(), offline=True, **options)
+
+    return open_report
+
+
+def test_every_turn_and_picture_is_shown_in_its_place_even_on_a_phone(read):
+    turns = [("system", HOSTILE), ("user", 1, "One?"), ("assistant", "x" * 200)]
+    run = conversation(*turns, ("user", "Is", 0, "in", 2, "?"), media=("easy", "caption", "video"))
+    cat, cup, clip = ([frame.thumbnail for frame in media.frames] for media in run.all_media)
+    report = read(run, width=390)
+    assert messages(report) == [
+        ["System", HOSTILE],
+        ["User", *cup, "One?"],
+        ["Assistant", "x" * 200],
+        ["User", "Is", *cat, "in", *clip, "?"],
+    ]
+    assert report.page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_conversations_are_pinned_exported_and_kept(user):
+    user.open(conversation())
+    user.press("Pin")
+    user.open(bare := conversation(("user", "Why?"), media=()))
+    assert messages(user) == [["User", "Why?"]]
+    expect(user.page.locator(".dl-summary")).to_contain_text(
+        "(no file, no system prompt, no earlier turns, another question)"
+    )
+    assert user.run() == bare
+    assert user.export("Figure as SVG").name == "decodelens-run.svg"
+    expect(user.page.get_by_label("History")).to_contain_text("History (2)")
+    user.page.reload()
+    user.page.get_by_label("History").select_option(index=2)
+    expect(user.page.locator(".dl-message")).to_have_count(4)
+    assert user.run() == conversation()
+
+
+def test_no_what_if_is_offered_on_part_of_an_input(user):
+    templated, unsaved = recorded("easy"), recorded("easy")
+    templated.models[1].template, unsaved.media.name = "{media} {prompt}", "image"
+    for run, why in (
+        (conversation(), "only one picture with one question"),
+        (templated, "its own template"),
+        (unsaved, "did not come from a file"),
+    ):
+        user.open(run)
+        expect(user.page.locator(".dl-outcome")).to_contain_text(why)
+        expect(user.page.locator("button.dl-choice")).to_have_count(0)
+        expect(user.page.get_by_text("Run it live")).to_have_count(0)
+    expect(user.page.locator(".dl-command")).to_be_hidden()
+
+
+def test_no_command_is_offered_for_two_files_of_one_name(read):
+    run = conversation()
+    run.more_media[0].name = run.media.name
+    expect(read(run).page.locator(".dl-command")).to_be_hidden()
