@@ -1,8 +1,9 @@
 """The records of a run, and their JSON form. docs/run-format.md describes each field."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -15,9 +16,12 @@ from pydantic import (
     model_validator,
 )
 
+from decodelens.abbreviation import Omitted, abbreviate, shorten
+from decodelens.bundled import import_component
 from decodelens.errors import InputError, first_problem
 from decodelens.files import StrPath, check_readable, write_atomically
 from decodelens.limits import limit
+from decodelens.spans import find_words
 
 FORMAT = 2
 
@@ -25,13 +29,25 @@ Finish = Literal["eos", "length", "cancelled", "deadline", "error"]
 Decision = Literal["continue", "confident", "budget"]
 Detail = Literal["low", "high"]
 Role = Literal["system", "user", "assistant"]
+MarkLabel = Literal["hallucinated", "correct"]
 Value = bool | int | float | str | None
 # Inline JPEG only: a run from elsewhere must not make a viewer fetch an address.
 Thumbnail = Annotated[str, Field(pattern=r"^(data:image/jpeg;base64,[A-Za-z0-9+/=]+)?$")]
 
 
+ReprArgs = Iterator[tuple[str | None, Any]]
+
+
 class Record(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, extra="allow")
+
+    def __repr_args__(self) -> ReprArgs:
+        """What `repr`, `str` and pretty printers show. In full, a run would print megabytes."""
+        for name, value in super().__repr_args__():
+            yield name, abbreviate(value)
+
+    def __str__(self) -> str:
+        return repr(self)
 
 
 class Choice(Record):
@@ -110,7 +126,7 @@ class Cost(Record):
 class Mark(Record):
     start: NonNegativeInt
     end: NonNegativeInt
-    label: Literal["hallucinated", "correct"]
+    label: MarkLabel
 
 
 class Branch(Record):
@@ -148,6 +164,36 @@ class Result(Record):
         if any(not mark.start < mark.end <= len(self.text) for mark in self.marks):
             raise ValueError("a mark lies outside the answer")
         return self
+
+    def mark(
+        self, words: str, label: MarkLabel = "hallucinated", occurrence: int | Literal["all"] = 1
+    ) -> None:
+        """Mark whole words of the answer. The new mark replaces whatever it covers.
+
+        `occurrence` chooses among repeats: 2 is the second, -1 the last, and "all" every one.
+        """
+        if label not in get_args(MarkLabel):
+            raise InputError(f"A mark's label is 'hallucinated' or 'correct', not {label!r}.")
+        # The same as `withMark` in components/views/marks.js.
+        for start, end in find_words(self.text, words, occurrence):
+            before = [m.model_copy(update={"end": min(m.end, start)}) for m in self.marks]
+            after = [m.model_copy(update={"start": max(m.start, end)}) for m in self.marks]
+            marks = [*before, Mark(start=start, end=end, label=label), *after]
+            self.marks = sorted((m for m in marks if m.start < m.end), key=lambda m: m.start)
+
+    def __repr_args__(self) -> ReprArgs:
+        yield "method", self.method
+        yield "models", [model.split("/")[-1] for model in self.models]
+        yield "text", shorten(self.text, 1000)
+        yield "finish", self.finish
+        if self.error:
+            yield "error", abbreviate(self.error)
+        if self.rounds:
+            yield "decision", self.rounds[-1].decision
+        if self.marks:
+            yield "marks", abbreviate([self.text[mark.start : mark.end] for mark in self.marks])
+        yield "tokens", self.cost.tokens
+        yield "seconds", round(self.cost.seconds, 1)
 
 
 class Frame(Record):
@@ -232,6 +278,27 @@ class Run(Record):
     @property
     def all_media(self) -> list[MediaInfo]:
         return [self.media, *self.more_media] if self.media else []
+
+    def __repr_args__(self) -> ReprArgs:
+        yield "prompt", abbreviate(self.prompt)
+        yield "media", abbreviate([media.name for media in self.all_media])
+        if self.messages:
+            yield "messages", Omitted(len(self.messages))
+        yield "preset", self.preset
+        yield "seed", self.seed
+        shown = [r.model_copy(update={"text": shorten(r.text, 80)}) for r in self.results[:16]]
+        rest = len(self.results) - len(shown)
+        yield "results", [*shown, Omitted(rest)] if rest else shown
+
+    def __repr__(self) -> str:
+        *fields, (_, results) = self.__repr_args__()
+        head = "".join(f"{name}={value!r}, " for name, value in fields)
+        lines = "".join(f"    {result!r},\n" for result in results)
+        return f"Run({head}results=[\n{lines}])"
+
+    def _repr_html_(self) -> str:
+        """How a notebook draws the run."""
+        return str(import_component("notebook").output(self))
 
     def save(self, path: StrPath) -> None:
         """Write the run as JSON. A failed write leaves an earlier file as it was."""

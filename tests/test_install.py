@@ -11,13 +11,21 @@ import zipfile
 import httpx
 import pytest
 
-from assets import ROOT
+from assets import RECORDINGS, ROOT
 from decodelens import Run
 from tests.support.serving import EXAMPLE_PLUGIN, serving
 
 SHIPPED = (
     "app assets components decodelens models app.py pyproject.toml README.md LICENSE .gitignore"
 )
+REPORT = """
+import sys, decodelens
+path, run = list(sys.path), decodelens.Run.load(sys.argv[1])
+decodelens.report(run, "report.html")
+import components.figure
+decodelens.report(run, "report.svg")
+assert components.figure.MINE and sys.path == path and "<iframe" in run._repr_html_()
+"""
 
 
 def call(*command, folder):
@@ -71,6 +79,13 @@ def test_run_and_serve_work_beside_a_users_own_models(
     (tmp_path / "plugin.py").write_text(f"from models.mine import SHARE\n{plugin}")
     own = "import decodelens, models.mine; print(decodelens.Run and decodelens.__file__)"
     assert call(python, "-c", own, folder=tmp_path).startswith(str(tmp_path / "env"))
+
+    (tmp_path / "components").mkdir()
+    for name in ("__init__", "documents", "figure", "typesetting"):
+        (tmp_path / "components" / f"{name}.py").write_text("MINE = True\n")
+    call(python, "-c", REPORT, RECORDINGS / "easy.json", folder=tmp_path)
+    for name in ("report.html", "report.svg"):
+        assert "Is there a cat in the image?" in (tmp_path / name).read_text(encoding="utf-8")
 
     options = ["--models", tiny(), "--plugin", "plugin.py"]
     call(

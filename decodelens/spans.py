@@ -1,0 +1,44 @@
+"""Finding words in an answer. Offsets count code points."""
+
+import re
+import unicodedata
+from typing import Literal
+
+from decodelens.errors import InputError
+
+Span = tuple[int, int]
+
+# In these scripts a word need not end at a space. They are the first words of Unicode's names.
+UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
+
+
+def find_words(text: str, words: str, occurrence: int | Literal["all"]) -> list[Span]:
+    """Where `words` stand in `text` as whole words. Any white space matches any other."""
+    if not words.split():
+        raise InputError("Give the words to mark.")
+    # A lookahead, so that a match inside a word cannot hide a whole one that overlaps it.
+    pattern = "(?=({}))".format(r"\s+".join(map(re.escape, words.split())))
+    matches = [match.span(1) for match in re.finditer(pattern, text)]
+    spans = [span for span in matches if not any(_inside_word(text, at) for at in span)]
+    if not spans:
+        how = " as whole words" if matches else ""
+        raise InputError(f"The answer does not contain {words!r}{how}.")
+    if occurrence == "all":
+        return spans
+    if not isinstance(occurrence, int) or not 1 <= abs(occurrence) <= len(spans):
+        times = "once" if len(spans) == 1 else f"{len(spans)} times"
+        raise InputError(
+            f"The answer contains {words!r} {times}, so there is no occurrence {occurrence!r}; "
+            "count from 1, or back from -1, or give 'all'."
+        )
+    return [spans[occurrence - 1 if occurrence > 0 else occurrence]]
+
+
+def _inside_word(text: str, at: int) -> bool:
+    return 0 < at < len(text) and _joins(text[at - 1]) and _joins(text[at])
+
+
+def _joins(character: str) -> bool:
+    """Whether it is a letter, digit or accent of a script that puts spaces between words."""
+    name = unicodedata.name(character, "")
+    return unicodedata.category(character)[0] in "LMN" and not name.startswith(UNSPACED)
