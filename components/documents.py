@@ -6,6 +6,7 @@ import json
 from importlib.resources import files
 from pathlib import Path
 
+from decodelens.bundled import import_component
 from decodelens.trace import Run
 
 from . import VIEWS
@@ -19,9 +20,8 @@ POLICY += "style-src 'unsafe-inline'; img-src data: blob:"
 def render(run: Run, kind: str) -> bytes:
     if kind == "html":
         return report(run).encode()
-    from .figure import draw  # Matplotlib is slow to import.
-
-    return draw(run, kind)
+    # Late, since Matplotlib is slow to import; by then a plug-in may own the name `components`.
+    return bytes(import_component("figure").draw(run, kind))
 
 
 def report(run: Run, embedded: bool = False) -> str:
