@@ -90,6 +90,12 @@ def test_a_run_that_an_editor_saved_opens_with_its_extra_keys(run, tmp_path, enc
         (lambda text: "[" * 100_000, "not whole, valid JSON"),
         (lambda text: "[1]", "no format number"),
         (lambda text: text.replace('"format":1', '"format":3'), "format 3 .* please upgrade"),
+        (
+            lambda text: text.replace(
+                '"messages":[]', '"messages":[{"role":"user","content":[1]}]'
+            ),
+            "picture that is not there",
+        ),
         (lambda text: text.replace('"seed":0', '"seed":"x"'), "seed"),
         (lambda text: text.replace('"entropy":', '"entropy":NaN,"was":', 1), "finite"),
         (lambda text: text.replace('"members":[', '"members":[99,'), "candidate that is not there"),

@@ -61,7 +61,9 @@ function inputOf(run) {
   const system = first.role === "system" && first.content.length === 1 && isText(first.content[0]) ? first.content[0] : null;
   const [question, ...more] = all.slice(system === null ? 0 : 1);
   const parts = question?.role === "user" && !more.length ? question.content : [];
-  if (parts.length && parts.findIndex(isText) === parts.length - 1) {
+  // The command takes a lone word such as "cat.png" for a file whose question was forgotten.
+  const mistaken = parts.length === 1 && /^[^ ]+\.\w+$/.test(parts[0]);
+  if (parts.length && parts.findIndex(isText) === parts.length - 1 && !mistaken) {
     return { system, inputs: parts.map((part) => (isText(part) ? part : media[part].name)) };
   }
   const written = (part) => (isText(part) ? { type: "text", text: part } : { type: media[part].kind, path: media[part].name });

@@ -1,9 +1,17 @@
 """Runs whose input is more, or less, than one picture and one question."""
 
+import io
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
 import decodelens
+from app.commands.cli import main
+from assets import EXAMPLES
 from tests.support.runs import HOSTILE, conversation, recorded
 
 pytestmark = pytest.mark.browser
@@ -77,3 +85,44 @@ def test_no_command_is_offered_for_two_files_of_one_name(read):
     run = conversation()
     run.more_media[0].name = run.media.name
     expect(read(run).page.locator(".dl-command")).to_be_hidden()
+
+
+def through_a_shell(command):
+    """The arguments and the standard input that a real shell gives to `decodelens`."""
+    script = f"decodelens() {{ printf '%s\\0' \"$@\"; cat; }}\n{command}"
+    printed = subprocess.check_output(["sh", "-c", script], stdin=subprocess.DEVNULL)
+    *arguments, given = printed.split(b"\0")
+    return list(map(os.fsdecode, arguments)), io.TextIOWrapper(io.BytesIO(given))
+
+
+AWKWARD = "-it's $HOME `x`\nJSON\n\\ 猫"
+INPUTS = {
+    "arguments": {"media": ["a cat.png", "b.mp4"], "prompt": AWKWARD, "system": AWKWARD},
+    "no picture": {"prompt": "Why?", "template": ["", "Q: {media}{prompt} A:"]},
+    "messages": {
+        "messages": [
+            {"role": "user", "content": [{"type": "image", "path": "a cat.png"}]},
+            {"role": "assistant", "content": AWKWARD},
+            {"role": "user", "content": "And now?"},
+        ]
+    },
+}
+
+
+@pytest.mark.skipif(not shutil.which("sh"), reason="the command is for a POSIX shell")
+@pytest.mark.parametrize("name", INPUTS)
+def test_the_shown_command_reproduces_a_conversation(name, read, pair, clip, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(EXAMPLES / "chelsea.png", "a cat.png")
+    shutil.copy(clip, "b.mp4")
+    options = {"models": pair, "methods": ["greedy"], "max_new_tokens": 4, "frames": 2}
+    run = decodelens.compare(**INPUTS[name], **options)
+    arguments, given = through_a_shell(read(run).page.locator(".dl-command pre").text_content())
+    names = ",".join(Path(model).name for model in pair)  # Folders are named without their paths.
+    arguments[arguments.index(f"--models={names}")] = f"--models={','.join(pair)}"
+    monkeypatch.setattr("sys.stdin", given)
+    assert main([arguments[0], "--out=again.json", *arguments[1:]]) == 0
+    again = decodelens.Run.load("again.json")
+    for field in ("messages", "all_media", "models", "seen"):
+        assert getattr(again, field) == getattr(run, field)
+    assert [r.token_ids for r in again.results] == [r.token_ids for r in run.results]
