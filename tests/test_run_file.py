@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import pickle
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -30,6 +31,21 @@ def test_a_saved_run_has_the_documented_keys(run, tmp_path):
     assert camd["rounds"][0]["candidates"][0].keys() >= {"text", "score"}
     assert camd["rounds"][0]["clusters"][0].keys() >= {"members", "posterior"}
     assert Run.load(tmp_path / "run.json") == run
+
+
+def test_a_stored_conversation_keeps_each_picture_in_its_turn():
+    stored = Run.load(Path(__file__).parent / "fixtures" / "run-format-2.json")
+    names = [media.name for media in stored.all_media]
+    assert [
+        (message.role, *(names[p] if isinstance(p, int) else p for p in message.content))
+        for message in stored.messages
+    ] == [
+        ("system", "Answer in a few words."),
+        ("user", "rocket.jpg", "What is this?"),
+        ("assistant", "A rocket."),
+        ("user", "chelsea.png", "And this?"),
+    ]
+    assert (stored.format, stored.prompt, stored.results[0].text) == (2, "And this?", "Cat.")
 
 
 def test_pickled_events_fold_into_the_run(compare):
