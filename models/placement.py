@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from decodelens.backend.loading.device import pick_device
-from decodelens.backend.loading.memory import assign_devices, weight_bytes
+from decodelens.backend.loading.memory import Weights, assign_devices
 from decodelens.backend.loading.pool import Lease
 from decodelens.engine.preparing import load
 from decodelens.engine.request import make_request, plan
@@ -14,9 +14,8 @@ from decodelens.lineups import MEMBERS
 
 def check_fits(models: Sequence[str], device: str | None = None) -> None:
     """With no network. Models of unknown size pass here, and are measured before they download."""
-    target = pick_device(device)
-    known = [MEMBERS[model].billions * 1e9 for model in models if model in MEMBERS]
-    assign_devices([weight_bytes(parameters, target) for parameters in known], target)
+    known = [Weights(MEMBERS[model].billions * 1e9) for model in models if model in MEMBERS]
+    assign_devices(known, pick_device(device))
 
 
 def fits(models: Sequence[str], device: str | None = None) -> bool:

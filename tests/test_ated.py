@@ -165,3 +165,23 @@ def test_the_search_never_raises_entropy(rows, spacing, epsilon):
         torch.tensor(rows)[:, None], AtedSettings(alpha=0, step=spacing, epsilon=epsilon)
     )
     assert entropy(found.logits) <= entropy(torch.tensor(rows)).min() + 1e-4
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_members_whose_end_tokens_have_different_ids_still_stop(order):
+    def member(*added):
+        words = Words("a", "b", *added)
+        words.added, words.ends = frozenset({2, 3}), frozenset({2 + added.index("<end>")})
+        said = {"<end>": 0.9, "<other>": 0}
+        ending, going = logs(0.05, 0.05, *map(said.get, added)), logs(0.9, 0.1, 0, 0)
+        return Scripted(lambda _, fed: ending if len(fed) == 2 else going, words, added[0])
+
+    members = [member("<end>", "<other>"), member("<other>", "<end>")][::order]
+    outcome = decode("ated", *members, tokens=9, alpha=0, weighting="uniform")
+    assert outcome.tokens == [0, 0, *members[0].vocabulary.ends]
+    assert (outcome.text, outcome.steps[-1].top[0].p) == ("aa", pytest.approx(0.9))
+
+
+def test_the_entropy_on_record_is_of_what_was_chosen_from():
+    assert (found := step(logs(0.6, 0.2, 0.2), beta=0.5)).top[0].p == 1
+    assert (found.entropy, found.entropies) == (pytest.approx(0), [pytest.approx(0.950271)])

@@ -4,7 +4,7 @@ import time
 import pytest
 
 import decodelens
-from decodelens import InputError
+from decodelens import InputError, load_media
 from decodelens.backend.families.base import Family
 from decodelens.backend.loading import loader, pool
 from decodelens.backend.runtime.runner import ModelRunner
@@ -159,3 +159,18 @@ def test_the_example_plugin(compare, tiny):
     )
     with pytest.raises(InputError, match="built-in"):
         decodelens.register_method("ated", print)
+
+
+def test_a_clip_that_was_loaded_beforehand_is_recorded_with_its_own_frames(clip, compare):
+    run = compare("greedy", media=load_media(clip, frames=8))
+    again = compare("greedy", media=clip, frames=run.frames)
+    assert (run.frames, run.media) == (8, again.media)
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_helper_folder_that_is_not_used_is_saved_without_its_path(exists, compare, tmp_path):
+    if exists:
+        (tmp_path / "judge").mkdir()
+    run = compare("camd", settings={"camd": {"judge": str(tmp_path / "judge"), "max_samples": 2}})
+    assert run.results[0].settings["judge"] == "judge"
+    assert str(tmp_path.parent) not in run.model_dump_json()

@@ -1,20 +1,23 @@
 """A user's own checkpoints, the memory budget, devices, and the packed kernels' fallbacks."""
 
 import json
+import os
 import shutil
 
 import pytest
 import torch
 import transformers
 from peft import LoraConfig, get_peft_model
+from PIL import Image
 
+import decodelens
 from decodelens import InputError, load_media
 from decodelens.backend.families.base import Family
 from decodelens.backend.kernels import packing
 from decodelens.backend.loading import device, pool
 from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.prefill_cache import PrefillCache
-from tests.support.reference import Reference
+from tests.support.reference import Reference, reader
 
 CPU = torch.device("cpu")
 
@@ -114,3 +117,39 @@ def test_missing_operators_change_the_kernels_and_not_the_tokens(
 
 def test_weights_that_half_precision_would_change_stay_whole():
     assert packing.PackedLinear(torch.nn.Linear(64, 64)).kernel != "fp16"
+
+
+@pytest.mark.parametrize("how", ["in place", "with its old times"])
+def test_an_overwritten_checkpoint_is_loaded_again(how, tmp_path, pair, compare):
+    folder = shutil.copytree(pair[0], tmp_path / "mine")
+    old, new = (result.token_ids for result in compare("greedy").results)
+    unfinished = compare("greedy", models=[folder], call=decodelens.stream)
+    assert next(event for event in unfinished if event.type == "edit").token_ids == old[:1]
+    before = (weights := folder / "model.safetensors").stat()
+    shutil.copyfile(f"{pair[1]}/model.safetensors", weights)
+    if how == "with its old times":
+        os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert compare("greedy", models=[folder]).results[0].token_ids == new != old
+    assert list(unfinished)[-1].run.results[0].token_ids == old
+
+
+def test_an_evaluation_keeps_the_weights_that_it_began_with(tmp_path, pair, compare):
+    folder = shutil.copytree(pair[0], tmp_path / "mine")
+    with pool.Lease(CPU, pin=True) as lease:
+        lease.checkpoint(str(folder))
+        shutil.copyfile(f"{pair[1]}/model.safetensors", folder / "model.safetensors")
+        ours, old = compare("greedy", models=[folder, pair[0]]).results
+    assert ours.token_ids == old.token_ids
+
+
+def test_a_generic_model_can_be_loaded_with_nothing_computed_and_is_probed_at_first_use(tiny):
+    with pool.Lease(CPU, probe=False) as early, pool.Lease(CPU) as later:
+        assert not early.checkpoint(tiny("generic", 2)).verified
+        assert later.checkpoint(tiny("generic", 2)).verified
+
+
+def test_qwens_pictures_and_frames_are_capped_each_by_their_own_limit(tiny):
+    large = Image.new("RGB", (1400, 1400))
+    parts = [{"type": "image", "image": large}, {"type": "video", "video": [large] * 2}]
+    model = reader(tiny("qwen2_vl"), None, messages=[{"role": "user", "content": parts}])
+    assert model.token_places().picture.bincount().tolist() == [16 * 16, 11 * 11]

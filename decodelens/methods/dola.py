@@ -40,7 +40,7 @@ def decode(task: Task, settings: DolaSettings) -> Iterator[Any]:
         farthest = jensen_shannon(mature, early).argmax()
         premature = early.index_select(0, farthest[None])[0]
         z, penalty = mature - premature, settings.repetition_penalty
-        used = torch.tensor(prompt + rows.tokens[0], device=z.device)
+        used = torch.tensor(prompt + rows.tokens[0], dtype=torch.long, device=z.device)
         z[used] = torch.where(z[used] < 0, z[used] * penalty, z[used] / penalty)
         z[mature < mature.max() + math.log(settings.beta)] = -torch.inf
         values = {"premature layer": layers.start + 2 * farthest}

@@ -30,3 +30,15 @@ def test_begun_results_resume_and_end_as_a_fresh_evaluation_does(fixed, files, t
     assert evaluate(fixed, files, tmp_path, "--out", tmp_path / "fresh.jsonl") == 0
     assert (len(before), len(texts(begun))) == (1, 4)
     assert texts(begun) | before == texts(begun) == texts(tmp_path / "fresh.jsonl")
+
+
+def test_results_that_hold_the_whole_path_of_an_unused_judge_resume(fixed, files, tmp_path):
+    text, judge = (FIXTURES / "begun-results-0.1.jsonl").read_text(), str(tmp_path)
+    assert '"judge":""' in text
+    (out := tmp_path / "begun.jsonl").write_text(
+        text.replace('"judge":""', f'"judge":{json.dumps(judge)}')
+    )
+    more = ["--out", out, "--limit", "2", "--set"]
+    assert evaluate(fixed, files, tmp_path, *more, "camd.judge=another") == 2
+    assert evaluate(fixed, files, tmp_path, *more, f"camd.judge={judge}") == 0
+    assert evaluate(fixed, files, tmp_path, *more, f"camd.judge={judge}", "--system", "Hi") == 2

@@ -60,6 +60,13 @@ class ScriptedRows:
         return torch.tensor([self.model.script(*stream) for stream in self.streams]).float()
 
     @property
+    def tokens(self):
+        return [list(fed) for _, fed in self.streams]
+
+    def layer_logits(self, normalize):
+        return torch.tensor([self.model.layers] * len(self.streams))
+
+    @property
     def hidden(self):
         return torch.ones(len(self.streams), 2)
 

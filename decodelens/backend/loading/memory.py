@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 import torch
@@ -48,9 +49,14 @@ def weight_budget(device: torch.device) -> int:
     return int(WEIGHT_SHARE * capacity(device))
 
 
-def weight_bytes(parameters: float, device: torch.device) -> int:
+class Weights(NamedTuple):
     """What a model is charged, both before it downloads and while it is loaded."""
-    return int(parameters) * pick_dtype(device).itemsize
+
+    parameters: float
+    dtype: torch.dtype | None = None  # None is the device's own.
+
+    def on(self, device: torch.device) -> int:
+        return int(self.parameters) * (self.dtype or pick_dtype(device)).itemsize
 
 
 def cache_budget(weights: int, device: torch.device) -> int:
@@ -60,20 +66,21 @@ def cache_budget(weights: int, device: torch.device) -> int:
 
 
 def assign_devices(
-    sizes: Sequence[int], device: torch.device, taken: Mapping[torch.device, int] | None = None
+    models: Sequence[Weights], device: torch.device, taken: Mapping[torch.device, int] | None = None
 ) -> list[torch.device]:
     """Each model to the first device with room, so that members share a GPU until it is full."""
     free = {each: weight_budget(each) - (taken or {}).get(each, 0) for each in devices_like(device)}
     room, homes = max(sum(free.values()), 0), []
-    for size in sizes:
-        if (home := next((each for each in free if size <= free[each]), None)) is None:
-            split = ", but no model is split over GPUs" if sum(sizes) <= room else ""
+    for weights in models:
+        if (home := next((each for each in free if weights.on(each) <= free[each]), None)) is None:
+            needed = sum(each.on(next(iter(free))) for each in models)
+            split = ", but no model is split over GPUs" if needed <= room else ""
             raise InputError(
-                f"These models need {sum(sizes) / 1e9:.1f} GB on {device.type} and "
+                f"These models need {needed / 1e9:.1f} GB on {device.type} and "
                 f"{room / 1e9:.1f} GB is left for models{split}; choose fewer or smaller ones, "
                 "or set DECODELENS_MEMORY_GB."
             )
-        free[home] -= size
+        free[home] -= weights.on(home)
         homes.append(home)
     return homes
 

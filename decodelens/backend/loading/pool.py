@@ -5,7 +5,6 @@ import threading
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import torch
@@ -117,12 +116,10 @@ class Lease:
             }
             keys = {self._key(spec): spec for spec in specs if spec not in lent}
             missing = {key: spec for key, spec in keys.items() if not self._reuse(key, spec)}
-            sizes = [self._size(spec) for spec in missing.values()]
+            sizes = [self._weights(spec) for spec in missing.values()]
             homes = memory.assign_devices(sizes, self.device, _taken(lambda r: r.users > 0))
             for (key, spec), size, home in zip(missing.items(), sizes, homes, strict=True):
-                _make_room(home, size)
-                stamp, value = _stamp(spec), self._loader(spec, size)(home, self.report)
-                _residents[key] = self._hold(_Resident(value, spec.source, home, size, stamp))
+                _residents[key] = self._hold(self._load(spec, size.on(home), home))
             values = [lent.get(spec) or _residents[self._key(spec)].value for spec in specs]
             for value in values:
                 if self.probe and isinstance(value, Checkpoint) and not value.verified:
@@ -141,15 +138,20 @@ class Lease:
         detail = spec.processor if isinstance(spec, ModelSpec) else spec.kind.__name__
         return (spec.source, detail, self.device)
 
-    def _size(self, spec: Spec) -> int:
+    def _weights(self, spec: Spec) -> memory.Weights:
         if isinstance(spec, ModelSpec):
-            return memory.weight_bytes(model_parameters(spec.source, self.report), self.device)
-        return aux_parameters(spec.source, self.report) * torch.float32.itemsize
+            return memory.Weights(model_parameters(spec.source, self.report))
+        return memory.Weights(aux_parameters(spec.source, self.report), torch.float32)
 
-    def _loader(self, spec: Spec, size: int) -> Callable[[torch.device, Report], Any]:
-        if isinstance(spec, ModelSpec):
-            return partial(load_checkpoint, spec, memory.cache_budget(size, self.device))
-        return partial(load_aux_model, spec)
+    def _load(self, spec: Spec, size: int, device: torch.device) -> _Resident:
+        _make_room(device, size)
+        stamp = _stamp(spec)  # Before, so that a change during the loading is noticed.
+        if isinstance(spec, AuxModelSpec):
+            return _Resident(
+                load_aux_model(spec, device, self.report), spec.source, device, size, stamp
+            )
+        checkpoint = load_checkpoint(spec, memory.cache_budget(size, device), device, self.report)
+        return _Resident(checkpoint, spec.source, device, size, stamp)
 
     def _reuse(self, key: Hashable, spec: Spec) -> bool:
         if (resident := _residents.get(key)) is None:

@@ -1,0 +1,267 @@
+"""What fits a device, and what a request may take of it."""
+
+import json
+import subprocess
+import sys
+import weakref
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from PIL import Image
+
+import decodelens
+from assets import EXAMPLES, ROOT
+from decodelens import InputError, lineups
+from decodelens.backend.loading import loader, memory, pool, sizes
+from decodelens.backend.loading.aux_models import EMBEDDER
+from decodelens.backend.loading.spec import ModelSpec
+from decodelens.backend.protocol import View
+from decodelens.backend.runtime import kv_cache
+from decodelens.engine import working_memory
+from decodelens.methods.farsight import Registers
+from decodelens.plugin import Answer
+from models import placement
+from tests.support.reference import essence, reader
+
+CPU, CUDA = torch.device("cpu"), torch.device("cuda")
+SMALL = ["default", "three", "small"]
+# The memory that torch reports for a V100 or T4, an L4, an A100, an L40S and an H100, in GiB.
+CARDS = {
+    16: (14.6, SMALL),
+    24: (22.0, [*SMALL, "qwen"]),
+    40: (39.4, [*SMALL, "ated-pair", "qwen"]),
+    48: (44.4, [*SMALL, "ated-pair", "qwen"]),
+    80: (79.1, list(lineups.LINEUPS)),
+}
+
+
+@pytest.fixture
+def cards(monkeypatch):
+    """Pretends to have these GPUs, and gives the list of what is then downloaded onto which."""
+    downloads = []
+
+    def load(spec, *more):
+        downloads.append((spec.source, more[-2].index))
+        return SimpleNamespace()
+
+    def have(*gibibytes):
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: len(gibibytes))
+        monkeypatch.setattr(memory, "capacity", lambda card: gibibytes[card.index] * 2**30)
+        return downloads
+
+    monkeypatch.setattr(pool, "_residents", type(pool._residents)())
+    monkeypatch.setattr(pool, "free_memory", lambda: None)
+    monkeypatch.setattr(pool, "load_checkpoint", load)
+    monkeypatch.setattr(pool, "load_aux_model", load)
+    monkeypatch.setattr(pool, "aux_parameters", lambda *_: 23_000_000)
+    monkeypatch.setattr(memory, "pick_dtype", lambda device: torch.bfloat16)
+    monkeypatch.setattr(placement, "pick_device", lambda *_: CUDA)
+    return have
+
+
+def loads(name):
+    with pool.Lease(CUDA) as lease:
+        try:
+            return bool(lease.load([*map(ModelSpec.named, lineups.LINEUPS[name]), EMBEDDER]))
+        except InputError:
+            return False
+
+
+@pytest.mark.parametrize("card", CARDS)
+def test_a_line_up_that_passes_the_check_loads_and_another_downloads_nothing(card, cards):
+    gibibytes, fitting = CARDS[card]
+    downloads = cards(gibibytes)
+    for name, members in lineups.LINEUPS.items():
+        downloads.clear()
+        assert placement.fits(members) == loads(name) == (name in fitting), name
+        assert name in fitting or not downloads
+        weights = [resident.size for resident in pool._residents.values()]
+        caches = sum(memory.cache_budget(size, CUDA) for size in weights)
+        assert sum(weights) + caches < 0.87 * gibibytes * 2**30
+
+
+def test_zero_gpu_holds_the_papers_pair(monkeypatch):
+    monkeypatch.setenv("SPACES_ZERO_GPU", "true")
+    monkeypatch.delenv("DECODELENS_DEVICE")
+    assert placement.fits(lineups.LINEUPS["ated-pair"])
+    with pytest.raises(InputError, match=r"need 44\.2 GB on cuda and 38\.7 GB"):
+        placement.check_fits(lineups.LINEUPS["ated-trio"])
+
+
+def test_members_go_to_the_next_gpu_and_none_is_split(cards):
+    downloads = cards(22, 22)
+    assert loads("ated-pair")
+    assert [index for _, index in downloads] == [0, 1, 0]
+    cards(14.6, 14.6)
+    with pytest.raises(InputError, match="no model is split"):
+        placement.check_fits([lineups.QWEN])
+
+
+def test_a_card_without_bfloat16_is_charged_for_float32(cards, monkeypatch):
+    downloads = cards(22, 22)
+    monkeypatch.setattr(
+        memory, "pick_dtype", lambda card: (torch.float32, torch.bfloat16)[card.index]
+    )
+    assert loads("qwen")
+    assert downloads[0] == (lineups.QWEN, 1)
+
+
+def test_an_unknown_model_is_measured_from_its_configuration(tiny, compare, monkeypatch):
+    fetched = []
+
+    def locate(source, report, weights=True):
+        fetched.append(weights)
+        return Path(tiny("llava"))
+
+    for module in (sizes, loader):
+        monkeypatch.setattr(module, "locate", locate)
+    assert sizes.model_parameters("own/model", print) == sizes.model_parameters(
+        tiny("llava"), print
+    )
+    fetched.clear()
+    monkeypatch.setenv("DECODELENS_MEMORY_GB", "0.0001")
+    with pytest.raises(InputError, match="is left for models"):
+        compare("greedy", models=["own/model"])
+    assert fetched and not any(fetched)
+
+
+def test_the_budget_evicts_the_idle_and_never_one_in_use(tiny, monkeypatch):
+    first, second, third = (tiny("idefics3", seed) for seed in (0, 1, 2))
+    decodelens.unload()
+    monkeypatch.setenv("DECODELENS_MEMORY_GB", str(6 * sizes.model_parameters(first, print) / 1e9))
+    with pool.Lease(CPU) as lease:
+        lease.checkpoint(first)
+        with pytest.raises(InputError, match="is left for models"):
+            lease.checkpoint(second)
+        assert pool.is_loaded(first)
+    with pool.Lease(CPU) as lease:
+        lease.checkpoint(third)
+    assert (pool.is_loaded(first), pool.is_loaded(third)) == (False, True)
+
+
+def test_a_policy_holds_one_layers_attention_matrix_at_a_time(tiny, photo):
+    alive, counts, stack = [], [], torch.stack
+
+    class Counting(Registers):
+        def weigh(self, *arguments):
+            counts.append(sum(matrix() is not None for matrix in alive))
+            return super().weigh(*arguments)
+
+    def watched(tensors, *more, **options):
+        alive.append(weakref.ref((stacked := stack(tensors, *more, **options)).untyped_storage()))
+        return stacked
+
+    with pytest.MonkeyPatch.context() as patch:
+        model = reader(tiny(), photo, "What?")
+        model.prefill()
+        patch.setattr(torch, "stack", watched)
+        model.prefill(View(policy=Counting(0.8), watch="all"))
+    assert counts == [0] * 4
+
+
+@pytest.fixture
+def allow(monkeypatch):
+    monkeypatch.setattr(working_memory, "FRAME_BYTES", 1000)
+    return lambda size: monkeypatch.setattr(pool, "working_memory", lambda checkpoint: size)
+
+
+@pytest.fixture
+def cache_sizes(monkeypatch):
+    found, hold = [], kv_cache.KVLayer.hold
+
+    def holding(self, store, rows=None):
+        found.append(4 * store.nbytes)  # The tiny models have four layers.
+        hold(self, store, rows)
+
+    monkeypatch.setattr(kv_cache.KVLayer, "hold", holding)
+    return found
+
+
+@pytest.mark.parametrize("method", ["self_consistency", "camd"])
+def test_samples_go_in_smaller_batches_with_the_same_result(method, compare, allow, cache_sizes):
+    settings = {"max_samples": 32} | (
+        {"round_size": 16, "max_samples": 20} if method == "camd" else {}
+    )
+    options = {"settings": {method: settings}, "max_new_tokens": 70, "prompt": "Why? " * 50}
+    (whole,) = compare(method, **options).results
+    assert max(cache_sizes) > 3e6
+    cache_sizes.clear()
+    allow(3e6)
+    (parts,) = compare(method, **options).results
+    assert 1e6 < max(cache_sizes) < 3e6
+    assert (parts.token_ids, parts.cost.tokens) == (whole.token_ids, whole.cost.tokens)
+    for ours, theirs in zip(parts.rounds, whole.rounds, strict=True):
+        assert [c.text for c in ours.candidates] == [c.text for c in theirs.candidates]
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "expected"),
+    [
+        (
+            "opera",
+            {"max_new_tokens": 300},
+            "lower opera.beams or opera.candidates or max_new_tokens",
+        ),
+        ("farsight", {"prompt": "x" * 400}, "or low detail"),
+        ("greedy", {"prompt": "x" * 5000}, "or low detail"),
+    ],
+)
+def test_what_cannot_be_divided_is_refused_before_it_starts(
+    method, options, expected, compare, allow, cache_sizes
+):
+    allow(3e6)
+    with pytest.raises(InputError, match=f"working memory.*{expected}"):
+        compare(method, **options)
+    assert cache_sizes == []
+
+
+def test_a_plug_in_that_forks_too_many_rows_fails_alone(compare, allow):
+    def wide(task, settings):
+        task.model.prefill().select([0] * 10_000)
+        yield Answer([])
+
+    decodelens.register_method("wide", wide, stepwise=False)
+    expected = essence(compare("vcd").results[0])
+    allow(3e6)
+    failed, fine = compare("wide", "vcd").results
+    assert ("working memory" in failed.error, essence(fine)) == (True, expected)
+
+
+def test_methods_that_do_not_fit_together_take_turns_whole(compare, allow):
+    def order():
+        events = compare("sample", "beam", "vcd", "icd", call=decodelens.stream)
+        return [event.index for event in events if event.type == "edit"]
+
+    assert (together := order()) != sorted(together)
+    allow(1.5e6)
+    assert order() == sorted(together)
+
+
+def test_a_processor_never_sees_a_huge_still(tiny):
+    model = reader(tiny(), Image.new("RGB", (6000, 3000)), "What?")
+    assert model.chat()[0].parts[0].frames[0].size == (2048, 1024)
+
+
+CAPPED = """
+import json, re, resource, sys
+import decodelens
+ask = dict(models="small", methods=["self_consistency"], detail="high", max_new_tokens=4)
+decodelens.compare(None, "Hi", **ask)
+def status(name):
+    return 1024 * int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+resource.setrlimit(resource.RLIMIT_DATA, (status("VmData") + 1500 * 10**6,) * 2)
+ask["settings"] = {"self_consistency": {"max_samples": 64, "temperature": 3, "top_p": 1}}
+(result,) = decodelens.compare(sys.argv[1], "Describe it.", **ask).results
+print(json.dumps([result.error, len(result.rounds[0].candidates)]))
+"""
+
+
+@pytest.mark.real
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_64_samples_at_high_detail_under_a_cap():
+    command = [sys.executable, "-c", CAPPED, EXAMPLES / "coffee.png"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT.parent)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == ["", 64]

@@ -1,0 +1,177 @@
+"""What a plug-in can reach, and the three decoders that are written with nothing more."""
+
+import ast
+import math
+import shutil
+
+import pytest
+import torch
+import transformers as hf
+from PIL import ImageOps
+
+import decodelens
+from assets import ROOT
+from decodelens import InputError, load_media
+from decodelens.methods import dola, pai
+from decodelens.methods.common.plugins import load_plugin
+from decodelens.plugin import Scores, View, decode_tokens
+from tests.support.reference import Reference, reader
+from tests.support.scripted import Scripted, decode, logs
+from tests.support.serving import ODD_METHODS
+
+QUESTION = "What is this?"
+
+
+def close(ours, theirs):
+    torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["idefics3", "qwen2_vl"])
+def test_logits_of_any_layer_equal_transformers_hidden_states(name, tiny, photo):
+    stock, media = Reference(tiny(name)), load_media(photo)
+    states = stock.forward(stock.inputs(media, QUESTION), [70, 71], output_hidden_states=True)
+    early = torch.stack([states.hidden_states[n][0, -1] for n in (2, 0)])
+    rows = reader(tiny(name), media, QUESTION).prefill(View(noise=9), View(layers=[2, 0, 4]))
+    rows.step([70, 70])
+    rows.select([1])
+    rows.step([71])
+    head, norm = stock.model.get_output_embeddings(), stock.model.get_decoder().norm
+    with torch.inference_mode():
+        close(rows.layer_logits(normalize=False)[0, :2], head(early))
+        close(rows.layer_logits()[0], torch.cat([head(norm(early)), rows.logits]))
+    assert rows.tokens == [[70, 71]]
+
+
+def test_a_view_with_a_picture_of_its_own_or_none(tiny, photo, clip):
+    for media in map(load_media, (photo, clip)):
+        model = reader(tiny("smolvlm"), media, QUESTION)
+        inverted = [ImageOps.invert(frame) for frame in media.frames]
+        own, blind = model.prefill(View(pictures=inverted), View(pictures=[])).logits
+        media.frames[:] = inverted
+        assert torch.equal(own, reader(tiny("smolvlm"), media, QUESTION).prefill().logits[0])
+        assert torch.equal(blind, reader(tiny("smolvlm"), None, QUESTION).prefill().logits[0])
+
+
+def test_queued_steps_give_what_steps_read_one_by_one_give(tiny, photo):
+    model = reader(tiny(), photo, QUESTION)
+    queued, read = model.prefill(), model.prefill()
+    for token in (70, 71, 72):
+        queued.step([token])
+    queued.truncate(2)
+    for token in (70, 71):
+        read.step([token])
+        expected = read.logits
+    assert torch.equal(queued.logits, expected)
+
+
+class Counting(hf.LogitsProcessor):
+    steps = 0
+
+    def __call__(self, input_ids, scores):
+        self.steps += 1
+        scores[:, 60 + self.steps] += 1000 * (self.steps % 3 == 0)
+        return scores
+
+
+def test_a_logits_processor_is_a_method_and_equals_generate(tiny, photo, compare):
+    def processors():
+        return hf.LogitsProcessorList([hf.NoRepeatNGramLogitsProcessor(1), Counting()])
+
+    decodelens.register_method("processed", processors(), models="each")
+    stock = Reference(tiny())
+    expected = stock.generate(
+        stock.inputs(load_media(photo), QUESTION), 8, logits_processor=processors()
+    )
+    for _ in range(2):  # Its state starts afresh.
+        greedy, ours = compare("greedy", "processed", models=[tiny()]).results
+        assert ours.token_ids == expected != greedy.token_ids
+
+
+def test_an_error_names_the_plug_ins_own_file_and_line(compare):
+    load_plugin(ODD_METHODS)
+    lines = ODD_METHODS.read_text().splitlines()
+    for method, code in (("raises", "1 / 0"), ("hungry", "new_empty")):
+        number = next(n for n, line in enumerate(lines, 1) if code in line)
+        error = compare(method).results[0].error
+        assert f" in odd_methods.py at line {number}" in error
+        assert str(ODD_METHODS.parent) not in error
+
+
+def average(task, settings):
+    streams = [model.prefill() for model in task.models]
+    return decode_tokens(
+        task, streams, lambda: Scores(task.align([rows.logits[0] for rows in streams]).mean(0))
+    )
+
+
+def test_an_ensemble_gets_the_vocabulary_check(tiny, compare, tmp_path):
+    decodelens.register_method("average", average, models="all")
+    tokenizer = shutil.copytree(tiny(), tmp_path / "other") / "tokenizer.json"
+    tokenizer.write_bytes(tokenizer.read_bytes().replace(b'w7"', b'v7"'))
+    with pytest.raises(InputError, match="idefics3-0 and other have different vocabularies"):
+        compare("average", models=[tiny(), tmp_path / "other"])
+    assert compare("average", models=[tiny(), tiny("llava")]).results[0].token_ids
+
+
+def test_a_users_own_dola_still_registers():
+    decodelens.register_method("dola", average)
+    assert decode("dola", Scripted(lambda *_: [0, 1, 0, 0]), tokens=1).tokens == [1]
+
+
+@pytest.mark.parametrize("name", ["dola", "m3id", "pai"])
+def test_the_three_use_public_names_alone(name):
+    tree = ast.parse((ROOT.parent / f"decodelens/methods/{name}.py").read_bytes())
+    modules = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    assert {module for module in modules if module.startswith("decodelens")} == {
+        "decodelens.plugin"
+    }
+
+
+def test_jensen_shannon():
+    p, q = torch.tensor(logs(1, 0)), torch.tensor([logs(0, 1), logs(0.5, 0.5), logs(1, 0)])
+    assert dola.jensen_shannon(p, q).tolist() == pytest.approx([math.log(2), 0.215762, 0], abs=1e-5)
+
+
+def test_dola_equals_its_equations_on_transformers_hidden_states(tiny, photo, compare):
+    stock, settings = Reference(tiny()), {"dola": {"layers": "high", "repetition_penalty": 1}}
+    (result,) = compare("dola", models=[tiny()], settings=settings).results
+    inputs = stock.inputs(load_media(photo), QUESTION)
+    output = stock.forward(inputs, result.token_ids[:-1], output_hidden_states=True)
+    with torch.inference_mode():
+        early = stock.model.lm_head(output.hidden_states[2][0, -8:]).log_softmax(-1)
+    last = output.logits[0, -8:].log_softmax(-1)
+    plausible = last.exp() >= 0.1 * last.exp().amax(-1, keepdim=True)
+    assert result.token_ids == (last - early).where(plausible, -torch.inf).argmax(-1).tolist()
+    assert result.token_ids != last.argmax(-1).tolist()
+
+
+def test_dola_takes_the_farthest_layer_and_penalises_repeats():
+    model = Scripted(lambda *_: logs(0.5, 0.4, 0.1, 0))
+    model.depth, model.layers = 8, [logs(0.5, 0.4, 0.1, 0), logs(0.125, 0.11, 0.765, 0)]
+    first, second = decode("dola", model, tokens=2).steps
+    assert (first.values["premature layer"], first.token_id, second.token_id) == (2, 0, 1)
+    assert first.top[0].logit == pytest.approx(math.log(4), abs=1e-5)
+
+
+def test_m3id_contrasts_more_as_the_answer_grows_and_only_where_unsure():
+    seeing, blind = logs(0.4, 0.35, 0.25, 0), logs(0.8, 0.1, 0.1, 0)
+    model = Scripted(lambda view, _: seeing if view.pictures is None else blind)
+    # The second overtakes once (e^(0.02 t) - 1) x ln 7 > ln(8 / 7), at t = 4.
+    outcome = decode("m3id", model, tokens=5, confidence=0.5)
+    assert outcome.tokens == [0, 0, 0, 1, 1]
+    assert outcome.steps[0].values["weight of the contrast"] == pytest.approx(0.0202013, abs=1e-6)
+    assert decode("m3id", model, tokens=5).tokens == [0] * 5
+
+
+def test_pai_raises_the_newest_positions_scores_on_the_image():
+    scores, image = torch.tensor([[[1.0, -2, -torch.inf], [1, -2, 2]]]), torch.tensor([1, 1, 0]) > 0
+    early, later = (pai.Amplify(0.5, 2).weigh(scores, layer, image, {}) for layer in (1, 2))
+    assert torch.equal(early, scores.softmax(-1))
+    close(later, torch.tensor([[[1.0, -2, -torch.inf], [1.5, -1, 2]]]).softmax(-1))
+
+
+def test_pai_subtracts_the_stream_with_no_picture_within_its_cut_off():
+    seeing, blind = logs(0.5, 0.46, 0.04, 0), logs(0.9, 0.1, 1e-30, 0)
+    (step,) = decode("pai", Scripted(lambda v, _: seeing if v.policy else blind), tokens=1).steps
+    assert [choice.token_id for choice in step.top] == [1, 0]
+    assert step.top[0].logit == pytest.approx(1.1 * math.log(0.46) - 0.1 * math.log(0.1), abs=1e-5)
