@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from decodelens.trace import Cost, Finish, Record, Round, Run, Seen, Step
+from decodelens.trace import CheckInfo, Claim, Cost, Finish, Record, Round, Run, Seen, Step
 
 
 class Status(Record):
@@ -58,6 +58,16 @@ class Finished(Record):
     cost: Cost
 
 
+class Checked(Record):
+    """One answer's claims. These come after all answers have finished."""
+
+    type: Literal["checked"] = "checked"
+    index: int
+    claims: list[Claim]
+    note: str = ""
+    check: CheckInfo  # With the cost so far.
+
+
 class Done(Record):
     """The last event, with the whole run."""
 
@@ -65,7 +75,7 @@ class Done(Record):
     run: Run
 
 
-Event = Status | Started | Saw | Edit | RoundEnded | Progress | Finished | Done
+Event = Status | Started | Saw | Edit | RoundEnded | Progress | Finished | Checked | Done
 
 
 def fold(run: Run, event: Event) -> None:
@@ -86,3 +96,6 @@ def fold(run: Run, event: Event) -> None:
         case Finished():
             result = run.results[event.index]
             result.finish, result.error, result.cost = event.finish, event.error, event.cost
+        case Checked():
+            result = run.results[event.index]
+            result.claims, result.claims_note, run.check = event.claims, event.note, event.check

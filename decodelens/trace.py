@@ -30,6 +30,7 @@ Decision = Literal["continue", "confident", "budget"]
 Detail = Literal["low", "high"]
 Role = Literal["system", "user", "assistant"]
 MarkLabel = Literal["hallucinated", "correct"]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 Value = bool | int | float | str | None
 # Inline JPEG only: a run from elsewhere must not make a viewer fetch an address.
 Thumbnail = Annotated[str, Field(pattern=r"^(data:image/jpeg;base64,[A-Za-z0-9+/=]+)?$")]
@@ -129,6 +130,43 @@ class Mark(Record):
     label: MarkLabel
 
 
+class Region(Record):
+    """A part of the input that the models looked at when asked about a claim."""
+
+    picture: NonNegativeInt  # A place in `all_media`.
+    frame: NonNegativeInt = 0
+    box: tuple[Fraction, Fraction, Fraction, Fraction]  # Left, top, right, bottom.
+    weight: Fraction
+
+    @model_validator(mode="after")
+    def _box_has_an_area(self) -> Self:
+        left, top, right, bottom = self.box
+        if left >= right or top >= bottom:
+            raise ValueError("a region's box is empty")
+        return self
+
+
+class Claim(Record):
+    """Words that say a thing is visible, and what the models answered when asked if it is."""
+
+    start: NonNegativeInt
+    end: NonNegativeInt
+    text: str
+    question: str
+    votes: list[Fraction]  # Each member's probability of yes, in the order of `check.models`.
+    support: Fraction
+    doubted: bool
+    regions: list[Region] = []  # The heaviest first.
+
+
+class CheckInfo(Record):
+    """Who was asked about a run's claims, and what that cost apart from the methods."""
+
+    models: list[str]
+    cost: Cost = Field(default_factory=Cost)
+    hint: str = ""  # How often a doubt was right when that was measured.
+
+
 class Branch(Record):
     parent: NonNegativeInt
     step: NonNegativeInt
@@ -152,6 +190,8 @@ class Result(Record):
     stepwise: bool = False
     branch: Branch | None = None
     marks: list[Mark] = []
+    claims: list[Claim] = []
+    claims_note: str = ""  # Why a checked answer has no claims, or not all of them.
 
     @model_validator(mode="after")
     def _indices_point_somewhere(self) -> Self:
@@ -163,6 +203,10 @@ class Result(Record):
                 raise ValueError("a round names a candidate that is not there")
         if any(not mark.start < mark.end <= len(self.text) for mark in self.marks):
             raise ValueError("a mark lies outside the answer")
+        for claim in self.claims:
+            inside = claim.start < claim.end <= len(self.text)
+            if not inside or self.text[claim.start : claim.end] != claim.text:
+                raise ValueError("a claim's words are not at its place in the answer")
         return self
 
     def mark(
@@ -192,6 +236,8 @@ class Result(Record):
             yield "decision", self.rounds[-1].decision
         if self.marks:
             yield "marks", abbreviate([self.text[mark.start : mark.end] for mark in self.marks])
+        if self.claims:
+            yield "doubted", abbreviate([claim.text for claim in self.claims if claim.doubted])
         yield "tokens", self.cost.tokens
         yield "seconds", round(self.cost.seconds, 1)
 
@@ -259,6 +305,7 @@ class Run(Record):
     models: list[ModelInfo] = []
     seen: list[Seen] = []
     results: list[Result]
+    check: CheckInfo | None = None
 
     @model_validator(mode="after")
     def _branches_follow_their_parents(self) -> Self:
@@ -273,6 +320,16 @@ class Run(Record):
         places = [part for m in self.messages for part in m.content if isinstance(part, int)]
         if any(place >= len(self.all_media) for place in places):
             raise ValueError("a message names a picture that is not there")
+        return self
+
+    @model_validator(mode="after")
+    def _claims_name_models_and_frames_that_are_there(self) -> Self:
+        frames = [len(media.frames) for media in self.all_media]
+        for claim in (claim for result in self.results for claim in result.claims):
+            if self.check is None or len(claim.votes) != len(self.check.models):
+                raise ValueError("a claim needs one vote for each model that checked it")
+            if any(r.picture >= len(frames) or r.frame >= frames[r.picture] for r in claim.regions):
+                raise ValueError("a region names a picture that is not there")
         return self
 
     @property
