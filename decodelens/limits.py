@@ -11,6 +11,7 @@ DEFAULTS = {
     "frames": 64,
     "prompt_characters": 20_000,
     "new_tokens": 4096,
+    "chat_megabytes": 100,
     "run_megabytes": 100,
     "results_megabytes": 1000,
     "stored_megabytes": 10_000,

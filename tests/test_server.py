@@ -7,8 +7,10 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import httpx
+import openai
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
@@ -18,9 +20,11 @@ from app.server import callers, context, uploads
 from decodelens import Run
 from tests.support.serving import (
     ODD_METHODS,
+    chat_client,
     counting_requests,
     in_queue,
     page_events,
+    question,
     serving,
     until,
     upload,
@@ -227,6 +231,17 @@ def test_on_a_space_the_client_is_whoever_reached_its_proxy(monkeypatch, peer, f
     with ThreadPoolExecutor() as pool:  # Playwright may have left an event loop on this thread.
         pool.submit(asyncio.run, proxied(scope, None, None)).result()
     assert callers.client_of(scope["client"][0], "abc") == expected
+
+
+def test_the_chat_route_keeps_the_hosted_rules(address, photo, tiny):
+    create = partial(chat_client(address).chat.completions.create, messages=question(photo))
+    for options in ({"models": tiny("llava")}, {"settings": {"embedder": "own/model"}}):
+        with pytest.raises(openai.BadRequestError, match="only its own"):
+            create(model="camd", extra_body={"decodelens": options})
+    endless = partial(create, model="endless", max_tokens=4000, stream=True)
+    with endless(), endless(), pytest.raises(openai.RateLimitError, match="already have 2"):
+        endless()
+    until(lambda: in_queue(address) == 0)
 
 
 def test_a_call_that_nobody_collects_is_stopped(address, photo):

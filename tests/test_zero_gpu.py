@@ -4,8 +4,10 @@ import base64
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import httpx
+import openai
 import psutil
 import pytest
 from gradio_client import Client, handle_file
@@ -13,7 +15,7 @@ from gradio_client.exceptions import AppError
 
 from app.server.hosting import LONGEST_CALL, SHORTEST_CALL
 from decodelens import Run
-from tests.support.serving import page_events, until, upload
+from tests.support.serving import chat_client, page_events, question, until, upload
 from tests.support.zero_gpu import space
 
 pytestmark = [
@@ -148,7 +150,33 @@ def test_a_refused_gpu_is_one_sentence(address, ask, api, photo, refusal, senten
     assert events[-2] == {"type": "refused", "message": sentence}
 
 
+def test_the_chat_route_spends_the_callers_quota(address, api, photo, compare):
+    client = chat_client(address, default_headers=VISITOR)
+    create = partial(client.chat.completions.create, messages=question(photo), max_tokens=8)
+    chunks = [chunk.choices[0].delta.content or "" for chunk in create(model="sample", stream=True)]
+    assert "".join(chunks) == compare("sample").results[0].text
+    assert routes(api) == ["/schedule", "/allow", "/release"]
+    assert api.sent("/schedule")[-1]["token"] == TOKEN
+    worker = psutil.Process(int(api.sent("/allow")[-1]["pid"]))
+    assert all(each.status != psutil.CONN_LISTEN for each in worker.net_connections())
+    api.refusal = SPENT
+    with pytest.raises(openai.RateLimitError, match="quota is used up"):
+        create(model="sample", stream=True)
+
+
 @pytest.mark.parametrize("hazard", ["openmp", "rayon", "garbage", "import"])
 def test_a_worker_waits_for_no_thread_of_its_parent(ask, hazard):
     (result,) = ask("inherits", settings={"inherits": {"hazard": hazard}}).results
     assert result.finish in ("eos", "length"), result.error
+
+
+def test_the_parent_never_starts_cuda_even_for_a_generic_model(tmp_path, tiny, photo):
+    """Here `cuda` is what `spaces` emulates before the fork, so no run can go on to the worker."""
+    with space(tmp_path, [tiny("generic")], DECODELENS_DEVICE="auto") as (address, api):
+        api.refusal = SPENT
+        assert any(file.stat().st_size for file in (tmp_path / "tensors").iterdir())
+        for route in ("catalogue", "estimate"):
+            httpx.post(f"{address}lens/{route}", json={}, trust_env=False).raise_for_status()
+        events = page_events(address, file=upload(address, photo)["path"], prompt="What?")
+        assert "quota is used up" in events[-2]["message"]
+    assert not (tmp_path / "cuda-started").exists()

@@ -13,10 +13,10 @@ import models
 from app.server import hosting, uploads
 from app.server.callers import Caller, client_of
 from app.server.run_queue import RunQueue
-from decodelens.backend.loading.device import on_zero_gpu
 from decodelens.backend.loading.hub import display_name
 from decodelens.engine.comparison import run_decoders
 from decodelens.engine.request import DEFAULT_METHODS, Request, plan
+from decodelens.environment import on_zero_gpu
 from decodelens.errors import InputError
 from decodelens.limits import limit
 from decodelens.methods.common.registry import METHODS

@@ -26,7 +26,7 @@ class Guard:
         if any(f"/gradio_api{part}" in path for part in CLOSED):
             return await JSONResponse({"error": "Not found."}, 404)(scope, receive, send)
         ours = path.endswith("/gradio_api/upload") or (
-            "/lens/" in path and "gradio_api" not in path
+            ("/lens/" in path or "/v1/" in path) and "gradio_api" not in path
         )
         if scope.get("method") != "POST" or ours:
             return await self.app(scope, receive, send)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from app.server.callers import trust_proxies
 from app.server.errors import Busy, RunFailed
 from app.server.forking import make_forks_safe
+from decodelens.environment import on_zero_gpu
 from decodelens.errors import InputError, explain
 from decodelens.events import Event
 from decodelens.limits import limit
@@ -38,7 +39,7 @@ def prepare_platform() -> None:
         Path(parent).mkdir(parents=True, exist_ok=True)
     os.environ["GRADIO_TEMP_DIR"] = folder = tempfile.mkdtemp(prefix="decodelens-", dir=parent)
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    if os.environ.get("SPACES_ZERO_GPU"):
+    if on_zero_gpu():
         import spaces  # noqa: F401  It must patch torch before CUDA starts.
 
         make_forks_safe()

@@ -13,6 +13,7 @@ from app.server import uploads
 from app.server.context import ServerContext
 from app.server.guard import Guard
 from app.server.listeners import Listeners
+from app.server.openai.routes import openai_routes
 from app.server.routes import routes
 from components import PAGE
 from decodelens.errors import InputError
@@ -51,7 +52,10 @@ def serve(context: ServerContext, port: int | None, open_browser: bool) -> None:
             run_history=False,
             enable_monitoring=False,
             ssr_mode=False,
-            app_kwargs={"routes": routes(context), "middleware": middleware},
+            app_kwargs={
+                "routes": routes(context) + openai_routes(context),
+                "middleware": middleware,
+            },
         )
     except (OSError, OverflowError) as error:
         raise InputError(

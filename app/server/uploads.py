@@ -19,7 +19,7 @@ from decodelens.media import Media, load_media
 
 KEPT_SECONDS, SWEEP_SECONDS = 3600, 30
 _held: list[Path] = []
-_decoding = threading.Semaphore(2)  # A large photo takes hundreds of megabytes.
+decoding = threading.Semaphore(2)  # A large photo takes hundreds of megabytes.
 
 
 def folder() -> Path:
@@ -56,7 +56,7 @@ def find(name: str | None) -> Path:
 
 
 def decode(path: Path, frames: int) -> Media:
-    with _decoding:
+    with decoding:
         return load_media(path, frames)
 
 

@@ -5,7 +5,7 @@ import time
 import torch
 
 import decodelens
-from decodelens.plugin import Scores, Settings, decode_tokens
+from decodelens.plugin import Answer, Scores, Settings, decode_tokens
 
 
 class Pace(Settings):
@@ -58,3 +58,12 @@ def spells(task, settings):
 
 
 decodelens.register_method("spells", spells, settings=Place, title="Spells")
+
+
+def retracts(task, settings):
+    """Takes tokens back, although it is registered as stepwise."""
+    for text in ("first", "second"):
+        yield Answer(task.model.vocabulary.encode(text))
+
+
+decodelens.register_method("retracts", retracts, title="Retracts")

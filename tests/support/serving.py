@@ -1,6 +1,8 @@
 """A real server on loopback, and a real browser."""
 
+import base64
 import json
+import mimetypes
 import os
 import shutil
 import signal
@@ -14,6 +16,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
+import openai
 
 from assets import ROOT
 
@@ -130,3 +133,22 @@ def counting_requests():
             yield f"http://127.0.0.1:{server.server_port}/a.png", asked
         finally:
             server.shutdown()
+
+
+def chat_client(address, **options):
+    http = openai.DefaultHttpxClient(trust_env=False)
+    return openai.OpenAI(
+        base_url=f"{address}v1",
+        api_key="none",
+        max_retries=0,
+        timeout=60,
+        http_client=http,
+        **options,
+    )
+
+
+def question(path, kind="image_url", text="What is this?"):
+    encoded = base64.b64encode(path.read_bytes()).decode()
+    url = f"data:{mimetypes.guess_type(path)[0]};base64,{encoded}"
+    parts = [{"type": kind, kind: {"url": url}}, {"type": "text", "text": text}]
+    return [{"role": "user", "content": parts}]

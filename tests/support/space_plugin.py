@@ -23,8 +23,7 @@ from decodelens.plugin import Settings
 PARENT = os.getpid()
 spaces.zero.torch.init = spaces.zero.torch.move = lambda *_, **__: None
 torch.cuda.synchronize = spaces.zero.torch.patching._cuda_synchronize = lambda *_: None
-if os.environ["DECODELENS_DEVICE"] == "cpu":
-    del METHODS["cgd"]  # Its helper model is slow to load.
+del METHODS["cgd"]  # Its helper model is slow to load.
 
 
 def _note_cuda_start(start=torch._C._cuda_init):

@@ -1,0 +1,1 @@
+"""The OpenAI-compatible routes. docs/openai.md describes them."""

@@ -1,0 +1,160 @@
+"""POST /v1/chat/completions: the connection to the client, while a thread does the work."""
+
+import asyncio
+import json
+import threading
+import uuid
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import suppress
+from contextvars import Context
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import gradio as gr
+from gradio.context import LocalContext
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from app.server import uploads
+from app.server.context import LOOPBACK, ServerContext
+from app.server.guard import stream_body
+from app.server.openai.completion import Accepted, Completed, Delta, Queued, Update, complete
+from app.server.openai.errors import ApiError, to_api_error
+from app.server.openai.replies import Json, Reply
+from decodelens.limits import limit
+
+KEEP_ALIVE_SECONDS = 5
+# The last keeps nginx from collecting the stream.
+STREAM_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache"),
+    (b"x-accel-buffering", b"no"),
+]
+Updates = asyncio.Queue[Update | ApiError]
+
+
+class ChatCompletions:
+    def __init__(self, context: ServerContext) -> None:
+        self.context = context
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, name = Request(scope, receive), uuid.uuid4().hex
+        body = uploads.folder() / f"chat-{name}"
+        try:
+            self._check_sender(request)
+            await _store(request, body)
+            with self.context.queue.listening(name):
+                updates = self._start(request, name, body)
+                await _while_connected(request, _answer(request, updates, send))
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            await to_api_error(error).response()(scope, receive, send)
+        finally:
+            self.context.queue.stop(name)
+
+    def _check_sender(self, request: Request) -> None:
+        """Any web page may post a form to loopback, and its own name may resolve there."""
+        kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if kind != "application/json":
+            raise ApiError("Send the request with Content-Type: application/json.", 415)
+        if not self.context.hosted and (origin := request.headers.get("origin")):
+            page = urlsplit(origin)
+            if page.hostname not in LOOPBACK or page.netloc != request.headers.get("host"):
+                raise ApiError("A local server takes no requests from other web pages.", 403)
+
+    def _start(self, request: Request, name: str, body: Path) -> Updates:
+        loop, updates = asyncio.get_running_loop(), Updates()
+        caller = self.context.caller(request, None, name)
+
+        def put(update: Update | ApiError) -> None:
+            with suppress(RuntimeError):  # The server has shut down.
+                loop.call_soon_threadsafe(updates.put_nowait, update)
+
+        def work() -> None:
+            # ZeroGPU finds here whose quota to spend, and which sockets its worker must close.
+            LocalContext.request.set(gr.Request(request))
+            LocalContext.blocks.set(request.app.get_blocks())
+            try:
+                for update in complete(self.context, caller, body):
+                    put(update)
+            except Exception as error:
+                put(to_api_error(error))
+            finally:
+                body.unlink(missing_ok=True)
+
+        threading.Thread(target=Context().run, args=[work], daemon=True).start()
+        return updates
+
+
+async def _store(request: Request, body: Path) -> None:
+    """On disk, so that neither a slow upload nor a waiting request holds memory."""
+    try:
+        with body.open("wb") as file:
+            async for chunk in stream_body(request, limit("chat_megabytes")):
+                file.write(chunk)
+    except BaseException:
+        body.unlink(missing_ok=True)
+        raise
+
+
+async def _while_connected(request: Request, answering: Coroutine[None, None, None]) -> None:
+    # With the body read, the next message is the client's leaving.
+    answer, left = asyncio.ensure_future(answering), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([answer, left], return_when=asyncio.FIRST_COMPLETED)
+        if answer.done():
+            answer.result()
+    finally:
+        answer.cancel()
+        left.cancel()
+
+
+async def _answer(request: Request, updates: Updates, send: Send) -> None:
+    accepted = await _next(updates)
+    assert isinstance(accepted, Accepted)
+    reply = Reply(accepted)
+    if not accepted.parameters.stream:
+        while not isinstance(update := await _next(updates), Completed):
+            pass
+        return await JSONResponse(reply.whole(update))(request.scope, request.receive, send)
+    # The status waits for the first update, so that an early refusal still gets its own.
+    first = await _next(updates, KEEP_ALIVE_SECONDS)
+    await send({"type": "http.response.start", "status": 200, "headers": STREAM_HEADERS})
+    async for line in _lines(reply, first, updates):
+        await send(
+            {"type": "http.response.body", "body": f"{line}\n\n".encode(), "more_body": True}
+        )
+    await send({"type": "http.response.body"})
+
+
+async def _lines(reply: Reply, update: Update | None, updates: Updates) -> AsyncIterator[str]:
+    yield _data(reply.chunk(role="assistant", content=""))
+    try:
+        while not isinstance(update, Completed):
+            if isinstance(update, Delta):
+                yield _data(reply.chunk(content=update.text))
+            else:
+                yield f": {update.message if isinstance(update, Queued) else 'keep-alive'}"
+            update = await _next(updates, KEEP_ALIVE_SECONDS)
+        for chunk in reply.last_chunks(update):
+            yield _data(chunk)
+    except Exception as error:
+        yield _data(to_api_error(error).body())
+    yield "data: [DONE]"
+
+
+async def _next(updates: Updates, seconds: float | None = None) -> Update | None:
+    try:
+        async with asyncio.timeout(seconds):
+            update = await updates.get()
+    except TimeoutError:
+        return None
+    if isinstance(update, ApiError):
+        raise update
+    return update
+
+
+def _data(fields: Json) -> str:
+    return f"data: {json.dumps(fields)}"

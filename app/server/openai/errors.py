@@ -1,0 +1,46 @@
+"""Any failure as OpenAI's error object, with its HTTP status."""
+
+import logging
+from typing import Any
+
+from starlette.responses import JSONResponse
+
+from app.server.errors import Busy, RunFailed, TooLarge
+from decodelens.errors import InputError, explain
+
+log = logging.getLogger("decodelens")
+
+TYPES = {429: "rate_limit_error", 500: "server_error"}
+
+
+class ApiError(Exception):
+    def __init__(
+        self, message: str, status: int = 400, param: str | None = None, code: str | None = None
+    ) -> None:
+        super().__init__(message.encode(errors="replace").decode())
+        self.status, self.param, self.code = status, param, code
+
+    def body(self) -> dict[str, Any]:
+        kind = TYPES.get(self.status, "invalid_request_error")
+        return {
+            "error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}
+        }
+
+    def response(self) -> JSONResponse:
+        # OpenAI's clients would run a failed decoding twice more, to the same end.
+        headers = {"x-should-retry": "false"} if self.status == 500 else None
+        return JSONResponse(self.body(), self.status, headers)
+
+
+def to_api_error(error: Exception) -> ApiError:
+    """Always a new one, since the old one's traceback holds the request's pictures."""
+    if isinstance(error, ApiError):
+        return ApiError(str(error), error.status, error.param, error.code)
+    if isinstance(error, Busy):
+        return ApiError(str(error), 429, code="rate_limit_exceeded")
+    if isinstance(error, TooLarge):
+        return ApiError(str(error), 413, code="request_too_large")
+    if not isinstance(error, InputError):
+        log.error("A chat completion failed", exc_info=error)
+    mistake = isinstance(error, InputError) and not isinstance(error, RunFailed)
+    return ApiError(explain(error), 400 if mistake else 500)

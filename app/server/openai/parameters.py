@@ -1,0 +1,107 @@
+"""A chat request's JSON, checked."""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from app.server.errors import TooLarge
+from app.server.openai.errors import ApiError
+from decodelens.errors import InputError, first_problem
+from decodelens.limits import limit
+
+MOST_JSON_VALUES = 100_000
+MOST_STOPS, LONGEST_STOP = 16, 256
+
+# Parameters that would change the answer, and the values with which they do not.
+NEUTRAL: dict[str, list[Any]] = {
+    "n": [1],
+    "best_of": [1],
+    "tools": [[]],
+    "functions": [[]],
+    "tool_choice": ["none", "auto"],
+    "function_call": ["none", "auto"],
+    "web_search_options": [],
+    "logprobs": [False],
+    "top_logprobs": [0],
+    "logit_bias": [{}],
+    "frequency_penalty": [0],
+    "presence_penalty": [0],
+    "response_format": [{"type": "text"}],
+    "modalities": [["text"]],
+    "audio": [],
+    # vLLM's additions, which harnesses send to any compatible server.
+    "top_k": [0, -1],
+    "min_p": [0],
+    "repetition_penalty": [1],
+    "min_tokens": [0],
+    "ignore_eos": [False],
+    "stop_token_ids": [[]],
+    "use_beam_search": [False],
+    "continue_final_message": [False],
+    "structured_outputs": [],
+}
+
+
+class Options(BaseModel):
+    """The `decodelens` field."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    models: str | list[str] | None = Field(None, validation_alias=AliasChoices("models", "lineup"))
+    preset: str | None = None
+    settings: dict[str, Any] | None = None
+    detail: str | None = None
+    frames: int | None = None
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class Parameters(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    model: str
+    stream: bool = False
+    stream_options: StreamOptions = StreamOptions()
+    max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    seed: int | None = None
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, ge=0, le=1)
+    stop: list[Annotated[str, Field(max_length=LONGEST_STOP)]] = Field([], max_length=MOST_STOPS)
+    decodelens: Options = Options()
+
+    @field_validator("stop", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, stop: Any) -> Any:
+        return [stop] if isinstance(stop, str) else stop
+
+
+def parse_body(body: bytes) -> tuple[Parameters, Any]:
+    """The messages come apart, since they hold the pictures and must not be kept."""
+    # Base64 has none of these. A body of empty lists takes twenty times its size once parsed.
+    if sum(map(body.count, b",[{")) > MOST_JSON_VALUES + limit("prompt_characters"):
+        raise TooLarge("The request holds too many values.")
+    try:
+        sent = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise InputError("The request is not valid JSON.") from error
+    if not isinstance(sent, dict):
+        raise InputError("The request must be a JSON object.")
+    messages = sent.pop("messages", None)
+    fields = {name: value for name, value in sent.items() if value is not None}
+    for name, neutral in NEUTRAL.items():
+        if name in fields and fields.pop(name) not in neutral:
+            raise ApiError(
+                f"{name} is not supported; leave it out, and put a method's own settings "
+                "in decodelens.settings.",
+                param=name,
+                code="unsupported_parameter",
+            )
+    try:
+        return Parameters.model_validate(fields), messages
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        raise ApiError(f"{first_problem(error)}.", param=name) from error

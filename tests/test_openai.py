@@ -1,0 +1,299 @@
+"""The OpenAI-compatible routes, through the real `openai` client."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import httpx
+import openai
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from app.server.openai.final_text import FinalText
+from tests.support.serving import (
+    ODD_METHODS,
+    chat_client,
+    counting_requests,
+    in_queue,
+    question,
+    serving,
+    until,
+)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("openai")
+
+
+@pytest.fixture(scope="module")
+def address(folder, pair):
+    options = ["serve", "--models", ",".join(pair), "--plugin", ODD_METHODS]
+    # Long enough that only the route's own notice of a client's leaving can free the model.
+    limits = {"QUEUE": "2", "CHAT_MEGABYTES": "8", "UNATTENDED_SECONDS": "600"}
+    with serving(
+        folder, *options, **{f"DECODELENS_MAX_{k}": v for k, v in limits.items()}
+    ) as found:
+        yield found
+
+
+@pytest.fixture(scope="module")
+def client(address):
+    return chat_client(address)
+
+
+@pytest.fixture(scope="module")
+def chat(client, photo, embedder):
+    def chat(model="greedy", options=None, **fields):
+        options = options or {}
+        if model in ("camd", "self_consistency"):
+            options["settings"] = {"embedder": embedder} | options.get("settings", {})
+        fields = {"messages": question(photo), "max_tokens": 8} | fields
+        fields["extra_body"] = fields.get("extra_body", {}) | {"decodelens": options}
+        return client.chat.completions.create(model=model, **fields)
+
+    return chat
+
+
+def text(reply):
+    return reply.choices[0].message.content
+
+
+def deltas(stream):
+    return [c.choices[0].delta.content for c in stream if c.choices and c.choices[0].delta.content]
+
+
+def post(address, **options):
+    return httpx.post(f"{address}v1/chat/completions", trust_env=False, timeout=60, **options)
+
+
+def test_the_models_are_the_methods(client):
+    assert {"greedy", "ated", "camd", "endless"} <= {model.id for model in client.models.list()}
+    assert client.models.retrieve("camd").id == "camd"
+    with pytest.raises(openai.NotFoundError, match="did you mean camd"):
+        client.models.retrieve("CAMD")
+    with pytest.raises(openai.NotFoundError, match="There is only"):
+        client.embeddings.create(model="greedy", input="What?")
+
+
+def test_greedy_and_its_usage_are_those_of_transformers(chat, pair, photo):
+    earlier = [("system", "Be brief."), ("user", "Hello"), ("assistant", "Hi")]
+    reply = chat(messages=[{"role": r, "content": c} for r, c in earlier] + question(photo))
+    messages = [{"role": r, "content": [{"type": "text", "text": c}]} for r, c in earlier]
+    last = [{"type": "image"}, {"type": "text", "text": "What is this?"}]
+    processor = AutoProcessor.from_pretrained(pair[0])
+    prompt = processor.apply_chat_template(
+        [*messages, {"role": "user", "content": last}], add_generation_prompt=True
+    )
+    image = Image.open(photo).convert("RGB")
+    inputs = processor(text=prompt, images=[image], do_image_splitting=False, return_tensors="pt")
+    model = AutoModelForImageTextToText.from_pretrained(pair[0], dtype="float32")
+    length = inputs.input_ids.shape[1]
+    new = model.generate(**inputs, max_new_tokens=8, do_sample=False)[0, length:]
+    assert text(reply) == processor.decode(new, skip_special_tokens=True).rstrip("\ufffd").strip()
+    usage = reply.usage
+    assert (usage.prompt_tokens, usage.completion_tokens) == (length, len(new))
+    assert usage.total_tokens == length + len(new)
+
+
+@pytest.mark.parametrize("method", ["ated", "sample", "beam", "camd"])
+def test_streamed_and_plain_answers_are_the_librarys(chat, compare, method):
+    (result,) = compare(method, seed=3).results
+    reply = chat(method, seed=3)
+    chunks = list(chat(method, seed=3, stream=True, stream_options={"include_usage": True}))
+    assert text(reply) == "".join(deltas(chunks)) == result.text
+    assert result.stepwise or len(deltas(chunks)) == 1
+    assert chunks[0].choices[0].delta.role == "assistant"
+    assert chunks[-2].choices[0].finish_reason == reply.choices[0].finish_reason
+    assert (chunks[-1].choices, chunks[-1].usage) == ([], reply.usage)
+    assert reply.decodelens["models"] == result.models
+    assert reply.decodelens["cost"]["tokens"] == result.cost.tokens
+
+
+@pytest.mark.parametrize("method", ["camd", "self_consistency"])
+def test_a_voting_method_reports_its_vote_and_samples_at_temperature_zero(chat, compare, method):
+    rounds = compare(method).results[0].rounds
+    details = chat(method, temperature=0, top_p=1).decodelens
+    samples = sum(len(each.candidates) for each in rounds)
+    (winner,) = (each for each in rounds[-1].clusters if rounds[-1].chosen in each.members)
+    assert (details["decision"], details["samples"]) == (rounds[-1].decision, samples)
+    assert details["agreement"] == len(winner.members) / samples
+    assert (details["ignored"], details["settings"]["temperature"]) == (
+        ["temperature", "top_p"],
+        0.7,
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "sent", "settings", "used", "ignored"),
+    [
+        ("greedy", {"temperature": 1.0}, {}, {}, ["temperature"]),
+        ("ated", {"temperature": 1e-7}, {}, {"temperature": 0}, []),
+        ("ated", {"temperature": 0.5, "top_p": 0.5}, {}, {"temperature": 0.5}, ["top_p"]),
+        ("sample", {"temperature": 2, "top_p": 0.5}, {}, {"temperature": 2, "top_p": 0.5}, []),
+        ("sample", {"temperature": 2}, {"temperature": 1}, {"temperature": 1}, ["temperature"]),
+        ("sample", {}, {"sample": {"top_k": 3}, "ated": {"alpha": 0}}, {"top_k": 3}, []),
+    ],
+)
+def test_what_reaches_a_methods_settings(chat, method, sent, settings, used, ignored):
+    details = chat(method, {"settings": settings}, max_tokens=1, **sent).decodelens
+    assert used.items() <= details["settings"].items()
+    assert details["ignored"] == ignored
+
+
+def test_the_extra_field_chooses_models_and_frames(chat, compare, pair, clip):
+    options = {"models": [pair[1]], "frames": 2, "detail": "low", "preset": "tuned"}
+    reply = chat("greedy", options, messages=question(clip, "video_url"))
+    run = compare("greedy", media=clip, **options)
+    assert (text(reply), reply.usage.prompt_tokens) == (run.results[0].text, run.seen[0].tokens)
+
+
+def test_either_name_limits_the_length_and_harmless_parameters_pass(chat):
+    harmless = {"n": 1, "user": "me", "frequency_penalty": 0, "tools": [], "stop": None}
+    reply = chat("endless", max_completion_tokens=3, **harmless)
+    assert (reply.usage.completion_tokens, reply.choices[0].finish_reason) == (3, "length")
+    assert chat("endless", max_tokens=2).usage.completion_tokens == 2
+
+
+@pytest.mark.parametrize(
+    ("stop", "expected"), [("ST", "one Sun "), (["zz", "n S"], "one Su"), ("two!", None)]
+)
+def test_a_stop_string_is_cut_off_across_tokens(chat, stop, expected):
+    whole = "one Sun STOP two"
+    fields = {"options": {"settings": {"path": whole}}, "stop": stop, "max_tokens": 99}
+    reply, pieces = chat("spells", **fields), deltas(chat("spells", stream=True, **fields))
+    assert text(reply) == "".join(pieces) == (expected or whole)
+    assert len(pieces) > 1
+    assert reply.choices[0].finish_reason == "stop"
+
+
+def test_a_stop_string_ends_the_decoding(chat):
+    reply = chat("spells", {"settings": {"path": "a.b" * 999}}, stop=".", max_tokens=4000)
+    assert (text(reply), reply.decodelens["cost"]["tokens"] < 5) == ("a", True)
+
+
+def test_a_stop_string_cuts_an_answer_that_comes_whole(chat):
+    whole = text(chat("beam"))
+    assert text(chat("beam", stop=whole[-1])) == whole.partition(whole[-1])[0]
+
+
+@given(st.lists(st.text("ab \n", max_size=3)), st.lists(st.text("ab \n", min_size=1), max_size=2))
+def test_final_text_only_grows_and_does_not_depend_on_the_tokens(pieces, stops):
+    whole = "".join(pieces).lstrip()
+    ends = [n for n in range(len(whole) + 1) if whole[:n].endswith(tuple(stops))]
+    cuts = [whole[: ends[0]].removesuffix(stop) for stop in stops] if ends else [whole.rstrip()]
+    assert FinalText(stops, pieces).whole() == (expected := min(cuts, key=len))
+    assert all(
+        expected.startswith(FinalText(stops, pieces[:n]).so_far()) for n in range(len(pieces))
+    )
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "expected"),
+    [
+        ({"model": "gpt-4o"}, 404, "no method 'gpt-4o'"),
+        ({"n": 2}, 400, "n is not supported"),
+        ({"logprobs": True}, 400, "logprobs is not supported"),
+        ({"tools": [{"type": "function"}]}, 400, "tools is not supported"),
+        ({"response_format": {"type": "json_object"}}, 400, "response_format is not"),
+        ({"max_tokens": 0}, 400, "from 1 to 4096"),
+        ({"max_tokens": True}, 400, "max_tokens"),
+        ({"stop": [1]}, 400, "stop"),
+        ({"messages": []}, 400, "at least one message"),
+        ({"messages": [{"role": "tool", "content": "1"}]}, 400, "needs a role"),
+        ({"messages": [{"role": "user", "content": "x" * 9000}]}, 400, "holds 8192"),
+        ({"options": {"device": "cuda"}}, 400, "decodelens.device"),
+        ({"options": {"settings": {"alpha": 1}}}, 400, "greedy has no setting 'alpha'"),
+        ({"model": "beam", "options": {"preset": "best"}}, 400, "no preset"),
+    ],
+)
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_bad_request_gets_its_status_and_a_sentence(chat, fields, status, expected, stream):
+    with pytest.raises(openai.APIStatusError) as refused:
+        chat(**fields, stream=stream)
+    assert (refused.value.status_code, refused.value.type) == (status, "invalid_request_error")
+    assert expected in refused.value.body["message"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (b"{", 400),
+        (b"[]", 400),
+        (b"\xff", 400),
+        (b'{"model": "\\ud800"}', 404),
+        (b"[" + b"[]," * 10**5 + b"0]", 413),
+        (bytes(9 * 10**6), 413),
+    ],
+    ids=["cut off", "list", "not text", "half a character", "many values", "many bytes"],
+)
+def test_a_bad_body_gets_openais_error(address, body, status):
+    answer = post(address, content=body, headers={"Content-Type": "application/json"})
+    assert answer.status_code == status
+    assert answer.json()["error"].keys() == {"message", "type", "param", "code"}
+
+
+def test_a_failure_is_an_error_also_in_mid_stream(chat):
+    with pytest.raises(openai.InternalServerError, match="ZeroDivisionError"):
+        chat("raises")
+    assert text(chat("retracts")) == "second"
+    stream = chat("retracts", stream=True)
+    with pytest.raises(openai.APIError, match="stepwise=False"):
+        list(stream)
+
+
+def test_a_photograph_of_several_megabytes_is_read(chat, tmp_path):
+    Image.frombytes("RGB", (1200, 1200), os.urandom(3 * 1200**2)).save(tmp_path / "noise.png")
+    assert chat("endless", messages=question(tmp_path / "noise.png")).usage.completion_tokens == 8
+
+
+def test_only_data_addresses_are_read(chat, photo):
+    with counting_requests() as (url, asked):
+        for named in (url, str(photo), photo.as_uri()):
+            parts = [{"type": kind, kind: {"url": named}} for kind in ("image_url", "video_url")]
+            parts += [{"type": "image", "path": named, "meta": {"_type": "gradio.FileData"}}]
+            for part in parts:
+                with pytest.raises(openai.BadRequestError, match="none is fetched"):
+                    chat(messages=[{"role": "user", "content": [part]}])
+    assert asked == []
+
+
+def test_another_web_page_cannot_drive_a_local_server(address):
+    body = {"model": "greedy", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
+    form = post(address, content=json.dumps(body), headers={"Content-Type": "text/plain"})
+    assert form.status_code == 415
+    for headers in (
+        {"Origin": "https://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "http://rebound.example", "Host": "rebound.example"},
+    ):
+        assert post(address, json=body, headers=headers).status_code == 403
+    assert post(address, json=body, headers={"Origin": address.rstrip("/")}).status_code == 200
+
+
+def test_requests_wait_in_the_pages_queue_and_free_it_when_they_leave(address, chat, photo, folder):
+    alone = text(chat())
+    body = {"model": "greedy", "messages": question(photo), "stream": True}
+    with ThreadPoolExecutor() as pool, ExitStack() as connections:
+        connections.enter_context(chat("endless", max_tokens=4000, stream=True))
+        waiting = connections.enter_context(
+            httpx.stream("POST", f"{address}v1/chat/completions", json=body, trust_env=False)
+        )
+        lines = waiting.iter_lines()
+        assert next(line for line in lines if line[:1] == ":").endswith("number 1 in the queue")
+        last = pool.submit(chat)
+        until(lambda: in_queue(address) == 3)
+        with pytest.raises(openai.RateLimitError, match="queue is full"):
+            chat()
+        waiting.close()
+        until(lambda: in_queue(address) == 2)
+        connections.close()
+        assert text(last.result(30)) == alone
+    with pytest.raises(openai.APITimeoutError):
+        chat("endless", max_tokens=4000, timeout=1)
+    until(lambda: in_queue(address) == 0)
+    until(lambda: not list(folder.glob("uploads/*/chat-*")))
