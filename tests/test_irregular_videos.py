@@ -75,13 +75,15 @@ def test_frames_trimmed_off_by_an_edit_list_are_not_shown(tmp_path):
 @pytest.mark.parametrize(("name", "codec"), KINDS)
 @pytest.mark.parametrize("where", ["packet", "key", "first key", "several"])
 def test_damage_is_stepped_around(tmp_path, name, codec, where):
-    if (name, codec, where) == ("a.avi", "libx264", "first key"):
-        pytest.skip("This packet also holds the codec's parameters.")
     path = write(tmp_path / name, codec)
     keys = [number for number, (_, key) in enumerate(packets_of(path)) if key]
     several = [keys[1] + 1, keys[3], keys[6] + 2]
     numbers = {"packet": [keys[3] + 1], "key": [keys[3]], "first key": [0], "several": several}
     damage(path, numbers[where])
+    if (name, codec, where) == ("a.avi", "libx264", "first key"):
+        with pytest.raises(InputError, match="damaged"):  # It held the codec's parameters.
+            load_media(path)
+        return
     assert true_indices(path) == pytest.approx([25, 75, 125, 175], abs=25)
     assert len(true_indices(path, 32)) == 32
 

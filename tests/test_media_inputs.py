@@ -56,7 +56,7 @@ def test_an_opened_image_is_set_upright_and_left_alone(tmp_path, orientation, su
     with Image.open(path) as image, Image.open(path) as untouched:
         media = load_media(image)
         assert_upright(media.frames[0])
-        assert (media.name, media.frames) == (path.name, load_media(path).frames)
+        assert (media.name, media.frames) == ("image", load_media(path).frames)
         media.frames[0].paste("black", (0, 0, 50, 50))
         assert (image.tobytes(), image.info) == (untouched.tobytes(), untouched.info)
         assert image.getexif() == untouched.getexif()

@@ -13,8 +13,8 @@ from decodelens.engine.request import DecoderSpec
 CPU_BATCH_BYTES = 600 * 2**20
 USUAL_ANSWER = 128  # Tokens. A generous limit alone must not make the batches small.
 LOGIT_COPIES = 10
-# Measured on SmolVLM: a processor's copies of a frame, and a vision layer's of its states.
-FRAME_BYTES, VISION_COPIES = 30 * 2**20, 20
+# A processor's copies of a frame (17 MB on SmolVLM), and a vision layer's of its states.
+FRAME_BYTES, VISION_COPIES = 22 * 2**20, 20
 SMALLER_INPUT = "use fewer frames or pictures, or low detail"
 
 

@@ -45,8 +45,8 @@ def load_media(path: MediaInput, frames: int = 4) -> Media:
     if not 1 <= frames <= limit("frames"):
         raise InputError(f"The number of frames must be from 1 to {limit('frames')}.")
     if isinstance(path, Image.Image):
-        name = printable_name(Path(os.fsdecode(getattr(path, "filename", None) or "")))
-        return _to_media(copy_still(path, name or "The image"), frames, name)
+        # Not named after its file, which would not give an image that was edited since.
+        return _to_media(copy_still(path, "The image"), frames, "")
     if isinstance(path, bytes | bytearray | memoryview):
         source, name = Source.from_bytes(path), ""
     elif isinstance(path, str | os.PathLike):
