@@ -81,7 +81,7 @@ def test_damage_is_stepped_around(tmp_path, name, codec, where):
     numbers = {"packet": [keys[3] + 1], "key": [keys[3]], "first key": [0], "several": several}
     damage(path, numbers[where])
     if (name, codec, where) == ("a.avi", "libx264", "first key"):
-        with pytest.raises(InputError, match="damaged"):  # It held the codec's parameters.
+        with pytest.raises(InputError, match="can be read"):  # It held the codec's parameters.
             load_media(path)
         return
     assert true_indices(path) == pytest.approx([25, 75, 125, 175], abs=25)

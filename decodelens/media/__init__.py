@@ -14,7 +14,7 @@ from decodelens.files import StrPath
 from decodelens.limits import limit
 from decodelens.media.clip import Clip
 from decodelens.media.resizing import shrink, strips
-from decodelens.media.source import Source, printable_name
+from decodelens.media.source import Source
 from decodelens.media.still import Still, copy_still, read_with_pillow
 from decodelens.media.video import read_video
 
