@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from app.server import uploads
 from app.server.callers import Caller
 from app.server.context import ServerContext
+from decodelens.backend.kernels.heap import return_freed_memory
 from decodelens.backend.loading.pool import is_loaded
 from decodelens.conversation import Conversation, check_prompt
 from decodelens.engine.eta import TimeEstimator
@@ -96,6 +97,7 @@ def run_page_request(
             for status in context.queue.wait(stop_flag):
                 # A bad file was refused at once, but a full queue of frames would fill the memory.
                 media.frames.clear()
+                return_freed_memory()
                 waited = True
                 yield status
         except Interrupted:

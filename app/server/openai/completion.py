@@ -11,6 +11,7 @@ from app.server.errors import RunFailed
 from app.server.openai.final_text import FinalText
 from app.server.openai.parameters import Parameters, parse_body
 from app.server.openai.to_request import to_request
+from decodelens.backend.kernels.heap import return_freed_memory
 from decodelens.conversation import Conversation
 from decodelens.engine.request import Request, check_media, plan
 from decodelens.errors import Interrupted
@@ -56,6 +57,7 @@ def complete(context: ServerContext, caller: Caller, body: Path) -> Iterator[Upd
             if (first := next(waiting, None)) is not None:
                 # A bad picture was refused at once, but a queue of them would fill the memory.
                 del conversation
+                return_freed_memory()
                 yield Queued(first.message)
                 yield from (Queued(status.message) for status in waiting)
                 conversation = _read(context, body)[2]
