@@ -244,10 +244,12 @@ def test_the_chat_route_keeps_the_hosted_rules(address, photo, tiny):
     until(lambda: in_queue(address) == 0)
 
 
-def test_a_call_that_nobody_collects_is_stopped(address, photo):
+def test_a_call_that_nobody_collects_runs_on_until_somebody_waits(address, client, photo):
     event_id = call(address, file=upload(address, photo), **ENDLESS)
     until(lambda: in_queue(address) == 1)
-    until(lambda: in_queue(address) == 0)
+    time.sleep(3)  # Longer than a run may go unattended.
+    assert in_queue(address) == 1
+    assert ask(client, photo, methods=["sample"], max_new_tokens=2).results[0].token_ids
     assert '"finish": "cancelled"' in collect(address, event_id)
 
 

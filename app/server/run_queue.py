@@ -37,6 +37,7 @@ class _Entry:
     client: str | None
     names: set[str]
     attended: float = field(default_factory=time.monotonic)  # When its client last listened.
+    collected: bool = False  # Whether its client has ever listened.
 
 
 class RunQueue:
@@ -102,15 +103,21 @@ class RunQueue:
             self._listeners.remove(name)
 
     def keep_stopping_unattended(self, seconds: int) -> None:
-        """A client gets these seconds to connect for its result, or to connect again."""
+        """A client gets these seconds to connect again.
+
+        A script may post its calls and collect them much later, so one that has yet to be
+        collected runs on until a listening client waits behind it.
+        """
         while True:
             time.sleep(WATCH_SECONDS)
             with self._changed:
                 listeners, now = set(self._listeners), time.monotonic()
-                for stop_flag, entry in self._runs.items():
+                awaited = False
+                for place, (stop_flag, entry) in reversed(list(enumerate(self._runs.items()))):
                     if entry.names & listeners:
-                        entry.attended = now
-                    elif now - entry.attended > seconds:
+                        entry.attended, entry.collected = now, True
+                        awaited = awaited or place >= self.at_once
+                    elif now - entry.attended > seconds and (entry.collected or awaited):
                         stop_flag.set()
                         self._changed.notify_all()
 
