@@ -161,6 +161,10 @@ def test_the_example_plugin(compare, tiny):
         decodelens.register_method("ated", print)
 
 
+def test_no_judge_is_saved_as_none_and_not_as_the_working_folder(compare):
+    assert compare("camd").results[0].settings["judge"] == ""
+
+
 def test_a_clip_that_was_loaded_beforehand_is_recorded_with_its_own_frames(clip, compare):
     run = compare("greedy", media=load_media(clip, frames=8))
     again = compare("greedy", media=clip, frames=run.frames)

@@ -24,7 +24,7 @@ OTHER_FORMATS = ["onnx/*", "openvino/*", "original/*", "consolidated*"]
 
 def local_folder(source: str) -> Path | None:
     with suppress(OSError, RuntimeError, ValueError):  # Too long a name, or "~nobody".
-        if (path := Path(source).expanduser()).is_dir():
+        if source and (path := Path(source).expanduser()).is_dir():
             return path
     return None
 
