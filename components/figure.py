@@ -13,13 +13,14 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from decodelens.errors import InputError
-from decodelens.trace import Mark, MediaInfo, MessageInfo, Result, Run
+from decodelens.trace import CheckInfo, MediaInfo, MessageInfo, Result, Run
 
-from .typesetting import MARKS, Canvas
+from .typesetting import DOUBTED, MARKS, Canvas, Span
 
 WIDTH, MARGIN, GAP, PICTURE = 504, 8, 12, 132  # Points.
 ROLE, ATTACHMENT = 44, 64  # In a conversation: the width of a role, and the height of a picture.
 MUTED = "#526075"
+DOTTED, HINT = "Dotted words", "A doubt is a hint, not proof."
 MOST_CHARACTERS, MOST_ANSWERS = 100_000, 200
 _drawing = threading.Lock()  # Matplotlib's settings and fonts are global.
 
@@ -60,6 +61,8 @@ def _characters(run: Run) -> int:
     parts = [part for message in _messages(run) for part in message.content]
     texts = [part for part in parts if isinstance(part, str)]
     texts += [r.text + r.title + r.method + _provenance(run, r) for r in run.results]
+    texts += [claim.text for r in run.results for claim in r.claims]
+    texts += [_check_cost(run.check), run.check.hint] if run.check else []
     frames = sum(len(run.all_media[part].frames) for part in parts if isinstance(part, int))
     lines = len(run.messages) + len(parts) + sum(text.count("\n") for text in texts)
     return sum(map(len, texts)) + 40 * (lines + frames)
@@ -128,10 +131,28 @@ def _pictures(canvas: Canvas, attached: list[MediaInfo], left: float, top: float
 def _legend(canvas: Canvas, run: Run, left: float, y: float) -> float:
     used = [label for label in MARKS if any(m.label == label for r in run.results for m in r.marks)]
     legend = "Marked by the author as " + " or ".join(used)
-    starts = [(label, legend.index(label)) for label in used]
-    marks = [Mark.model_validate({"start": at, "end": at + len(k), "label": k}) for k, at in starts]
-    box = (left, y + 6, WIDTH - MARGIN - left)
-    return canvas.text(legend, box, 7, MUTED, marks=marks) if used else y
+    width = WIDTH - MARGIN - left
+    if used:
+        spans = [Span(at := legend.index(label), at + len(label), label) for label in used]
+        y = canvas.text(legend, (left, y + 6, width), 7, MUTED, spans=spans)
+    if run.check and any(claim.doubted for r in run.results for claim in r.claims):
+        meaning = "are doubted: asked if the thing is there, the models gave it little support."
+        legend = f"{DOTTED} {meaning} {HINT} {run.check.hint}".strip()
+        sample = [Span(0, len(DOTTED), DOUBTED)]
+        y = canvas.text(legend, (left, y + 6, width), 7, MUTED, spans=sample) + 1
+    if run.check:
+        y = canvas.text(_check_cost(run.check), (left, y + 2, width), 5.5, MUTED)
+    return y
+
+
+def _check_cost(check: CheckInfo) -> str:
+    models = " + ".join(model.split("/")[-1] for model in check.models)
+    return f"The check's own cost: {check.cost.seconds:.1f} s, on {models}."
+
+
+def _spans(result: Result) -> list[Span]:
+    marks = [Span(mark.start, mark.end, mark.label) for mark in result.marks]
+    return marks + [Span(c.start, c.end, DOUBTED) for c in result.claims if c.doubted]
 
 
 def _answers(canvas: Canvas, run: Run, top: float) -> float:
@@ -146,7 +167,7 @@ def _answers(canvas: Canvas, run: Run, top: float) -> float:
             title = (result.title or result.method) + (" (what-if)" if result.branch else "")
             y = canvas.text(title, (x, top + 3, width), 8.5, bold=True)
             text = result.text + ("…" if result.finish != "eos" else "")
-            ends.append(canvas.text(text, (x, y + 2, width), 7.5, marks=result.marks))
+            ends.append(canvas.text(text, (x, y + 2, width), 7.5, spans=_spans(result)))
         notes = [
             canvas.text(_provenance(run, r), (x, max(ends) + 5, width), 5.5, MUTED) for x, r in row
         ]
@@ -165,6 +186,11 @@ def _provenance(run: Run, result: Result) -> str:
     lines.append(f"{result.cost.tokens} tokens, {result.cost.seconds:.1f} s")
     if result.finish not in ("eos", "length"):
         lines.append(f"unfinished: {result.finish or 'still running'}")
+    if claims := result.claims:
+        doubted, noun = sum(c.doubted for c in claims), "claims" if len(claims) > 1 else "claim"
+        lines.append(f"{doubted} of {len(claims)} {noun} doubted")
+    if result.claims_note:
+        lines.append(result.claims_note)
     return "\n".join(lines)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib import font_manager
 from matplotlib.axes import Axes
@@ -13,8 +13,6 @@ from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 from PIL import Image
 
-from decodelens.trace import Mark
-
 LEADING = 1.4
 INK = "#1e293b"
 # Fill, underline and its dashes: the two marks differ in print and to colour-blind readers too.
@@ -22,11 +20,19 @@ MARKS: dict[str, tuple[str, str, Any]] = {
     "hallucinated": ("#fbd5c0", "#b34700", (0, (2, 1))),
     "correct": ("#c8eadf", "#00735a", "solid"),
 }
+# A doubt is round dots with no fill, below a mark's line, so that both can show at once.
+DOUBTED, DOUBT_COLOUR = "doubted", "#a3157a"
 # DejaVu comes with Matplotlib. The others, where installed, add the scripts that it lacks.
 FALLBACKS = (
     "Verdana,Noto Sans CJK SC,Noto Sans CJK JP,PingFang SC,Microsoft YaHei,Noto Sans Devanagari,"
     "Noto Sans Thai,Nirmala UI,Arial Unicode MS,Segoe UI Emoji,Noto Emoji"
 )
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    label: str  # One of MARKS, or DOUBTED.
 
 
 @cache
@@ -81,18 +87,18 @@ class Canvas:
         size: float,
         colour: str = INK,
         bold: bool = False,
-        marks: Sequence[Mark] = (),
+        spans: Sequence[Span] = (),
     ) -> float:
         """`box` is left, top and width. Returns where the text ends."""
         (x, y, width), font = box, _font(size, bold)
-        # XML cannot hold these; one for one, so that marks keep their places.
+        # XML cannot hold these; one for one, so that spans keep their places.
         text = re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffe\uffff]", " ", text)
         for start, end in wrap(text, width, font):
-            for mark in marks:
-                first, last = max(mark.start, start), min(mark.end, end)
+            for span in spans:
+                first, last = max(span.start, start), min(span.end, end)
                 if first < last:
                     left = x + _measure(text[start:first], font)
-                    self._mark(mark.label, left, y, _measure(text[first:last], font), size)
+                    self._span(span.label, left, y, _measure(text[first:last], font), size)
             self._line(text[start:end], x, y + size, font, colour)
             y += size * LEADING
         return y
@@ -109,7 +115,14 @@ class Canvas:
         options: dict[str, Any] = {"fontproperties": font, "color": colour, "parse_math": False}
         self.strokes.append(lambda axes: axes.text(x, y, text, **options))
 
-    def _mark(self, label: str, x: float, y: float, width: float, size: float) -> None:
+    def _dots(self, x: float, y: float, width: float) -> None:
+        options: dict[str, Any] = {"color": DOUBT_COLOUR, "linewidth": 1.3, "dashes": (0.01, 1.8)}
+        options["dash_capstyle"] = "round"
+        self.strokes.append(lambda axes: axes.plot([x + 0.6, x + width], [y, y], **options))
+
+    def _span(self, label: str, x: float, y: float, width: float, size: float) -> None:
+        if label == DOUBTED:
+            return self._dots(x, y + 1.42 * size, width)
         fill, line, dashes = MARKS[label]
         patch = Rectangle((x - 0.5, y + 0.1 * size), width + 1, 1.2 * size, color=fill, linewidth=0)
         self.strokes.append(lambda axes: axes.add_patch(patch))

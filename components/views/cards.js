@@ -1,7 +1,9 @@
 // One answer with its cost.
-import { button, count, fill, fixed, h } from "./dom.js";
+import { claimGroups, doubtCount } from "./claims.js";
+import { button, count, fill, fixed, h, refill } from "./dom.js";
 import { segments, selectedIn, withMark } from "./marks.js";
 import { agreement, decisionBadge, modelChip, titleOf } from "./runs.js";
+import { claimDetails } from "./votes.js";
 
 const ENDINGS = {
   length: "token limit",
@@ -11,10 +13,11 @@ const ENDINGS = {
 };
 
 export class Card {
-  /** `actions` may have `step(at)`, `rounds()` and `marked()`. */
+  /** `actions` may have `step(at, scroll)`, `rounds()` and `marked()`. */
   constructor(run, result, actions = {}) {
-    Object.assign(this, { run, result, actions, note: "waiting", selected: null });
+    Object.assign(this, { run, result, actions, note: "waiting", selected: null, opened: null });
     this.text = h("p.answer", { dir: "auto", onclick: (event) => this.pick(event) });
+    this.details = h(".details", { hidden: true, role: "group", "aria-label": "The claim's votes" });
     this.state = h("span.state");
     this.footer = h("footer");
     this.marker = h(".marker", { hidden: true }, [
@@ -25,10 +28,11 @@ export class Card {
     const title = run.results.some((r) => r.branch) ? titleOf(run, result) : result.title || result.method;
     this.element = h(
       "article.card",
-      { "data-method": result.method, "data-branch": Boolean(result.branch) },
+      { "data-method": result.method, "data-branch": Boolean(result.branch), onkeydown: (event) => this.key(event) },
       h("header", h("h3", title), this.state),
       h(".models", result.models.map(modelChip)),
       this.text,
+      this.details,
       this.marker,
       this.footer,
     );
@@ -37,21 +41,32 @@ export class Card {
 
   render() {
     const { result } = this;
-    const spans = segments(result).map(({ text, step, label }) => {
+    this.groups = claimGroups(result);
+    const [spans, claims] = [[], new Map()];
+    for (const { text, step, label, group, doubted } of segments(result, this.groups)) {
       const kept = result.branch && step !== null && step < result.branch.step;
       const chosen = result.branch && step === result.branch.step;
       const data = { "data-step": step, "data-mark": label, "data-kept": kept, "data-forced": chosen };
-      return h("span", { ...data, title: label }, text);
-    });
+      const span = h("span", { ...data, "data-doubted": doubted, title: label }, text);
+      if (group && !claims.has(group)) spans.push(claims.set(group, claimButton(group)).get(group));
+      if (group) claims.get(group).append(span);
+      else spans.push(span);
+    }
+    const focused = this.text.contains(document.activeElement) && document.activeElement.dataset.start;
     fill(this.text, spans);
+    if (focused) this.claimAt(focused)?.focus({ preventScroll: true });
+    this.open(this.opened);
     this.select(this.selected);
     this.element.dataset.finish = result.finish ?? "";
     this.state.textContent = result.finish ? (ENDINGS[result.finish] ?? "") : this.note || "writing";
     const { seconds, tokens, forward_passes: passes } = result.cost;
+    const doubts = doubtCount(result);
     const last = result.rounds.at(-1);
     fill(this.footer, [
       result.error && h("p.problem", result.error),
       result.remark && h("p.hint", result.remark),
+      doubts && h("p.doubts", doubts),
+      result.claims_note && h("p.hint", result.claims_note),
       last && h("button.agreement", { type: "button", onclick: () => this.actions.rounds?.() },
         h("b", agreement(result)), decisionBadge(last)),
       h("p.cost", { title: "What this method would cost alone, with shared work counted in full" },
@@ -61,14 +76,60 @@ export class Card {
 
   select(step) {
     this.selected = step;
-    for (const span of this.text.children) {
+    for (const span of this.text.querySelectorAll("[data-step]")) {
       span.classList.toggle("dl-selected", span.dataset.step === String(step));
     }
   }
 
-  pick(event) {
-    const step = event.target.dataset?.step;
-    if (step !== undefined && getSelection().isCollapsed) this.actions.step?.(Number(step));
+  pick({ target }) {
+    if (!getSelection().isCollapsed) return;
+    const claim = target.closest(".dl-claim");
+    // Scrolling to the token's charts would take the votes out of sight.
+    if (target.dataset.step !== undefined) this.actions.step?.(Number(target.dataset.step), !claim);
+    if (!claim) return;
+    this.open(Number(claim.dataset.start));
+    claim.focus({ preventScroll: true });
+    // No sooner than needed: the second half of a double click would land on other words.
+    if (this.details.getBoundingClientRect().top > innerHeight - 140) this.details.scrollIntoView({ block: "nearest" });
+  }
+
+  key(event) {
+    if (event.key === "Escape") this.close();
+    if (!["Enter", " "].includes(event.key) || !event.target.matches(".dl-claim")) return;
+    event.preventDefault();
+    this.open(Number(event.target.dataset.start));
+    this.details.querySelector("button").focus();
+  }
+
+  claimAt(start) {
+    return this.text.querySelector(`.dl-claim[data-start="${start}"]`);
+  }
+
+  /** Shows the votes on the claims that begin at `start`, or with null on none. */
+  open(start) {
+    this.opened = start;
+    const group = this.groups.find((each) => each.start === start);
+    for (const claim of this.text.querySelectorAll(".dl-claim")) {
+      claim.setAttribute("aria-expanded", claim.dataset.start === String(start));
+    }
+    const accept = this.actions.marked && ((claim) => this.mark([claim.start, claim.end], "hallucinated"));
+    this.details.hidden = !group;
+    refill(this.details, group && [
+      button("×", () => this.close(), { "aria-label": "Close the votes" }),
+      group.claims.map((claim) => claimDetails(this.run, this.result, claim, accept)),
+    ]);
+  }
+
+  close() {
+    this.claimAt(this.opened)?.focus();
+    this.open(null);
+  }
+
+  mark(span, label) {
+    this.result.marks = withMark(this.result.marks, span, label);
+    getSelection().removeAllRanges();
+    this.render();
+    this.actions.marked();
   }
 
   /** Called whenever the page's selection changes. */
@@ -78,13 +139,19 @@ export class Card {
   }
 
   markButton(text, label) {
-    const mark = () => {
-      this.result.marks = withMark(this.result.marks, this.span, label);
-      getSelection().removeAllRanges();
-      this.render();
-      this.actions.marked();
-    };
+    const mark = () => this.mark(this.span, label);
     // Pressing a button would otherwise drop the selection before the click arrives.
     return button(text, mark, { onmousedown: (event) => event.preventDefault(), "data-mark": label });
   }
+}
+
+/** Not a real button, whose words could be neither selected nor wrapped with the line. */
+function claimButton({ start, claims }) {
+  const title = claims.some((claim) => claim.doubted) ? "Doubted: see the votes" : "Not doubted: see the votes";
+  // In Chromium, taking the focus cancels a selection that starts at the claim's first letter.
+  const onmousedown = ({ currentTarget: claim }) => {
+    claim.removeAttribute("tabindex");
+    setTimeout(() => (claim.tabIndex = 0));
+  };
+  return h("span.claim", { role: "button", tabindex: 0, title, "data-start": start, onmousedown });
 }

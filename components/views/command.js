@@ -46,6 +46,7 @@ function invocation(run, results) {
     ...templates.map((template) => ["template", template]),
   ];
   const flags = options.filter(([, value]) => value != null).map(([name, value]) => `--${name}=${quote(String(value))}`);
+  if (run.check) flags.push("--check");
   const words = inputs.some((text) => text.startsWith("-"))
     ? [...flags, "--", ...inputs.map(quote)]
     : [...inputs.map(quote), ...flags];

@@ -73,6 +73,9 @@ export const signed = (value, digits = 2) =>
   value < 0 ? `(${fixed(value, digits)})` : fixed(value, digits);
 export const count = (n, noun, plural = `${noun}s`) =>
   `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;
+export const percent = (share) =>
+  share < 0.01 ? "under 1%" : share > 0.99 ? "over 99%" : `${Math.round(share * 100)}%`;
+export const list = (items) => new Intl.ListFormat("en-GB").format(items);
 export const clip = (text, most) => {
   const letters = [...text];
   return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;

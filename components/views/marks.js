@@ -27,8 +27,8 @@ export function withMark(marks, [start, end], label) {
   return kept.filter((mark) => mark.start < mark.end).sort((a, b) => a.start - b.start);
 }
 
-/** The answer cut wherever a token or a mark begins: [{ text, step, label }]. */
-export function segments(result) {
+/** The answer cut wherever a token, a mark or a claim begins: [{ text, step, label, group, doubted }]. */
+export function segments(result, groups) {
   const letters = [...result.text];
   const steps = letters.map(() => null);
   const joined = result.pieces.join("");
@@ -42,11 +42,17 @@ export function segments(result) {
   }
   const labels = letters.map(() => null);
   for (const mark of result.marks) labels.fill(mark.label, mark.start, mark.end);
+  const [owners, doubts] = [letters.map(() => null), letters.map(() => false)];
+  for (const group of groups) {
+    owners.fill(group, group.start, group.end);
+    for (const claim of group.claims) if (claim.doubted) doubts.fill(true, claim.start, claim.end);
+  }
   const found = [];
   letters.forEach((text, at) => {
     const last = found.at(-1);
-    if (last && last.step === steps[at] && last.label === labels[at]) last.text += text;
-    else found.push({ text, step: steps[at], label: labels[at] });
+    const here = { step: steps[at], label: labels[at], group: owners[at], doubted: doubts[at] };
+    if (last && Object.keys(here).every((key) => last[key] === here[key])) last.text += text;
+    else found.push({ text, ...here });
   });
   return found;
 }

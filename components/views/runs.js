@@ -10,6 +10,10 @@ export function fold(run, event) {
   if (event.type === "finished") {
     Object.assign(result, { finish: event.finish, error: event.error, cost: event.cost });
   }
+  if (event.type === "checked") {
+    Object.assign(result, { claims: event.claims, claims_note: event.note });
+    run.check = event.check;
+  }
   if (event.type === "edit") {
     for (const list of ["token_ids", "pieces", "steps"]) {
       result[list].splice(event.keep, Infinity, ...event[list]);

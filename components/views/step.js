@@ -1,5 +1,5 @@
 // One decoding step: the equations with this step's numbers, and each distribution's top tokens.
-import { fixed, h, signed } from "./dom.js";
+import { fixed, h, percent, signed } from "./dom.js";
 import { look, modelChip, showToken } from "./runs.js";
 
 export const equation = (name, ...parts) => h(".equation", h("span", name), h("code", parts));
@@ -49,6 +49,26 @@ function ensembleEquations(result, step, logit, contrast) {
     lines.push(equation("Fusion, eq. 5", "z = ", terms, ` = ${fixed(fused, 2)}`));
   }
   return lines;
+}
+
+// Unlikely is under this probability, and well behind the model's own favourite: where no token
+// stands out, every one has a low probability.
+const UNLIKELY = 0.1;
+const BEHIND = 3;
+
+/** A sentence, if no model would have taken this step's token from the unchanged picture. */
+export function unlikelyToken(result, step) {
+  const clean = step.tables.filter((table) => table.title === "clean" && table.top.length && typeof table.logit === "number");
+  if (!clean.length || clean.length < result.models.length) return null;
+  // The token taken may be below the top ones, but two probabilities differ as their logits do.
+  const members = clean.map(({ model, logit, top: [best] }) => ({ model, best, p: best.p * Math.exp(logit - best.logit) }));
+  if (!members.every(({ best, p }) => p < UNLIKELY && p * BEHIND < best.p)) return null;
+  const several = members.length > 1;
+  const clauses = members.map(({ model, best, p }, at) => [
+    `${at ? "; " : ""}${several ? look(result.models[model]).letter : "it"} gave it ${percent(p)} and preferred `,
+    h("bdi.token", showToken(best.label)), ` (${percent(best.p)})`,
+  ]);
+  return h("p.unlikely", h("b", `This token was unlikely for ${several ? "every" : "the"} model.`), " On the unchanged input, ", clauses, ".");
 }
 
 /** With `onpick`, every other token is a button that starts a what-if. */

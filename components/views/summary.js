@@ -1,11 +1,10 @@
 // The plain sentence on top: what differed, and what it cost.
 import { firstDifference, wordsOf } from "./diff.js";
-import { clip, fixed } from "./dom.js";
+import { clip, fixed, list } from "./dom.js";
 import { mediaOf, messagesOf } from "./input.js";
 import { shortName, titleOf } from "./runs.js";
 
 const whole = (result) => ["eos", "length"].includes(result.finish) && !result.branch;
-const list = (items) => new Intl.ListFormat("en-GB").format(items);
 
 export function summary(run) {
   const done = run.results.filter(whole);

@@ -4,7 +4,7 @@ import { complete } from "./command.js";
 import { fill, h, picker, refill, stepper } from "./dom.js";
 import { whyNotOnPage } from "./input.js";
 import { labelOf, look, modelChip, titleOf } from "./runs.js";
-import { distribution, stepEquations, stepTables } from "./step.js";
+import { distribution, stepEquations, stepTables, unlikelyToken } from "./step.js";
 import { drawEntropies, drawSearch, drawWeights } from "./tokencharts.js";
 
 export class TokenInspector {
@@ -105,6 +105,7 @@ export class TokenInspector {
     fill(this.working, [
       h("h3", `Step ${at + 1}: `, h("bdi.token", labelOf(step))),
       (forced || step.reason) && h("p.reason", forced || step.reason),
+      !forced && unlikelyToken(result, step),
       stepEquations(result, step),
     ]);
     fill(this.outcome, [

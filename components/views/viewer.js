@@ -1,5 +1,6 @@
 // A whole run: the same view in the page and in an offline report. It never calls a model.
 import { Card } from "./cards.js";
+import { checkLegend, doubtSummary } from "./claims.js";
 import { command, reproducible } from "./command.js";
 import { Comparison } from "./compare.js";
 import { conversation } from "./conversation.js";
@@ -16,7 +17,7 @@ const LIVE_CHARTS_MS = 1500;
 export class Viewer {
   /** `actions` may have `branch(index, step, choice)` and `marked()`. */
   constructor(actions = {}) {
-    Object.assign(this, { actions, cards: [], stale: new Set(), charted: 0 });
+    Object.assign(this, { actions, cards: [], stale: new Set(), charted: 0, running: null });
     const selected = (index, step) => this.cards.forEach((card, i) => card.select(i === index ? step : null));
     this.tokens = new TokenInspector({ selected, branch: actions.branch });
     this.rounds = new RoundInspector();
@@ -24,10 +25,12 @@ export class Viewer {
     this.active = this.tokens;
     [this.head, this.sentence] = [h(".head"), h("p.summary", { "aria-live": "polite" })];
     [this.grid, this.pinnedCards, this.seen, this.command] = [h(".cards"), h(".pinned"), h("div"), h("pre")];
+    this.legend = h(".check-legend");
     this.saw = h("details.section", h("summary", "What the models saw"), this.seen);
     this.element = h(".run", { hidden: true }, [
       this.head,
       this.grid,
+      this.legend,
       actions.marked && h("p.hint", "Click a token to inspect it. Select words to mark them as hallucinated or correct."),
       this.pinnedCards,
       this.tokens.element,
@@ -51,7 +54,7 @@ export class Viewer {
     this.stale.clear();
     this.cards = run.results.map((result, index) =>
       new Card(run, result, {
-        step: (at) => this.inspect(this.tokens, index, at),
+        step: (at, scroll) => this.inspect(this.tokens, index, at, scroll),
         rounds: () => this.inspect(this.rounds, index, Infinity),
         marked: this.actions.marked,
       }));
@@ -71,9 +74,8 @@ export class Viewer {
     fill(this.pinnedCards, pinned && [
       h("h3", "Pinned: ", h("bdi", pinned.prompt)),
       h(".cards", { "data-count": pinned.results.length }, pinned.results.map((r) => new Card(pinned, r).element)),
+      checkLegend(pinned),
     ]);
-    this.command.textContent = command(run);
-    this.command.parentElement.hidden = !reproducible(run);
     this.tokens.show(run);
     this.rounds.show(run);
     this.comparison.show(run, pinned);
@@ -85,7 +87,7 @@ export class Viewer {
     const card = this.cards[event.index];
     if (!card) return;
     if (event.type === "progress") card.note = event.note;
-    if (event.type === "finished") this.charted = 0;
+    if (["finished", "checked"].includes(event.type)) this.charted = 0;
     this.stale.add(card);
   }
 
@@ -101,16 +103,21 @@ export class Viewer {
   drawRest() {
     const { run, pinned } = this;
     const ended = run.results.every((result) => result.finish || result.branch);
-    this.sentence.textContent = ended ? `${summary(run)} ${pinned ? againstPinned(run, pinned) : ""}`.trim() : "";
+    const sentences = ended ? [summary(run), doubtSummary(run, this.running === run), pinned && againstPinned(run, pinned)] : [];
+    this.sentence.textContent = sentences.filter(Boolean).join(" ");
+    fill(this.legend, checkLegend(run));
+    const line = command(run);
+    if (this.command.textContent !== line) this.command.textContent = line; // Keeps a selection.
+    this.command.parentElement.hidden = !reproducible(run);
     this.saw.hidden = !run.seen.length;
     fill(this.seen, whatModelsSaw(run));
   }
 
-  inspect(inspector, index, at) {
+  inspect(inspector, index, at, scroll = true) {
     this.active = inspector;
     inspector.select(index, at);
     const { top } = inspector.element.getBoundingClientRect();
-    if (top < 0 || top > innerHeight - 160) inspector.element.scrollIntoView({ block: "start" });
+    if (scroll && (top < 0 || top > innerHeight - 160)) inspector.element.scrollIntoView({ block: "start" });
   }
 
   key(event) {

@@ -1,0 +1,70 @@
+// Reading a run's claims, and saying what the check found. Older runs have none of these fields.
+import { count, fixed, h, list } from "./dom.js";
+import { look, titleOf } from "./runs.js";
+
+// Above this, the sentence on top gives totals and leaves each answer's count to its card.
+const MOST_NAMED = 5;
+
+export const HINT = "A doubt is a hint, not proof.";
+
+export const claimsOf = (result) => result.claims ?? [];
+export const doubtsOf = (result) => claimsOf(result).filter((claim) => claim.doubted);
+const wasChecked = (result) => claimsOf(result).length > 0 || Boolean(result.claims_note);
+
+/** Claims that share words are one thing to click: [{ start, end, claims }]. */
+export function claimGroups(result) {
+  const groups = [];
+  for (const claim of claimsOf(result).toSorted((a, b) => a.start - b.start)) {
+    const last = groups.at(-1);
+    if (last && claim.start < last.end) {
+      last.claims.push(claim);
+      last.end = Math.max(last.end, claim.end);
+    } else groups.push({ start: claim.start, end: claim.end, claims: [claim] });
+  }
+  return groups;
+}
+
+/** For a card: "2 of 7 claims doubted". */
+export function doubtCount(result) {
+  const all = claimsOf(result).length;
+  return all > 0 && `${doubtsOf(result).length} of ${count(all, "claim")} doubted`;
+}
+
+/** For the top of a run. While it is `running`, an answer may yet be checked. */
+export function doubtSummary(run, running) {
+  if (!run.check) return "";
+  const answers = run.results.filter((result) => claimsOf(result).length);
+  const missed = run.results.filter((result) => result.text && !wasChecked(result)).length;
+  if (running && missed) return "";
+  if (!answers.length) return "No claim was checked.";
+  const rest = missed ? ` ${count(missed, "answer was", "answers were")} not checked.` : "";
+  const total = (read) => answers.flatMap(read).length;
+  const [all, doubted] = [total(claimsOf), total(doubtsOf)];
+  if (!doubted) return `The check doubts ${all > 1 ? `none of the ${all} claims` : "nothing in the one claim"} it asked about.${rest}`;
+  const totals = `The check doubts ${doubted} of ${count(all, "claim")}`;
+  if (run.results.length === 1) return `${totals}.`;
+  if (answers.length > MOST_NAMED) {
+    return `${totals}, in ${answers.filter((result) => doubtsOf(result).length).length} of ${run.results.length} answers.${rest}`;
+  }
+  const clauses = answers.map((result, at) => {
+    const own = claimsOf(result).length;
+    return `${doubtsOf(result).length} of ${at ? own : count(own, "claim")} in ${titleOf(run, result)}`;
+  });
+  return `The check doubts ${list(clauses)}.${rest}`;
+}
+
+/** Under the cards: what an underline means, how far to trust it, and what the check cost. */
+export function checkLegend(run) {
+  if (!run.check) return null;
+  const { models, cost, hint } = run.check;
+  const spent = `${fixed(cost.seconds, 1)} s · ${count(cost.forward_passes, "pass", "passes")}`;
+  const any = run.results.some((result) => claimsOf(result).length);
+  return h(".check", [
+    any && h("p.hint", [
+      "A claim is a thing that a text says is visible; the models were asked if it is there. ",
+      h("span", { "data-doubted": true }, "Dotted words"), " are doubted. ",
+      h("b", HINT), hint && ` ${hint}`, " Click any underlined word to see the votes.",
+    ]),
+    h("p.cost", `The check's own cost: ${spent}, on ${list(models.map((model) => look(model).name))}.`),
+  ]);
+}

@@ -1,0 +1,27 @@
+// One claim in full: the question, each model's vote, the support, and where the models looked.
+import { HINT } from "./claims.js";
+import { button, h, percent } from "./dom.js";
+import { regionMap } from "./regions.js";
+import { look, modelChip } from "./runs.js";
+
+/** `accept` is null where marks cannot be kept, as in a report. */
+export function claimDetails(run, result, claim, accept) {
+  const { models, hint } = run.check;
+  const bar = (name, share, colour) =>
+    h(".vote", { style: `--share: ${share * 100}%${colour ? `; --model: ${colour}` : ""}` }, name, h("span", percent(share)));
+  const marked = result.marks.some((mark) => mark.label === "hallucinated" && mark.start <= claim.start && mark.end >= claim.end);
+  return h(".votes", [
+    h("h4", h("bdi", claim.text), h("span.badge", claim.doubted ? "doubted" : "not doubted")),
+    h("p.quote", { dir: "auto" }, claim.question),
+    h("div", [
+      h("p.hint", "Each model's probability of “yes”"),
+      claim.votes.map((vote, m) => bar(modelChip(models[m]), vote, look(models[m]).colour)),
+      bar(h("b", "Support"), claim.support),
+    ]),
+    claim.doubted && accept && button(marked ? "Marked as hallucinated" : "Mark as hallucinated", () => marked || accept(claim), {
+      "aria-disabled": marked && "true",
+    }),
+    regionMap(run, claim.regions ?? []),
+    h("p.hint", claim.doubted ? [HINT, hint && ` ${hint}`] : "The models can be wrong about this too."),
+  ]);
+}

@@ -1,0 +1,30 @@
+"""Recordings with made-up claims, to draw with no model."""
+
+from decodelens.trace import CheckInfo, Claim, Cost
+from tests.support.runs import recorded
+
+HINT = "It was right in some of our tests."
+
+
+def claim(result, words, *votes, **fields):
+    start, support = result.text.index(words), sum(votes) / len(votes)
+    fields = {"question": f"Is there a {words} in the image?"} | fields
+    place = {"start": start, "end": start + len(words), "text": words}
+    return Claim(**place, votes=votes, support=support, doubted=support < 0.5, **fields)
+
+
+def checked(name="caption"):
+    """With a check, and no claims yet."""
+    run, cost = recorded(name), Cost(seconds=1.5, forward_passes=12)
+    run.check = CheckInfo(models=[model.id for model in run.models], cost=cost, hint=HINT)
+    return run
+
+
+def checked_caption():
+    run = checked()
+    for result in run.results:
+        result.claims = [claim(result, "cup", 0.9, 0.8), claim(result, "saucer", 0.7, 0.9)]
+    ated, camd = run.results[2:]
+    ated.claims.insert(1, claim(ated, "wooden table", 0.2, 0.4))
+    camd.claims.append(claim(camd, "tea", 0.1, 0.3))
+    return run
