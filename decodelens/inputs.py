@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+from urllib.request import url2pathname
 
 from PIL import Image
 
@@ -137,6 +138,8 @@ class _Reader:
             return _decode(value, place)
         if not self.files:
             raise InputError(f"{place} must hold its picture as a data: address; none is fetched.")
+        if isinstance(value, str) and value.startswith("file://"):  # As Qwen's examples have it.
+            return url2pathname(value.removeprefix("file://"))
         if isinstance(value, str) and re.match(r"\w{2,}://", value):
             raise InputError(f"{place} names an address; download the picture and give the file.")
         if not isinstance(value, str | os.PathLike | bytes | bytearray | Image.Image | Media):

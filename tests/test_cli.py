@@ -39,6 +39,8 @@ def test_run_prints_and_saves_what_python_gives(photo, pair, compare, tmp_path, 
     [
         ("run gone.png What?", "no file at"),
         ("run PHOTO", "required: prompt"),
+        ("run PHOTO PHOTO", "required: prompt"),
+        ("run PHOTO What? --sead 1", "--sead"),
         ("run PHOTO What? --seed x", "invalid int"),
         ("run PHOTO What? --set alpha=0", "method.name=value"),
         ("run PHOTO What? --set ated.alpha=nan", "ated.alpha"),

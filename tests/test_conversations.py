@@ -144,6 +144,7 @@ def test_every_form_of_one_picture_gives_one_answer(photo, compare):
     for part, media in (
         ({"type": "image_url", "image_url": {"url": address}}, None),
         ({"type": "image", "url": str(photo)}, None),
+        ({"type": "image", "image": photo.as_uri()}, None),
         ({"type": "image", "base64": address.partition(",")[2]}, None),
         ({"type": "image"}, photo),
     ):
@@ -195,6 +196,20 @@ def test_a_follow_up_reads_only_its_new_tokens_and_gives_the_same(name, tiny, re
     assert torch.equal(model.prefill().logits, warm)
 
 
+def test_the_pixels_of_many_tiles_do_not_push_the_rest_out_of_the_cache(tiny, read, monkeypatch):
+    turns = [*TALK, ("assistant", ["A cat."]), ("user", ["Sure?"])]
+    first, second = (
+        reader(tiny(), None, messages=as_messages(t), detail="high") for t in (TALK, turns)
+    )
+    expected = second.prefill().logits
+    pool.forget_inputs()
+    monkeypatch.setattr(first.runner.prefill_cache, "budget", 2 * 10**6)  # Half of one's pixels.
+    first.prefill()
+    read.clear()
+    assert torch.equal(second.prefill().logits, expected)
+    assert read == [len(second.prompt_ids()) - len(first.prompt_ids())]
+
+
 def test_a_changed_earlier_picture_or_answer_is_read_again(tiny):
     def logits(turns):
         return reader(tiny(), None, messages=as_messages(turns)).prefill(View()).logits
@@ -235,6 +250,14 @@ def test_each_member_of_a_line_up_has_its_own_template_and_system(pair, compare,
     assert prompts() == ["Own. Q<image>?A", "User:<image>?<end_of"]
     assert (prompts(system="Mine.")[0], prompts(system="")[0]) == ("Mine. Q<image>?A", "Q<image>?A")
     assert prompts(template=["{media}{prompt}", "B{media}{prompt}"]) == ["<image>?", "B<image>?"]
+
+
+def test_a_folder_hides_a_line_up_only_if_it_is_a_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "qwen").mkdir()
+    assert make_request(models="qwen").models[0].source == lineups.QWEN
+    (tmp_path / "qwen" / "config.json").touch()
+    assert make_request(models="qwen").models[0].source == "qwen"
 
 
 def test_the_llava_line_ups_have_the_system_message_of_their_training():

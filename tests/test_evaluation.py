@@ -189,6 +189,7 @@ def test_with_no_labels_it_lists_the_disagreements(data, clip, tiny, capsys):
     assert "clip.mp4: What?" in printed
 
 
+@pytest.mark.slow
 def test_two_ray_workers_give_the_local_results(data, arguments, monkeypatch, capfd):
     # Ray's own switch for a cluster that stays on this machine, where it binds to loopback.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")

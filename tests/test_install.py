@@ -15,6 +15,8 @@ from assets import RECORDINGS, ROOT
 from decodelens import Run
 from tests.support.serving import EXAMPLE_PLUGIN, serving
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = (
     "app assets components decodelens models app.py pyproject.toml README.md LICENSE .gitignore"
 )

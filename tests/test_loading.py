@@ -93,6 +93,7 @@ def test_shared_work_stays_within_its_bytes():
 
 
 def test_a_device_that_fails_its_check_gives_way_to_the_cpu(caplog):
+    device._warn_once.cache_clear()
     assert device.pick_device("cuda:63") == CPU
     assert "failed its start-up check" in caplog.text
 

@@ -217,9 +217,13 @@ def test_what_cannot_be_divided_is_refused_before_it_starts(
     assert cache_sizes == []
 
 
-def test_a_plug_in_that_forks_too_many_rows_fails_alone(compare, allow):
+@pytest.mark.parametrize(
+    "grow",
+    [lambda rows: rows.select([0] * 10_000), lambda rows: [rows.fork([0]) for _ in range(100)]],
+)
+def test_a_plug_in_that_forks_too_many_rows_fails_alone(grow, compare, allow):
     def wide(task, settings):
-        task.model.prefill().select([0] * 10_000)
+        grow(task.model.prefill())
         yield Answer([])
 
     decodelens.register_method("wide", wide, stepwise=False)
@@ -237,6 +241,12 @@ def test_methods_that_do_not_fit_together_take_turns_whole(compare, allow):
     assert (together := order()) != sorted(together)
     allow(1.5e6)
     assert order() == sorted(together)
+
+
+def test_many_tiled_pictures_are_refused_before_they_are_processed_together(compare, allow, photo):
+    allow(3e7)
+    with pytest.raises(InputError, match="use fewer pictures or low detail"):
+        compare("greedy", media=[photo] * 7, detail="high")
 
 
 def test_a_processor_never_sees_a_huge_still(tiny):

@@ -175,3 +175,25 @@ def test_pai_subtracts_the_stream_with_no_picture_within_its_cut_off():
     (step,) = decode("pai", Scripted(lambda v, _: seeing if v.policy else blind), tokens=1).steps
     assert [choice.token_id for choice in step.top] == [1, 0]
     assert step.top[0].logit == pytest.approx(1.1 * math.log(0.46) - 0.1 * math.log(0.1), abs=1e-5)
+
+
+def test_a_policy_acts_as_it_was_at_the_step_and_no_rows_are_no_error(tiny, photo):
+    class Changing:
+        by = 1
+
+        def weigh(self, scores, layer, image, memory):
+            return (self.by * scores).softmax(-1)
+
+    model, policy = reader(tiny(), photo, QUESTION), Changing()
+    rows, plain = model.prefill(View(policy=policy)), model.prefill()
+    for each in (rows, plain):
+        each.step([70])
+    policy.by = 9
+    close(rows.logits, plain.logits)
+    rows.select([])
+    assert len(rows.logits) == 0
+
+
+def test_a_text_view_fills_a_plain_template_as_it_is(tiny, photo):
+    model = reader(tiny("llava"), photo, QUESTION)
+    assert model.prompt(model.chat(View(text="Hi"))).rendered == "USER: \nHi ASSISTANT:"

@@ -196,7 +196,11 @@ def test_one_session_gets_its_share_of_the_queue_and_no_more(address, photo):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs a second loopback address")
-def test_a_direct_client_gains_nothing_by_naming_other_addresses(address, photo):
+def test_a_direct_client_gains_nothing_by_naming_other_addresses(address, client, photo):
+    def clear_the_queue():  # Calls that nobody collects give way to one that is waited for.
+        ask(client, photo, methods=["sample"], max_new_tokens=1)
+        until(lambda: in_queue(address) == 0)
+
     fields = {"file": upload(address, photo), **ENDLESS}
     transport = httpx.HTTPTransport(local_address="127.0.0.2")
     with httpx.Client(transport=transport, trust_env=False) as direct:
@@ -205,11 +209,11 @@ def test_a_direct_client_gains_nothing_by_naming_other_addresses(address, photo)
         until(lambda: in_queue(address) == 2)
         third = call(address, direct, {"X-Forwarded-For": "203.0.113.3"}, **fields)
     assert "You already have 2" in collect(address, third)
-    until(lambda: in_queue(address) == 0)
+    clear_the_queue()
     for n in (1, 2, 3):  # From a proxy on this machine, the same header is believed.
         call(address, headers={"X-Forwarded-For": f"203.0.113.{n}"}, **fields)
     until(lambda: in_queue(address) == 3)
-    until(lambda: in_queue(address) == 0)
+    clear_the_queue()
 
 
 @pytest.mark.parametrize(

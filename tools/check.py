@@ -34,4 +34,8 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["--lint"]:
         raise SystemExit(max(environment.run(*linter) for linter in LINTERS))
     find_or_install_browser()
-    raise SystemExit(environment.run("-m", "pytest", *sys.argv[1:]))
+    # Two files at a time, on a thread each: most tests are too small to keep two threads busy.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    raise SystemExit(
+        environment.run("-m", "pytest", "-n", "2", "--dist", "loadfile", *sys.argv[1:])
+    )

@@ -53,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
     from decodelens.evaluation.ray_executor import on_ray
     from decodelens.evaluation.readers.datasets import find_media
     from decodelens.evaluation.reports.exports import export
-    from decodelens.evaluation.results import Results, open_journal
+    from decodelens.evaluation.results import Results, begun_without_system, open_journal
     from decodelens.evaluation.runner import evaluate, locally
     from decodelens.evaluation.study import make_study
 
@@ -62,7 +62,9 @@ def main(args: argparse.Namespace) -> int:
     listed, objects = _read(args)
     folder = args.media or (args.data if args.data.is_dir() else args.data.parent)
     items = find_media(listed[: args.limit], folder)
-    given = options.decoding_options(args) | {"cache": args.cache, "system": args.system}
+    out, status = args.out or Path(f"{args.kind}-results.jsonl"), StatusLine()
+    system = "" if args.system is None and begun_without_system(out) else args.system
+    given = options.decoding_options(args) | {"cache": args.cache, "system": system}
     kind: Any = args.kind if args.kind != "vqa" or items[0].truth else "unlabelled"
     if kind == "unlabelled" and args.data.is_file():
         print(
@@ -70,7 +72,6 @@ def main(args: argparse.Namespace) -> int:
         )
     study = make_study(kind, given, args.variant, args.suffix, objects)
     execute = on_ray(args.ray, args.workers, args.plugin) if args.ray else locally
-    out, status = args.out or Path(f"{args.kind}-results.jsonl"), StatusLine()
     with open_journal(out, study.header(listed, args.data.resolve().name)) as journal:
         try:
             for event in evaluate(study, items, journal, execute):

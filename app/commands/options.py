@@ -44,7 +44,10 @@ def decoding_options(args: argparse.Namespace) -> dict[str, Any]:
     load_plugins(args.plugin)
     names = "methods max_new_tokens seed preset frames detail device processor".split()
     given = {name: getattr(args, name) for name in names}
-    template = args.template[0] if len(args.template or ()) == 1 else args.template
+    # Unless there is one for each model, the last holds, as for any option that is repeated.
+    template = args.template
+    if template and (len(template) == 1 or len(template) != len(chosen)):
+        template = template[-1]
     return given | {"models": chosen, "template": template, "settings": read_settings(args.set)}
 
 

@@ -29,7 +29,7 @@ def main(args: argparse.Namespace) -> int:
     from decodelens.inputs import read_input
 
     *media, prompt = args.words or [None]
-    if (prompt is None and not args.messages) or (prompt and not media and _is_media(prompt)):
+    if (prompt is None and not args.messages) or (prompt and _is_media(prompt, bool(media))):
         raise InputError("The following arguments are required: prompt; see --help.")
     if args.out:
         check_writable(args.out)
@@ -57,11 +57,12 @@ def main(args: argparse.Namespace) -> int:
     return 130 if stop.is_set() else int(any(result.error for result in event.run.results))
 
 
-def _is_media(word: str) -> bool:
-    """A file with its question forgotten must not become a question with no picture."""
+def _is_media(word: str, after_media: bool) -> bool:
+    """A file must not become the question because the real one was forgotten."""
     from decodelens.evaluation.readers.datasets import MEDIA_SUFFIXES
 
-    return os.path.isfile(word) or (" " not in word and Path(word).suffix.lower() in MEDIA_SUFFIXES)  # noqa: PTH113
+    exists, named = os.path.isfile(word), Path(word).suffix.lower() in MEDIA_SUFFIXES  # noqa: PTH113
+    return exists and named if after_media else exists or (named and " " not in word)
 
 
 class Printer:

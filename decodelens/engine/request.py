@@ -155,7 +155,7 @@ def _specs(models: Any, processor: Any, template: Any) -> list[ModelSpec]:
 
 
 def _members(models: Any) -> list[Any]:
-    """Sources, specs and loaded pairs. A folder goes before a line-up of the same name."""
+    """Sources, specs and loaded pairs. A checkpoint goes before a line-up of the same name."""
     if isinstance(models, str):
         models = models.split(",")
     elif _is_pair(models) or not isinstance(models, Iterable):
@@ -169,7 +169,8 @@ def _members(models: Any) -> list[Any]:
         elif not isinstance(model, str | os.PathLike):
             raise InputError("A model is a Hub id, a folder, a line-up or a (model, processor).")
         elif name := str(model).strip():
-            named = (name,) if local_folder(name) else lineups.LINEUPS.get(name, (name,))
+            is_model = (folder := local_folder(name)) and any(folder.glob("*config.json"))
+            named = (name,) if is_model else lineups.LINEUPS.get(name, (name,))
             members += [source for source in named if source not in members]
     return members
 

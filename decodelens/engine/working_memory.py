@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from decodelens.backend.runtime.bound_model import BoundModel
+from decodelens.backend.runtime.bound_model import PIXEL_COPIES, BoundModel
 from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.kv_cache import SPARE_ROWS
 from decodelens.conversation import Conversation
@@ -69,5 +69,5 @@ def _vision_bytes(model: BoundModel) -> int:
         if at_once := model.family.tiles_at_once:
             patches = min(patches, at_once * pixels[0, 0].numel() // (3 * patch**2))
         states = patches * getattr(tower, "embed_dim", width) * model.checkpoint.dtype.itemsize
-        total += VISION_COPIES * states + 3 * pixels.nbytes
+        total += VISION_COPIES * states + PIXEL_COPIES * pixels.nbytes
     return int(total)

@@ -6,8 +6,9 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -87,6 +88,13 @@ def read_results(path: Path, megabytes: int | None = None) -> Results:
         with gzip.open(file) as unpacked:
             _check_unpacked(path, unpacked, most)
             return _parse(path, _lines(unpacked))
+
+
+def begun_without_system(path: Path) -> bool:
+    """Version 0.1.0 gave no model a system message, and its evaluations must go on without."""
+    with suppress(OSError, InputError), path.open("rb") as file:
+        return "system" not in _parse(path, islice(_lines(file), 1)).header.settings
+    return False
 
 
 def _starts_with(file: io.BufferedIOBase, *marks: bytes) -> bool:

@@ -4,6 +4,7 @@ import json
 import shutil
 
 from app.commands.cli import main
+from decodelens import lineups
 from tests.release.test_seeded_answers import FIXTURES
 
 
@@ -42,3 +43,13 @@ def test_results_that_hold_the_whole_path_of_an_unused_judge_resume(fixed, files
     assert evaluate(fixed, files, tmp_path, *more, "camd.judge=another") == 2
     assert evaluate(fixed, files, tmp_path, *more, f"camd.judge={judge}") == 0
     assert evaluate(fixed, files, tmp_path, *more, f"camd.judge={judge}", "--system", "Hi") == 2
+
+
+def test_a_model_that_has_since_got_a_system_message_resumes_without(
+    fixed, files, tmp_path, monkeypatch
+):
+    assert evaluate(fixed, files, tmp_path, "--limit", "2", "--out", tmp_path / "plain.jsonl") == 0
+    monkeypatch.setitem(lineups.MEMBERS, fixed("idefics3"), lineups.Member(0, system="Be odd."))
+    begun = shutil.copy(FIXTURES / "begun-results-0.1.jsonl", tmp_path / "begun.jsonl")
+    assert evaluate(fixed, files, tmp_path, "--limit", "2", "--out", begun) == 0
+    assert texts(begun) == texts(tmp_path / "plain.jsonl")

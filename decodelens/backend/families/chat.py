@@ -112,6 +112,6 @@ def fill_template(template: str, chat: Chat, slot: Callable[[list[str]], str], e
             text += f"{turn.text} " if turn.role == "system" else f" {turn.text}{end}"
             continue
         kinds = [kind for pictures in pictures_in([turn]) for kind in pictures.kinds]
-        own = template if kinds else template.replace("{media}\n", "")
+        own = template if kinds or len(chat) == 1 else template.replace("{media}\n", "")
         text += own.replace("{media}", slot(kinds)).replace("{prompt}", turn.text)
     return text

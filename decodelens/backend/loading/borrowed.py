@@ -29,6 +29,7 @@ def borrow(spec: ModelSpec) -> Checkpoint:
         raise InputError(f"{spec.name} is split or offloaded; load it onto one device.")
     weights = sum(parameter.nbytes for parameter in model.parameters())
     budget = cache_budget(weights, model.device)
+    processor = copy.deepcopy(processor)  # A tokenizer keeps the options of its last call.
     return Checkpoint(Origin(spec.name), _twin(model).eval(), processor, model.device, budget)
 
 

@@ -20,5 +20,5 @@ class ModelSpec:
     def named(cls, source: str, processor: str | None = None, template: str | None = None) -> Self:
         """A template that the user gives replaces all of a line-up member's own prompting."""
         if template is None and (member := MEMBERS.get(source)):
-            return cls(source, source, processor, member.template, member.system)
+            return cls(source, display_name(source), processor, member.template, member.system)
         return cls(source, display_name(source), processor, template)

@@ -59,6 +59,8 @@ class Batch:
         self._meter.forward_passes += len(tokens)
         pairs = zip(self._rows, tokens, strict=True)
         self._rows = [Row(row.prefill, (*row.tokens, int(token))) for row, token in pairs]
+        if any(row.prefill.view.policy for row in self._rows):
+            self._flush()  # A policy may have state, which its method changes next.
 
     @torch.inference_mode()
     def select(self, rows: Sequence[int]) -> None:
@@ -70,8 +72,8 @@ class Batch:
     @torch.inference_mode()
     def fork(self, rows: Sequence[int]) -> "Batch":
         self._flush()
-        self._check_memory(len(rows))
         twin = copy.copy(self)
+        twin._check_memory(len(rows))
         twin._cache = self._cache.fork(rows)
         twin._follow(rows)
         return twin
@@ -90,7 +92,7 @@ class Batch:
             self._output = self._after_prompt()
 
     def _flush(self) -> Output:
-        while self._read < len(self._rows[0].tokens):
+        while self._rows and self._read < len(self._rows[0].tokens):
             self._meter.check()
             self._check_memory(len(self._rows))
             with torch.inference_mode():
@@ -101,7 +103,9 @@ class Batch:
 
     def _check_memory(self, rows: int) -> None:
         """For plug-ins, whose rows cannot be known before they start."""
-        self._meter.check_memory(self._runner.kv_bytes(rows, self._start + self._read), FEWER_ROWS)
+        held = self._meter.batch_bytes
+        held[self] = self._runner.kv_bytes(rows, self._start + self._read)
+        self._meter.check_memory(sum(held.values()), FEWER_ROWS)
 
     def _follow(self, rows: Sequence[int]) -> None:
         self._rows = [self._rows[row] for row in rows]

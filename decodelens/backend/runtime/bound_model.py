@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import TypeVar
 
 import torch
@@ -29,6 +29,12 @@ from decodelens.trace import Detail, Seen
 
 T = TypeVar("T")
 CLEAN = View()
+PIXEL_COPIES = 4  # That a processor holds at once.
+
+
+def _alone(pictures: Pictures, chat: Chat, prefix: str) -> tuple[Chat, str]:
+    """A prompt whose pixels are these pictures' alone, so that their features serve any company."""
+    return (chat, prefix) if len(pictures_in(chat)) == 1 else ([Turn("user", (pictures, "?"))], "")
 
 
 @dataclass
@@ -120,24 +126,27 @@ class BoundModel:
 
         chat = self.chat()
         if len(parts := pictures_in(chat)) > 1:  # One by one, before all are in memory at once.
-            for length in accumulate(int(self._prompt_of(p, chat).image.sum()) for p in parts):
+            length = size = 0
+            for alone in (self._prompt_of(pictures, chat) for pictures in parts):
+                length, size = length + int(alone.image.sum()), size + alone.pixel_bytes
                 check(length, "over ")
+                self.meter.check_memory(PIXEL_COPIES * size, "use fewer pictures or low detail")
         check(len(self.prompt(chat).ids))
 
     def chat(self, view: View = CLEAN) -> Chat:
         return self.family.arrange(views.apply_view(self.conversation, view), self.run_input.detail)
 
     def prompt(self, chat: Chat, prefix: str = "") -> Prompt:
-        return self._cached(
-            ("prompt", self._text_key(chat, prefix)),
-            lambda: build_prompt(self.family, chat, prefix, self.template),
-        )
+        def build() -> Prompt:
+            prompt = build_prompt(self.family, chat, prefix, self.template)
+            # Many tiles would push the features, keys and values out of the cache.
+            small = prompt.pixel_bytes < self.runner.prefill_cache.budget / 16
+            return prompt if small else prompt.without_pixels()
+
+        return self._cached(("prompt", self._text_key(chat, prefix)), build)
 
     def _prompt_of(self, pictures: Pictures, chat: Chat, prefix: str = "") -> Prompt:
-        """One whose pixels are these pictures' alone, so that their features serve any company."""
-        if len(pictures_in(chat)) == 1:
-            return self.prompt(chat, prefix)
-        return self.prompt([Turn("user", (pictures, "?"))])
+        return self.prompt(*_alone(pictures, chat, prefix))
 
     def _cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         def timed() -> T:
@@ -170,6 +179,9 @@ class BoundModel:
     def _encoded(self, pictures: Pictures, view: View, chat: Chat) -> Encoded:
         def encode() -> Encoded:
             vision = dict(prompt.vision)
+            if any(pixels.is_meta for pixels in prompt.pixels.values()):
+                alone = _alone(pictures, chat, view.prefix)
+                vision = build_prompt(self.family, *alone, self.template).vision
             key = self.family.pixel_key(vision)
             if view.noise is not None:
                 seed = noise_seed(self.run_input.seed, self.name)
@@ -200,6 +212,8 @@ class BoundModel:
         runner, chat = self.runner, self.chat(view)
         prompt = self.prompt(chat, view.prefix)
         ids, image = tuple(prompt.ids.tolist()), prompt.image.to(runner.device)
+        if not ids:
+            raise InputError(f"{self.name} has nothing to read here; add a question.")
         if view.policy:
             needed = runner.attention_bytes(len(ids))
             self.meter.check_memory(needed, "use a shorter prompt, fewer frames or low detail")

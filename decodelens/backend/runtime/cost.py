@@ -5,6 +5,7 @@ import threading
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 from decodelens.errors import InputError, Interrupted
 
@@ -18,7 +19,8 @@ class CostMeter:
     """What one method has cost so far, and whether it may go on."""
 
     stop: Flag = field(default_factory=threading.Event)
-    memory_limit: float = math.inf  # Bytes, for one batch or one pass.
+    memory_limit: float = math.inf  # Bytes, for all its batches or for one pass.
+    batch_bytes: WeakKeyDictionary[object, int] = field(default_factory=WeakKeyDictionary)
     forward_passes: int = 0
     borrowed_seconds: float = 0
     prefill_seconds: float = 0

@@ -57,7 +57,7 @@ class PrefillCache:
 
 def _size(value: Any) -> int:
     if isinstance(value, Tensor):
-        return value.nbytes
+        return 0 if value.is_meta else value.nbytes
     if is_dataclass(value):
         return sum(_size(getattr(value, f.name)) for f in fields(value))
     if isinstance(value, dict):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -21,6 +21,18 @@ class Prompt:
     image: Tensor  # [tokens]: where image features go.
     vision: Vision  # The processor's other outputs.
     turn_ends: list[int]  # The length of the prompt at each earlier question.
+
+    @property
+    def pixels(self) -> dict[str, Tensor]:
+        return {name: value for name, value in self.vision.items() if name.startswith("pixel_")}
+
+    @property
+    def pixel_bytes(self) -> int:
+        return sum(value.nbytes for value in self.pixels.values())
+
+    def without_pixels(self) -> "Prompt":
+        """Their shapes stay."""
+        return replace(self, vision=self.vision | {k: v.to("meta") for k, v in self.pixels.items()})
 
 
 def build_prompt(family: Family, chat: Chat, prefix: str, template: str | None) -> Prompt:
