@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from decodelens.api import compare, generate, stream
+    from decodelens.api import check, compare, generate, stream
     from decodelens.backend.loading.pool import unload
     from decodelens.clustering import cluster_answers
     from decodelens.errors import InputError
@@ -20,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "Run",
+    "check",
     "cluster_answers",
     "compare",
     "generate",
@@ -34,6 +35,7 @@ __all__ = [
 _HOMES = {
     "InputError": "errors",
     "Run": "trace",
+    "check": "api",
     "cluster_answers": "clustering",
     "compare": "api",
     "generate": "api",

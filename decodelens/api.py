@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
+from decodelens.engine.checking import check_text
 from decodelens.engine.comparison import run_decoders
 from decodelens.engine.request import make_request, plan
 from decodelens.events import Done, Event
 from decodelens.files import StrPath
 from decodelens.inputs import Pictures, read_input
-from decodelens.trace import Detail, Result, Run
+from decodelens.trace import Claim, Detail, Result, Run
 
 Models = StrPath | Sequence[StrPath | tuple[Any, Any]]
 
@@ -27,6 +28,7 @@ class Options(TypedDict, total=False):
     device: str | None
     processor: str | None
     template: str | Sequence[str | None] | None
+    check: bool
 
 
 def stream(
@@ -72,6 +74,28 @@ def generate(
     if result.error:  # Its text is cut short, and a script may read nothing else.
         warnings.warn(f"{result.title} failed: {result.error}", RuntimeWarning, stacklevel=2)
     return result
+
+
+def check(
+    media: Pictures,
+    text: str,
+    models: Models | None = None,
+    *,
+    frames: int = 4,
+    detail: Detail | None = None,
+    device: str | None = None,
+    processor: str | None = None,
+    template: str | Sequence[str | None] | None = None,
+) -> list[Claim]:
+    """The things that `text` says are visible, each with the models' support for it.
+
+    Warns, and gives no claims, if the text is not English or has nothing to check.
+    """
+    request = make_request(models, processor, template, frames=frames, detail=detail, device=device)
+    checked = check_text(read_input(media, "?", frames=request.frames), text, request)
+    if checked.note:
+        warnings.warn(checked.note, RuntimeWarning, stacklevel=2)
+    return checked.claims
 
 
 def _events(

@@ -9,7 +9,7 @@ from pathlib import Path
 from app.commands import options
 from app.commands.terminal import StatusLine, printable
 from decodelens.errors import InputError
-from decodelens.events import Done, Event, Started, Status, fold
+from decodelens.events import Checked, Done, Event, Started, Status, fold
 from decodelens.files import check_writable
 from decodelens.trace import Result, Run
 
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("words", nargs="*", metavar="[MEDIA ...] PROMPT", help="images or videos, then a question")
     add("--messages", metavar="FILE", help="a conversation as JSON; - is standard input")
     options.add_decoding(parser)
+    add("--check", action="store_true", help="ask the models about each thing that is named")
     add("--out", type=Path, metavar="FILE", help="save the run as JSON")
 
 
@@ -33,7 +34,7 @@ def main(args: argparse.Namespace) -> int:
         raise InputError("The following arguments are required: prompt; see --help.")
     if args.out:
         check_writable(args.out)
-    request = make_request(**options.decoding_options(args))
+    request = make_request(**options.decoding_options(args), check=args.check)
     messages = read_messages_file(args.messages) if args.messages else None
     conversation = read_input(
         media, prompt, system=args.system, messages=messages, frames=request.frames
@@ -86,6 +87,17 @@ class Printer:
             if not self._catch_up(self.run.results[self.index]):
                 break
             self.index, self.printed = self.index + 1, None
+        if self.run and isinstance(event, Checked):
+            self._show_doubts(event, self.run.results)
+
+    def _show_doubts(self, event: Checked, results: list[Result]) -> None:
+        result, doubted = results[event.index], [c.text for c in event.claims if c.doubted]
+        found = f"{len(doubted)} of {len(event.claims)} claims doubted"
+        found += f": {', '.join(dict.fromkeys(doubted))}" if doubted else ""
+        print(printable(f"{result.title} ({', '.join(result.models)})\n  {event.note or found}"))
+        if event.index == len(results) - 1:
+            notes = [event.check.hint, f"checking: {event.check.cost.seconds:.1f} s"]
+            print("".join(f"\n[{note}]" for note in notes if note), flush=True)
 
     def _catch_up(self, result: Result) -> bool:
         if self.printed is None:

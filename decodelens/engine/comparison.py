@@ -14,6 +14,7 @@ from decodelens.backend.runtime.feature_cache import FeatureDiskCache
 from decodelens.conversation import Conversation
 from decodelens.engine import working_memory
 from decodelens.engine.blank_run import blank_run
+from decodelens.engine.checking import check_answers
 from decodelens.engine.eta import TimeEstimator
 from decodelens.engine.generation import Generation
 from decodelens.engine.preparing import Loaded, load_with_progress
@@ -46,17 +47,15 @@ def run_decoders(
     run = blank_run(conversation, request, decoders)
     with pool.Lease(pick_device(request.device)) as lease:
         try:
-            loaded = yield from load_with_progress(decoders, lease, stop)
+            checkers = request.models if request.check else ()
+            loaded = yield from load_with_progress(decoders, lease, stop, checkers)
         except Interrupted:
             for result in run.results:
                 result.finish = "cancelled"
             yield Done(run=run)
             return
         start, halt = time.perf_counter(), StopOrDeadline(stop, deadline)
-        memory = min(
-            min(pool.working_memory(each), math.inf if each.device.type == "cuda" else cpu_memory)
-            for each in loaded.checkpoints.values()
-        )
+        memory = loaded.working_memory(cpu_memory)
         run_input = RunInput(conversation, request.seed, run.detail, feature_cache)
         generations = [
             _generation(index, decoder, request, run_input, loaded, memory)
@@ -73,6 +72,11 @@ def run_decoders(
             for each in (event, *views):
                 fold(run, each)
                 yield each
+        if request.check:
+            meter = CostMeter(halt, memory)
+            for checked in check_answers(run.results, request, run_input, loaded, meter):
+                fold(run, checked)
+                yield checked
         run.seconds = round(time.perf_counter() - start, 3)
     if any(result.finish == "error" for result in run.results):
         pool.free_memory()

@@ -1,8 +1,9 @@
 """Load what a request needs, reporting progress meanwhile."""
 
+import math
 import queue
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
 from decodelens.backend.loading import pool
@@ -13,6 +14,7 @@ from decodelens.backend.runtime.cost import Flag
 from decodelens.engine.request import DecoderSpec
 from decodelens.errors import Interrupted
 from decodelens.events import Status
+from decodelens.evidence import concreteness
 
 
 @dataclass
@@ -20,16 +22,27 @@ class Loaded:
     checkpoints: dict[ModelSpec, Checkpoint]
     aux_models: dict[AuxModelSpec, AuxModel]
 
+    def working_memory(self, cpu_memory: float) -> float:
+        """The bytes that every model has room for, with `cpu_memory` as a cap on a CPU."""
+        return min(
+            min(pool.working_memory(each), math.inf if each.device.type == "cuda" else cpu_memory)
+            for each in self.checkpoints.values()
+        )
 
-def load(decoders: list[DecoderSpec], lease: pool.Lease) -> Loaded:
-    models = list(dict.fromkeys(model for each in decoders for model in each.models))
-    others = list(dict.fromkeys(spec for each in decoders for spec in each.settings.aux_models()))
+
+def load(
+    decoders: list[DecoderSpec], lease: pool.Lease, checkers: Sequence[ModelSpec] = ()
+) -> Loaded:
+    """`checkers` are the models that will be asked about claims."""
+    models = list(dict.fromkeys([*checkers, *(m for each in decoders for m in each.models)]))
+    helpers = [spec for each in decoders for spec in each.settings.aux_models()]
+    others = list(dict.fromkeys([*helpers, concreteness.MODEL] if checkers else helpers))
     values = iter(lease.load([*models, *others]))
     return Loaded({spec: next(values) for spec in models}, {spec: next(values) for spec in others})
 
 
 def load_with_progress(
-    decoders: list[DecoderSpec], lease: pool.Lease, stop: Flag
+    decoders: list[DecoderSpec], lease: pool.Lease, stop: Flag, checkers: Sequence[ModelSpec] = ()
 ) -> Generator[Status, None, Loaded]:
     """Raises `Interrupted` soon after `stop` is set. A download then resumes on the next try."""
     messages: queue.SimpleQueue[Status | Loaded | BaseException] = queue.SimpleQueue()
@@ -46,7 +59,7 @@ def load_with_progress(
     def work() -> None:
         with own:
             try:
-                messages.put(load(decoders, own))
+                messages.put(load(decoders, own, checkers))
             except BaseException as error:
                 messages.put(error)
             abandoned.wait()

@@ -34,6 +34,7 @@ class Request(BaseModel):
     detail: Detail | None = None
     device: str | None = None
     recording: Literal["text", "trace"] = "trace"  # Only a trace has a step for each token.
+    check: bool = False  # Whether to check the answers' claims once all have finished.
 
     @property
     def template(self) -> str | None:

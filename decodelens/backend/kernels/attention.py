@@ -27,7 +27,10 @@ class AttentionContext:
     image: Tensor | None = None  # [rows, keys]; policies need it.
     real: Tensor | None = None  # [rows, keys]: False on padding.
     common: int = 0  # This many first keys are the same in every row.
+    visible: Tensor | None = None  # [queries, keys], in place of the causal mask.
     watched: range = range(0)
+    # With `visible`, these are watched, and `attention` has the mean over heads: [these, keys].
+    watched_queries: Tensor | None = None
     attention: list[Tensor] = field(default_factory=list)  # [rows, heads, keys] a watched layer.
     memories: dict[int, dict[str, Any]] = field(default_factory=dict)
 
@@ -47,6 +50,13 @@ def attend(
         return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling, **kwargs)
     rows, heads, queries, width = query.shape
     layer: Any = module.layer_idx
+    if context.visible is not None:
+        mask = context.visible[None, None]
+        if layer in context.watched:
+            at = context.watched_queries
+            weights = _scores(query[:, :, at], key, mask[:, :, at], scaling).softmax(-1)
+            context.attention.append(weights[0].mean(0))
+        return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling, **kwargs)
     if context.real is not None:
         real = context.real[:, None, None]
         mask = real if mask is None else mask & real

@@ -17,6 +17,7 @@ from decodelens.backend.runtime.batch import Batch
 from decodelens.backend.runtime.checkpoint import Checkpoint
 from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.feature_cache import Encoded, FeatureDiskCache
+from decodelens.backend.runtime.kv_cache import Span
 from decodelens.backend.runtime.noise import add_noise, noise_seed
 from decodelens.backend.runtime.prompt import Prompt, build_prompt
 from decodelens.backend.runtime.runner import Prefill, Segment
@@ -203,7 +204,20 @@ class BoundModel:
         self.meter.borrow((self.name, "on disk", source), encoded.saved_seconds)
         return encoded
 
+    def read_pictures(self) -> list[Span]:
+        """Keys and values of the prompt up to the end of its last picture."""
+        return [segment.span for segment in self._read(CLEAN, pictures_only=True)[0]]
+
     def _prefill(self, view: View) -> Prefill:
+        segments, image, positions = self._read(view)
+        self.meter.forward_passes += 1
+        spans, output = [segment.span for segment in segments], segments[-1].output
+        assert output is not None
+        return Prefill(view, spans, image, int(positions.max()) + 1, output)
+
+    def _read(
+        self, view: View, pictures_only: bool = False
+    ) -> tuple[list[Segment], Tensor, Tensor]:
         """Read the prompt in segments, cut after each picture and each earlier question.
 
         Another question, or a follow-up, then reads only what is new. The cuts are made whatever
@@ -217,7 +231,6 @@ class BoundModel:
         if view.policy:
             needed = runner.attention_bytes(len(ids))
             self.meter.check_memory(needed, "use a shorter prompt, fewer frames or low detail")
-        self.meter.forward_passes += 1
         embeds = runner.embed(prompt.ids.to(runner.device))
         if features := self._features(view, chat):
             embeds[image] = torch.cat(features).to(embeds.dtype)
@@ -234,7 +247,8 @@ class BoundModel:
             cuts = {0, len(ids)}
         key: Hashable = view.policy
         segments: list[Segment] = []
-        for start, end in pairwise(sorted(cut for cut in cuts if cut <= len(ids))):
+        stop = min(sources[-1][1], len(ids) - 1) if pictures_only else len(ids)
+        for start, end in pairwise(sorted(cut for cut in cuts if cut <= stop)):
             shown = tuple(source for first, last, source in sources if first < end and start < last)
             key, asks = (key, ids[start:end], shown), view if end in questions else None
 
@@ -245,6 +259,4 @@ class BoundModel:
                 )
 
             segments.append(self._cached((key, asks and (asks.watch, asks.layers)), read))
-        spans, output = [segment.span for segment in segments], segments[-1].output
-        assert output is not None
-        return Prefill(view, spans, image, int(positions.max()) + 1, output)
+        return segments, image, positions

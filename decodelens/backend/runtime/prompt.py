@@ -42,9 +42,6 @@ def build_prompt(family: Family, chat: Chat, prefix: str, template: str | None) 
     def processed(turns: Chat) -> Vision:
         return _encode(family, turns, template, lambda text: family.process(text, turns, prefix))
 
-    def plain_ids(turns: Chat) -> list[int]:
-        return list(_encode(family, turns, template, family.tokenize)["input_ids"][0].tolist())
-
     vision = processed(chat)
     ids = vision.pop("input_ids")[0]
     image = torch.isin(ids, torch.tensor(sorted(family.feature_tokens()), dtype=torch.long))
@@ -53,15 +50,20 @@ def build_prompt(family: Family, chat: Chat, prefix: str, template: str | None) 
 
     turn_ends = []
     if asked := [n for n, turn in enumerate(chat[:-1], 1) if turn.role == "user"]:
-        plain = plain_ids(chat)
+        plain = plain_ids(family, chat, template)
         # The tokens that the first so many pictures add, so that pixels are seldom processed again.
         added = {0: 0, len(pictures_in(chat)): len(ids) - len(plain)}
         for earlier in (chat[:n] for n in asked):
-            own, count = plain_ids(earlier), len(pictures_in(earlier))
+            own, count = plain_ids(family, earlier, template), len(pictures_in(earlier))
             if count not in added:
                 added[count] = processed(earlier)["input_ids"].shape[1] - len(own)
             turn_ends.append(_common_length(own, plain) + added[count])
     return Prompt(family.render(chat, template), ids, image, vision, turn_ends)
+
+
+def plain_ids(family: Family, chat: Chat, template: str | None) -> list[int]:
+    """With each picture's placeholder still a single token, so that no pixels are processed."""
+    return list(_encode(family, chat, template, family.tokenize)["input_ids"][0].tolist())
 
 
 def _common_length(a: list[int], b: list[int]) -> int:

@@ -133,8 +133,9 @@ class ModelRunner:
         cache: KVCache,
         context: AttentionContext,
         layers: Sequence[int] = (),
+        at: int | Tensor = -1,
     ) -> tuple[Tensor, Tensor | None]:
-        """Extend the cache by `embeds` [rows, tokens, width]; give the last position's states."""
+        """Extend the cache by `embeds` [rows, tokens, width]; give the states `at` these tokens."""
         with self._lock, self._capturing(layers) as captured:
             # Each stream brings its own positions: Qwen2-VL would keep one set on the model.
             # `use_cache` is explicit: SmolVLM2's configuration turns it off.
@@ -146,7 +147,7 @@ class ModelRunner:
                 attention_context=context,
             )
         states = torch.stack([captured[n] for n in layers], dim=1) if layers else None
-        return output.last_hidden_state[:, -1].clone(), states
+        return output.last_hidden_state[:, at].clone(), states
 
     def unembed(self, hidden: Tensor) -> Tensor:
         logits: Tensor = self.head(hidden).float()

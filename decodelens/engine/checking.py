@@ -1,0 +1,94 @@
+"""The check of a run's finished answers, or of a text that the user gives."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from decodelens.backend.loading import pool
+from decodelens.backend.loading.aux_models import Embedder
+from decodelens.backend.loading.device import pick_device
+from decodelens.backend.runtime.bound_model import BoundModel, RunInput
+from decodelens.backend.runtime.cost import CostMeter, Flag
+from decodelens.conversation import Conversation, Message
+from decodelens.engine import working_memory
+from decodelens.engine.preparing import Loaded, load
+from decodelens.engine.request import Request
+from decodelens.errors import InputError, Interrupted, explain
+from decodelens.events import Checked
+from decodelens.evidence import concreteness
+from decodelens.evidence.checker import Checker, Findings
+from decodelens.evidence.measured import HINT
+from decodelens.limits import limit
+from decodelens.trace import CheckInfo, Cost, Result
+
+log = logging.getLogger("decodelens")
+STOPPED = "The check was stopped before it reached this answer."
+
+
+def check_answers(
+    results: Sequence[Result],
+    request: Request,
+    run_input: RunInput,
+    loaded: Loaded,
+    meter: CostMeter,
+) -> Iterator[Checked]:
+    """One event for each answer. A failure becomes their note, so that the answers are kept."""
+    start = time.perf_counter()
+    texts, cut = [each.text for each in results], [each.finish != "eos" for each in results]
+    try:
+        found = make_checker(request, run_input, loaded, meter).check(texts, cut)
+    except Interrupted:
+        found = [Findings([], STOPPED)] * len(results)
+    except Exception as error:
+        log.info("The check failed", exc_info=True)
+        found = [Findings([], f"The check failed. {explain(error)}")] * len(results)
+    yield from _events(found, request, meter, start)
+
+
+def check_text(
+    conversation: Conversation,
+    text: str,
+    request: Request,
+    stop: Flag | None = None,
+    cpu_memory: float = math.inf,
+) -> Checked:
+    """Loads the request's models. Of the conversation, only the pictures count."""
+    if not isinstance(text, str):
+        raise InputError("The text to check must be a string.")
+    if len(text) > (most := limit("prompt_characters")):
+        raise InputError(f"The text has {len(text):,} characters; the limit is {most:,}.")
+    with pool.Lease(pick_device(request.device)) as lease:
+        loaded = load([], lease, request.models)
+        meter = CostMeter(stop or threading.Event(), loaded.working_memory(cpu_memory))
+        working_memory.check_pixels(conversation, meter)
+        start, run_input = time.perf_counter(), RunInput(conversation, 0, request.resolved_detail())
+        found = make_checker(request, run_input, loaded, meter).check([text])
+    return next(_events(found, request, meter, start))
+
+
+def make_checker(
+    request: Request, run_input: RunInput, loaded: Loaded, meter: CostMeter
+) -> Checker:
+    # The pictures alone, so that a vote does not depend on what the user asked.
+    question = Message("user", (*run_input.conversation.media, "?"))
+    own = replace(run_input, conversation=Conversation((question,)), seen={})
+    embedder = loaded.aux_models[concreteness.MODEL]
+    assert isinstance(embedder, Embedder)
+    models = [
+        BoundModel(loaded.checkpoints[spec], own, meter, spec.template, spec.system)
+        for spec in request.models
+    ]
+    return Checker(models, embedder)
+
+
+def _events(
+    found: list[Findings], request: Request, meter: CostMeter, start: float
+) -> Iterator[Checked]:
+    # The time that was added. Unlike a method, the check is not charged for cached pictures.
+    cost = Cost(seconds=round(time.perf_counter() - start, 3), forward_passes=meter.forward_passes)
+    info = CheckInfo(models=[model.name for model in request.models], cost=cost, hint=HINT)
+    for index, (claims, note) in enumerate(found):
+        yield Checked(index=index, claims=claims, note=note, check=info)

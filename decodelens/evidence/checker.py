@@ -1,0 +1,73 @@
+"""Texts to claims with their support."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from decodelens.backend.loading.aux_models import Embedder
+from decodelens.backend.runtime.bound_model import BoundModel
+from decodelens.evidence.concreteness import keep_visible
+from decodelens.evidence.phrases import Phrase, asserted_phrases
+from decodelens.evidence.regions import heaviest_regions
+from decodelens.evidence.support import THRESHOLD, Vote, cast_votes, probability, support_of
+from decodelens.evidence.tagging import is_english
+from decodelens.evidence.wording import place_of, question_about
+from decodelens.trace import Claim
+
+NO_PICTURE = "There is no picture to check this text against."
+NOT_ENGLISH = "This text does not look like English, and only English can be checked."
+NOTHING = "This text names no visible thing, so there is nothing to check."
+
+
+class Findings(NamedTuple):
+    claims: list[Claim]
+    note: str = ""
+
+
+class Checker:
+    """Puts each question to each model once, however many texts and calls it comes up in."""
+
+    def __init__(self, models: Sequence[BoundModel], embedder: Embedder) -> None:
+        """The models' conversation is one message: the pictures, and then any text."""
+        self.models, self.embedder = models, embedder
+        self._media = models[0].conversation.media
+        self._frames = [
+            (n, f) for n, each in enumerate(self._media) for f in range(len(each.frames))
+        ]
+        self._votes: dict[str, Sequence[Vote]] = {}
+
+    def check(self, texts: Sequence[str], cut_short: Sequence[bool] = ()) -> list[Findings]:
+        """The last word of a text that was cut short may be half a name, and is left out."""
+        if not self._media:
+            return [Findings([], NO_PICTURE) for _ in texts]
+        self.models[0].meter.check()
+        cuts, place = cut_short or [False] * len(texts), place_of(self._media)
+        found = [self._phrases(text, cut) for text, cut in zip(texts, cuts, strict=True)]
+        questions = {p: question_about(p, place) for phrases, _ in found for p in phrases}
+        if new := sorted(set(questions.values()) - self._votes.keys()):
+            members = [cast_votes(model, new, place, self._frames) for model in self.models]
+            self._votes.update(zip(new, zip(*members, strict=True), strict=True))
+        return [
+            Findings([self._claim(text, phrase, questions[phrase]) for phrase in phrases], note)
+            for text, (phrases, note) in zip(texts, found, strict=True)
+        ]
+
+    def _phrases(self, text: str, cut_short: bool) -> tuple[list[Phrase], str]:
+        if not is_english(text):
+            return [], NOT_ENGLISH
+        whole = [p for p in asserted_phrases(text) if not (cut_short and p.end == len(text))]
+        phrases = keep_visible(whole, self.embedder)
+        return phrases, "" if phrases else NOTHING
+
+    def _claim(self, text: str, phrase: Phrase, question: str) -> Claim:
+        votes = self._votes[question]
+        support = support_of(votes)
+        return Claim(
+            start=phrase.start,
+            end=phrase.end,
+            text=text[phrase.start : phrase.end],
+            question=question,
+            votes=[probability(vote.log_odds) for vote in votes],
+            support=support,
+            doubted=support < THRESHOLD,
+            regions=heaviest_regions([v.map for v in votes if v.map is not None], self._frames),
+        )

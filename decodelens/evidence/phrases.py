@@ -1,0 +1,133 @@
+"""The noun phrases that a text asserts: not those that it denies, quotes, asks about or infers."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from decodelens.clustering.lexicon import COLOURS, IRREGULAR, SIDES
+from decodelens.evidence.tagging import EDGE, FINITE_VERBS, NOUNS, Word, sentences
+
+LONGEST = 3  # Words of a compound.
+# Other adjectives are left out of a phrase. These change what the noun names.
+CLASSIFYING = frozenset(
+    "hot french remote high stuffed polar electric solar mobile artificial teddy potted".split()
+)
+DESCRIBING = COLOURS | SIDES | {"front", "back", "side", "round"}  # Though tagged as nouns.
+# "A kitchen scene" claims a kitchen.
+SETTINGS = frozenset("scene setting setup environment area surface".split())
+DENIALS = re.compile(
+    r"\b(no|not(?! only| just)|cannot|never|neither|nor|none|without|lack(s|ing)?|absence"
+    r"|(devoid|free|empty|clear|instead) of|rather than)\b|n['’]t\b",
+    re.IGNORECASE,
+)
+DENIED_AFTER = re.compile(
+    r" (((is|are|was|were)( not|n['’]t)|can(not|['’]t) be) (visible|present|shown|seen|there|in )"
+    r"|(is|are) (absent|missing))"
+)
+# What follows these, up to the end of the clause, is inferred or is what a thing is for.
+SPECULATION = re.compile(
+    r"\b(suggest(s|ing)?|indicat(es?|ing)|impl(y|ies|ying)|allow(s|ing)|typical of|reminiscent of"
+    r"|as (if|though)|if|whether|would|(used|designed|meant|intended|ready|suitable|ideal|perfect)"
+    r" (for|to|as)|(possibly|likely|perhaps|probably) (for|to)|for \w+ing)\b",
+    re.IGNORECASE,
+)
+QUOTED = re.compile(r'"[^"\n]*("|$)|“[^”\n]*(”|$)')
+CLAUSE_OPENERS = frozenset("but while whereas although though however only just except".split())
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """A noun, with the words before it that make it a compound."""
+
+    start: int
+    end: int
+    words: tuple[str, ...]  # In lower case, but for abbreviations.
+    plural: bool
+    before_of: bool
+
+    @property
+    def name(self) -> str:
+        return " ".join(self.words)
+
+
+def asserted_phrases(text: str) -> list[Phrase]:
+    quoted = {at for match in QUOTED.finditer(text) for at in range(*match.span())}
+    denials = {match.end() for match in DENIALS.finditer(text)}
+    guesses = {match.end() for match in SPECULATION.finditer(text)}
+    phrases = []
+    for words in (each for each in sentences(text) if each[-1].text != "?"):
+        left_out = quoted | _denied(words, denials) | _inferred(words, guesses)
+        for first, last in _compounds(words):
+            head, after = words[last], words[last + 1] if last + 1 < len(words) else EDGE
+            if head.start in left_out or DENIED_AFTER.match(text, head.end):
+                continue
+            own = words[first : last + 1]
+            names = tuple(
+                w.text if w.text[:2].isupper() and len(w.text) < 5 else w.lower for w in own
+            )
+            plural = head.tag == "NNS" or head.lower in IRREGULAR
+            phrases.append(Phrase(own[0].start, head.end, names, plural, after.lower == "of"))
+    return phrases
+
+
+def _compounds(words: list[Word]) -> Iterator[tuple[int, int]]:
+    """The first and last word of each run of nouns."""
+
+    def joined(at: int) -> bool:
+        return 0 < at < len(words) and words[at].start == words[at - 1].end + 1
+
+    for last, head in enumerate(words):
+        continued = joined(last + 1) and words[last + 1].tag in NOUNS and head.tag == "NN"
+        if head.tag not in NOUNS or continued or _is_name(words, last):
+            continue
+        if head.lower in SETTINGS and joined(last) and _modifies(words, last - 1):
+            last -= 1
+        first = last
+        while last - first + 1 < LONGEST and joined(first) and _modifies(words, first - 1):
+            first -= 1
+        # Whoever took the picture is not in it.
+        if first and (words[first - 1].lower, words[first].lower) == ("the", "camera"):
+            continue
+        yield first, last
+
+
+def _modifies(words: list[Word], at: int) -> bool:
+    word = words[at]
+    plain = word.lower not in DESCRIBING and "-" not in word.text and not _is_name(words, at)
+    return word.lower in CLASSIFYING or (word.tag == "NN" and plain)
+
+
+def _is_name(words: list[Word], at: int) -> bool:
+    """A capital inside a sentence, unless it follows "a", as in "a Jeep"."""
+    inside = at > 0 and words[at - 1].text[0].isalpha()
+    return inside and words[at].text.istitle() and words[at - 1].lower not in ("a", "an")
+
+
+def _denied(words: list[Word], denials: set[int]) -> set[int]:
+    """The next noun and those listed with it, but not the sofa in "no cat on a sofa"."""
+    covered: set[int] = set()
+    active = named = False
+    for word, after in zip(words, [*words[1:], EDGE], strict=True):
+        new_clause = word.lower in (",", "and") and after.tag in ("DT", "PRP", "EX", "PRP$", "CD")
+        goes_on = word.lower in ("of", "like", "as")
+        moved_on = named and not goes_on and word.tag in ("IN", "TO", "WDT", *FINITE_VERBS)
+        if new_clause or moved_on or word.lower in CLAUSE_OPENERS:
+            active = False
+        if word.end in denials:
+            active, named = True, False
+        if active:
+            covered.add(word.start)
+            named = named or word.tag in NOUNS
+    return covered
+
+
+def _inferred(words: list[Word], guesses: set[int]) -> set[int]:
+    covered: set[int] = set()
+    active = False
+    for before, word in zip([EDGE, *words], words, strict=False):
+        if (word.text == "," and before.tag in NOUNS) or word.lower in CLAUSE_OPENERS:
+            active = False
+        active = active or word.end in guesses
+        if active:
+            covered.add(word.start)
+    return covered

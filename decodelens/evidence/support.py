@@ -1,0 +1,68 @@
+"""Each member's vote on a question, and the support that the votes add up to."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from torch import Tensor
+
+from decodelens.backend.runtime.bound_model import BoundModel
+from decodelens.backend.runtime.questions import ask, shared_ending
+from decodelens.backend.runtime.vocabulary import Vocabulary
+from decodelens.evidence.regions import Frames, attention_map
+
+INSTRUCTION = " Please answer this question with one word."
+ATTENTION_POWER = 2
+THRESHOLD = 0.5  # A claim with less support is doubted.
+
+
+@dataclass
+class Vote:
+    log_odds: float  # Of yes against no.
+    # The noun's attention on the pictures, over that of the word "thing" in its place.
+    attention_ratio: float = 1
+    map: Tensor | None = None  # [frames, cells]
+
+
+def cast_votes(
+    model: BoundModel, questions: Sequence[str], place: str, frames: Frames
+) -> list[Vote]:
+    neutral, other = (f"Is there a {noun} in {place}?{INSTRUCTION}" for noun in ("thing", "wall"))
+    noun_at = -1 - shared_ending(model, neutral, other)
+    replies = ask(model, [neutral, *(question + INSTRUCTION for question in questions)], noun_at)
+    usual, places = next(replies).attention, model.token_places()
+    yes, no = answer_tokens(model.vocabulary)
+    votes = []
+    for reply in replies:
+        vote = Vote(float(reply.logits[yes].logsumexp(0) - reply.logits[no].logsumexp(0)))
+        if reply.attention is not None and usual is not None:
+            vote.attention_ratio = float((reply.attention.sum() / usual.sum()).nan_to_num(1, 1))
+            if places is not None:
+                vote.map = attention_map(reply.attention, usual, places, frames)
+        votes.append(vote)
+    return votes
+
+
+def answer_tokens(vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
+    """The tokens that are "yes" and "no" in any case and spacing, or else that begin them."""
+
+    def spellings(word: str) -> set[int]:
+        cases = (word, word.title(), word.upper())
+        encoded = [vocabulary.encode(space + case) for case in cases for space in ("", " ")]
+        return {ids[0] for ids in encoded if len(ids) == 1} or {ids[0] for ids in encoded}
+
+    yes, no = spellings("yes"), spellings("no")
+    return sorted(yes - no), sorted(no - yes)
+
+
+def support_of(votes: Sequence[Vote]) -> float:
+    """The votes alone decide the side of one half. A yes counts for more if the models looked."""
+    log_odds = fmean(vote.log_odds for vote in votes)
+    looked = fmean(vote.attention_ratio for vote in votes) ** ATTENTION_POWER
+    return probability(log_odds * looked if log_odds > 0 else log_odds)
+
+
+def probability(log_odds: float) -> float:
+    """With digits enough to keep confident answers in order."""
+    return round((1 + math.tanh(log_odds / 2)) / 2, 9)

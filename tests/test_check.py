@@ -1,0 +1,216 @@
+"""Checking claims on tiny models: votes against stock transformers, and the ways to ask."""
+
+import threading
+
+import pytest
+import torch
+from PIL import Image
+
+import decodelens
+from app.commands.cli import main
+from decodelens import InputError, Run, load_media
+from decodelens.backend.families.places import TokenPlaces, grid
+from decodelens.backend.loading.aux_models import AuxModelSpec, Embedder
+from decodelens.backend.runtime import questions
+from decodelens.engine.comparison import run_decoders
+from decodelens.engine.request import make_request
+from decodelens.events import fold
+from decodelens.evidence import checker, concreteness, regions
+from decodelens.evidence.support import INSTRUCTION, Vote, answer_tokens, support_of
+from decodelens.inputs import read_input
+from decodelens.methods.common.base import Answer
+from decodelens.trace import parse_run
+from tests.support.families import NAMES
+from tests.support.reference import Reference, essence, reader
+
+# All its nouns are among the examples of concreteness, so a random embedder sorts them rightly.
+TEXT = "The image shows a ladder, two buckets and snow. The ladder is in the background."
+ASKED = ["Is there a cup?", "Is there a cupboard here?", "Are there any cups?", "Is there a cup?!"]
+
+
+@pytest.fixture(autouse=True)
+def _tiny_embedder(monkeypatch, embedder):
+    monkeypatch.setattr(concreteness, "MODEL", AuxModelSpec(Embedder, embedder))
+
+
+@pytest.fixture
+def says():
+    """Registers a method that gives a fixed answer."""
+
+    def register(name, text, ends=True):
+        def decode(task, settings):
+            yield Answer(task.model.vocabulary.encode(text) + sorted(task.ends)[:ends])
+
+        decodelens.register_method(name, decode)
+        return name
+
+    return register
+
+
+def stock_logits(reference, media, question):
+    return reference.logits(reference.conversation([("user", [*media, question])]), [])[0]
+
+
+@pytest.mark.parametrize("kind", ["image", "video"])
+@pytest.mark.parametrize("family", NAMES)
+def test_together_equals_one_by_one_equals_stock(family, kind, tiny, photo, clip):
+    media, reference = load_media(photo if kind == "image" else clip), Reference(tiny(family))
+    model = reader(tiny(family), media, "?")
+    for question, reply in zip(ASKED, questions.ask(model, ASKED), strict=True):
+        (alone,) = questions.ask(model, [question])
+        torch.testing.assert_close(reply.logits, alone.logits, atol=1e-3, rtol=0)
+        expected = stock_logits(reference, [media], question)
+        torch.testing.assert_close(reply.logits, expected, atol=1e-3, rtol=0)
+        assert (reply.attention is None) == (family == "instructblip")
+
+
+def test_attention_is_stock_transformers_at_the_watched_token(tiny, photo):
+    reference = Reference(tiny(), attn_implementation="eager")
+    inputs = reference.inputs(load_media(photo), ASKED[1])
+    layers = torch.cat(reference.forward(inputs, [], output_attentions=True).attentions)
+    image = inputs["input_ids"][0] == reference.model.config.image_token_id
+    reply = list(questions.ask(reader(tiny(), photo, "?"), ASKED, watched=-5))[1]
+    torch.testing.assert_close(reply.attention, layers[:, :, -5, image].mean((0, 1)))
+
+
+def test_many_questions_take_several_bounded_passes(tiny, photo, monkeypatch):
+    model, asked = reader(tiny(), photo, "?"), [f"{n}: is there a cup?" for n in range(40)]
+    model.read_pictures()
+    forward, sizes = model.runner.forward, []
+
+    def counted(embeds, *rest, **options):
+        sizes.append(embeds.shape[1])
+        return forward(embeds, *rest, **options)
+
+    monkeypatch.setattr(model.runner, "forward", counted)
+    last = list(questions.ask(model, asked))[-1]
+    assert 1 < len(sizes) < 10 and max(sizes) <= questions.TOKENS_A_PASS
+    expected = stock_logits(Reference(tiny()), [load_media(photo)], asked[-1])
+    torch.testing.assert_close(last.logits, expected, atol=1e-3, rtol=0)
+
+
+def test_a_template_with_the_question_before_the_picture(tiny, photo):
+    model = reader(tiny("llava"), photo, "?")
+    model.template = "{prompt} {media} Answer:"
+    for question, reply in zip(ASKED, questions.ask(model, ASKED), strict=True):
+        alone = reader(tiny("llava"), photo, question)
+        alone.template = model.template
+        torch.testing.assert_close(reply.logits, alone.prefill().logits[0])
+
+
+def test_votes_are_stock_probabilities_of_yes_for_several_pictures(pair, photo):
+    media = [load_media(photo), load_media(Image.new("RGB", (50, 70), "red"))]
+    claims = decodelens.check(media, TEXT, pair)
+    assert [claim.text for claim in claims] == ["ladder", "buckets", "snow", "ladder"]
+    assert claims[1].question == "Are there any buckets in any of the images?"
+    for member, source in enumerate(pair):
+        reference, vocabulary = Reference(source), reader(source, photo, "?").vocabulary
+        p = stock_logits(reference, media, claims[1].question + INSTRUCTION).softmax(0)
+        yes, no = (p[tokens].sum() for tokens in answer_tokens(vocabulary))
+        assert claims[1].votes[member] == pytest.approx(float(yes / (yes + no)), abs=1e-3)
+
+
+def test_a_loaded_model_votes_as_its_folder_does_on_a_video(tiny, clip):
+    reference = Reference(tiny("smolvlm"))
+    own = decodelens.check(clip, TEXT, [(reference.model, reference.processor)])
+    named = decodelens.check(clip, TEXT, [tiny("smolvlm")])
+    assert own[0].question == "Is there a ladder in the video?"
+    assert [c.votes[0] for c in own] == pytest.approx([c.votes[0] for c in named], abs=1e-3)
+
+
+def test_attention_never_moves_a_claim_across_the_threshold():
+    assert support_of([Vote(1, 0.1), Vote(-0.5, 0.1)]) > 0.5 > support_of([Vote(-0.1, 9)])
+    assert support_of([Vote(1, 2)]) > support_of([Vote(1)]) == pytest.approx(0.7311, abs=1e-4)
+
+
+def test_the_heaviest_region_is_where_attention_rose_and_not_at_a_sink():
+    boxes = torch.cat([grid(16, 16), grid(16, 16), torch.full((1, 4), torch.nan)])
+    frame = (torch.arange(513) >= 256).long()
+    places = TokenPlaces(torch.zeros_like(frame), frame, boxes, frame >= 0)
+    neutral = torch.ones(513)
+    neutral[0] = 100
+    asked = neutral.clone()
+    asked[256 + 4 * 16 + 13] = 20  # Row 4, column 13 of the second frame.
+    frames = [(0, 0), (0, 1)]
+    best, *rest = regions.heaviest_regions(
+        [regions.attention_map(asked, neutral, places, frames)], frames
+    )
+    assert (best.frame, best.box, best.weight) == (1, (0.75, 0.25, 0.875, 0.375), 0.25)
+    assert len(rest) == regions.MOST_REGIONS - 1
+
+
+@pytest.mark.parametrize(
+    ("pictured", "text", "note"),
+    [
+        (True, "Eine Katze sitzt auf dem Tisch.", "English"),
+        (True, "The mood of the scene is calm.", "nothing to check"),
+        (True, "", "nothing to check"),
+        (False, TEXT, "no picture"),
+    ],
+)
+def test_a_warning_says_why_there_are_no_claims(pair, photo, pictured, text, note):
+    with pytest.warns(RuntimeWarning, match=note):
+        assert decodelens.check(photo if pictured else None, text, pair) == []
+
+
+@pytest.mark.parametrize("text", [None, b"a cat", "a cat " * 10_000])
+def test_a_text_that_cannot_be_checked_is_refused(pair, photo, text):
+    with pytest.raises(InputError, match="text"):
+        decodelens.check(photo, text, pair)
+
+
+def test_checking_changes_no_answer_and_no_methods_cost(compare, says):
+    methods = ("greedy", "ated", "camd", says("fixed", TEXT))
+    plain, checked = compare(*methods), compare(*methods, check=True)
+    assert plain.check is None and checked.results[-1].claims
+    assert len(plain.seen) == len(checked.seen)
+    bare = [r.model_copy(update={"claims": [], "claims_note": ""}) for r in checked.results]
+    assert list(map(essence, bare)) == list(map(essence, plain.results))
+
+
+def test_answers_share_their_questions_and_events_rebuild_the_run(compare, says, photo, pair):
+    methods = says("one", TEXT), says("two", "A ladder and a drum", ends=False)
+    events = list(compare(*methods, check=True, system="Be brief.", call=decodelens.stream))
+    assert [event.type for event in events[-4:]] == ["finished", "checked", "checked", "done"]
+    run, done = next(e.run for e in events if e.type == "started"), events[-1].run
+    for event in events:
+        fold(run, event)
+    assert (run.results, run.check) == (done.results, done.check)
+    assert parse_run(done.model_dump_json()) == done
+    assert [claim.text for claim in done.results[1].claims] == ["ladder"]  # "drum" may be cut.
+    assert done.check.cost.forward_passes == 2 * (3 + 1)  # With the neutral question.
+    assert done.results[0].claims == decodelens.check(photo, TEXT, pair)
+
+
+def test_stop_during_the_check_keeps_the_answers(says, photo, pair, monkeypatch):
+    stop, cast = threading.Event(), checker.cast_votes
+    monkeypatch.setattr(checker, "cast_votes", lambda *given: (cast(*given), stop.set())[0])
+    request = make_request(pair, methods=[says("fixed", TEXT)], check=True)
+    *_, done = run_decoders(read_input(photo, "What?"), request, stop=stop)
+    (result,) = done.run.results
+    assert (result.text, result.finish, result.claims) == (TEXT, "eos", [])
+    assert "stopped" in result.claims_note and done.run.check.cost.forward_passes == 4
+
+
+def test_nothing_is_asked_after_the_deadline(photo, pair):
+    request = make_request(pair, methods=["greedy"], check=True)
+    *_, done = run_decoders(read_input(photo, "What?"), request, deadline=0)
+    assert all("stopped" in result.claims_note for result in done.run.results)
+
+
+def test_a_failed_check_keeps_the_answers(compare, says, monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(checker, "cast_votes", fail)
+    (result,) = compare(says("fixed", TEXT), check=True).results
+    assert result.text == TEXT and "failed" in result.claims_note
+
+
+def test_the_command_prints_the_doubted_words(says, photo, pair, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(checker, "THRESHOLD", 2)
+    models, out = ",".join(map(str, pair)), tmp_path / "run.json"
+    options = ["--models", models, "--methods", says("fixed", TEXT), "--out", str(out)]
+    assert main(["run", str(photo), "What?", "--check", *options]) == 0
+    assert "4 of 4 claims doubted: ladder, buckets, snow\n" in capsys.readouterr().out
+    assert len(Run.load(out).results[0].claims) == 4
