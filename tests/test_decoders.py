@@ -18,6 +18,7 @@ NEUTRAL = {
     "icd": {"alpha": 0},
     "sid": {"keep": 1},
     "ed": {"alpha": 0, "beta": 0},
+    "checked": {"min_support": 0},
     "m3id": {"decay": 0},
     "pai": {"alpha": 0, "gamma": 1},
     "farsight": {"sigma": 100},

@@ -4,11 +4,12 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from decodelens.backend.loading import pool
-from decodelens.backend.loading.aux_models import Embedder
+from decodelens.backend.loading.aux_models import AuxModelSpec, Embedder
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.cost import CostMeter, Flag
@@ -22,7 +23,7 @@ from decodelens.evidence import concreteness
 from decodelens.evidence.checker import Checker, Findings
 from decodelens.evidence.measured import HINT
 from decodelens.limits import limit
-from decodelens.trace import CheckInfo, Cost, Result
+from decodelens.trace import CheckInfo, Claim, Cost, Result
 
 log = logging.getLogger("decodelens")
 STOPPED = "The check was stopped before it reached this answer."
@@ -70,18 +71,29 @@ def check_text(
 
 
 def make_checker(
-    request: Request, run_input: RunInput, loaded: Loaded, meter: CostMeter
+    request: Request,
+    run_input: RunInput,
+    loaded: Loaded,
+    meter: CostMeter,
+    spec: AuxModelSpec | None = None,
 ) -> Checker:
     # The pictures alone, so that a vote does not depend on what the user asked.
     question = Message("user", (*run_input.conversation.media, "?"))
     own = replace(run_input, conversation=Conversation((question,)), seen={})
-    embedder = loaded.aux_models[concreteness.MODEL]
+    embedder = loaded.aux_models[spec or concreteness.MODEL]
     assert isinstance(embedder, Embedder)
     models = [
         BoundModel(loaded.checkpoints[spec], own, meter, spec.template, spec.system)
         for spec in request.models
     ]
     return Checker(models, embedder)
+
+
+def claims_for_a_method(
+    request: Request, run_input: RunInput, loaded: Loaded, meter: CostMeter
+) -> Callable[[AuxModelSpec, str, bool], list[Claim]]:
+    checker = cache(partial(make_checker, request, run_input, loaded, meter))
+    return lambda spec, text, cut_short: checker(spec).check([text], [cut_short])[0].claims
 
 
 def _events(

@@ -14,7 +14,7 @@ from decodelens.backend.runtime.feature_cache import FeatureDiskCache
 from decodelens.conversation import Conversation
 from decodelens.engine import working_memory
 from decodelens.engine.blank_run import blank_run
-from decodelens.engine.checking import check_answers
+from decodelens.engine.checking import check_answers, claims_for_a_method
 from decodelens.engine.eta import TimeEstimator
 from decodelens.engine.generation import Generation
 from decodelens.engine.preparing import Loaded, load_with_progress
@@ -115,6 +115,7 @@ def _generation(
         loaded.aux_models,
         trace=traced or decoder.method.plugin,  # A plug-in may read the steps that it yields.
         max_rows=needed.max_rows,
+        check_claims=claims_for_a_method(request, run_input, loaded, meter),
     )
     return Generation(index, decoder, task, meter, traced, needed.bytes)
 

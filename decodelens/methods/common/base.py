@@ -14,7 +14,7 @@ from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec
 from decodelens.backend.protocol import Model
 from decodelens.backend.runtime.ensemble import end_tokens, joint_vocabulary
 from decodelens.seeds import derive_seed
-from decodelens.trace import Round, Step
+from decodelens.trace import Claim, Round, Step
 
 
 class Effort(NamedTuple):
@@ -56,6 +56,8 @@ class Task:
     aux_models: Mapping[AuxModelSpec, AuxModel] = field(default_factory=dict)
     trace: bool = True  # Whether steps are recorded. No token may depend on it.
     max_rows: int | None = None  # Samples in one batch.
+    # With this embedder, the claims of a text, which may be cut short. Its cost is the method's.
+    check_claims: Callable[[AuxModelSpec, str, bool], list[Claim]] = lambda *_: []
 
     @property
     def model(self) -> Model:

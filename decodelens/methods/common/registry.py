@@ -16,6 +16,7 @@ from decodelens.methods import (
     beam,
     camd,
     cgd,
+    checked,
     ed,
     farsight,
     fixed_budget,
@@ -49,7 +50,8 @@ _CORE = (
     adaptive.BETA_BERNOULLI,
     adaptive.EXPECTED_IMPROVEMENT,
 )
-METHODS = {method.name: method for method in _CORE}
+# A user's own method may take any name but those of the first release.
+METHODS = {method.name: method for method in (*_CORE[:3], checked.CHECKED, *_CORE[3:])}
 
 
 def register_method(
@@ -116,7 +118,7 @@ def _suggest(word: str, known: list[str]) -> str:
     return f"choose from {', '.join(known)}." if known else "it has none."
 
 
-# These register themselves as plug-ins do, and a user's own of the same name replaces one.
+# These register themselves as plug-ins do.
 for _name in ("dola", "m3id", "pai"):
     import_module(f"decodelens.methods.{_name}")
 BUILT_IN = tuple(METHODS.values())
