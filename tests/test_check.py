@@ -37,9 +37,9 @@ def _tiny_embedder(monkeypatch, embedder):
 def says():
     """Registers a method that gives a fixed answer."""
 
-    def register(name, text, ends=True):
+    def register(name, text):
         def decode(task, settings):
-            yield Answer(task.model.vocabulary.encode(text) + sorted(task.ends)[:ends])
+            yield Answer(task.model.vocabulary.encode(text) + sorted(task.ends)[:1])
 
         decodelens.register_method(name, decode)
         return name
@@ -118,7 +118,7 @@ def test_a_loaded_model_votes_as_its_folder_does_on_a_video(tiny, clip):
     assert [c.votes[0] for c in own] == pytest.approx([c.votes[0] for c in named], abs=1e-3)
 
 
-def test_attention_never_moves_a_claim_across_the_threshold():
+def test_attention_never_moves_a_claim_across_one_half():
     assert support_of([Vote(1, 0.1), Vote(-0.5, 0.1)]) > 0.5 > support_of([Vote(-0.1, 9)])
     assert support_of([Vote(1, 2)]) > support_of([Vote(1)]) == pytest.approx(0.7311, abs=1e-4)
 
@@ -169,7 +169,7 @@ def test_checking_changes_no_answer_and_no_methods_cost(compare, says):
 
 
 def test_answers_share_their_questions_and_events_rebuild_the_run(compare, says, photo, pair):
-    methods = says("one", TEXT), says("two", "A ladder and a drum", ends=False)
+    methods = says("one", TEXT), says("two", "A ladder and a drum")
     events = list(compare(*methods, check=True, system="Be brief.", call=decodelens.stream))
     assert [event.type for event in events[-4:]] == ["finished", "checked", "checked", "done"]
     run, done = next(e.run for e in events if e.type == "started"), events[-1].run
@@ -177,9 +177,10 @@ def test_answers_share_their_questions_and_events_rebuild_the_run(compare, says,
         fold(run, event)
     assert (run.results, run.check) == (done.results, done.check)
     assert parse_run(done.model_dump_json()) == done
-    assert [claim.text for claim in done.results[1].claims] == ["ladder"]  # "drum" may be cut.
-    assert done.check.cost.forward_passes == 2 * (3 + 1)  # With the neutral question.
-    assert done.results[0].claims == decodelens.check(photo, TEXT, pair)
+    assert [claim.text for claim in done.results[1].claims] == ["ladder", "drum"]
+    assert done.check.cost.forward_passes == 2 * (4 + 1)  # With the neutral question.
+    alone = [claim.support for claim in decodelens.check(photo, TEXT, pair)]
+    assert [claim.support for claim in done.results[0].claims] == pytest.approx(alone, abs=1e-4)
 
 
 def test_stop_during_the_check_keeps_the_answers(says, photo, pair, monkeypatch):

@@ -38,9 +38,8 @@ def check_answers(
 ) -> Iterator[Checked]:
     """One event for each answer. A failure becomes their note, so that the answers are kept."""
     start = time.perf_counter()
-    texts, cut = [each.text for each in results], [each.finish != "eos" for each in results]
     try:
-        found = make_checker(request, run_input, loaded, meter).check(texts, cut)
+        found = make_checker(request, run_input, loaded, meter).check([r.text for r in results])
     except Interrupted:
         found = [Findings([], STOPPED)] * len(results)
     except Exception as error:

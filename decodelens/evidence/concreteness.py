@@ -51,6 +51,13 @@ NOT_VISIBLE = """
 PORTIONS = frozenset(
     "piece slice line row patch bunch pile stack herd flock cluster stretch sheet head bed".split()
 )
+# Visible, but models deny them even in a portrait, and they come with their owner.
+BODY_PARTS = frozenset(
+    """
+    head face hair eye ear nose mouth lip tooth neck shoulder chest belly arm elbow hand finger
+    thumb lap leg knee foot skin fur paw
+    """.split()
+)
 RIDGE = 3.0
 THRESHOLD = 0.0  # The examples are fitted to 1 and -1.
 
@@ -65,7 +72,8 @@ def keep_visible(phrases: Sequence[Phrase], embedder: Embedder) -> list[Phrase]:
     return [
         phrase
         for phrase, head in zip(phrases, heads, strict=True)
-        if not (phrase.before_of and head in PORTIONS)
+        if head not in BODY_PARTS
+        and not (phrase.before_of and head in PORTIONS)
         and (scores[head] > THRESHOLD or (head not in _KNOWN and scores[phrase.name] > THRESHOLD))
     ]
 

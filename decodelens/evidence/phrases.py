@@ -20,6 +20,7 @@ DENIALS = re.compile(
     r"|(devoid|free|empty|clear|instead) of|rather than)\b|n['’]t\b",
     re.IGNORECASE,
 )
+MATERIALS = re.compile(r"\bmade (of|from)\b")  # A quality of a thing, like its colour.
 DENIED_AFTER = re.compile(
     r" (((is|are|was|were)( not|n['’]t)|can(not|['’]t) be) (visible|present|shown|seen|there|in )"
     r"|(is|are) (absent|missing))"
@@ -27,11 +28,13 @@ DENIED_AFTER = re.compile(
 # What follows these, up to the end of the clause, is inferred or is what a thing is for.
 SPECULATION = re.compile(
     r"\b(suggest(s|ing)?|indicat(es?|ing)|impl(y|ies|ying)|allow(s|ing)|typical of|reminiscent of"
-    r"|as (if|though)|if|whether|would|(used|designed|meant|intended|ready|suitable|ideal|perfect)"
+    r"|shaped like|resembl(es?|ing)|as (if|though)|if|whether|would"
+    r"|(used|designed|meant|intended|ready|suitable|ideal|perfect)"
     r" (for|to|as)|(possibly|likely|perhaps|probably) (for|to)|for \w+ing)\b",
     re.IGNORECASE,
 )
-QUOTED = re.compile(r'"[^"\n]*("|$)|“[^”\n]*(”|$)')
+QUOTED = re.compile(r'(?<!\w)"[^"\n]*("|$)|“[^”\n]*(”|$)')
+SUBJECTS = ("DT", "PRP", "EX", "PRP$", "CD")  # The tags that one may begin with.
 CLAUSE_OPENERS = frozenset("but while whereas although though however only just except".split())
 
 
@@ -52,7 +55,7 @@ class Phrase:
 
 def asserted_phrases(text: str) -> list[Phrase]:
     quoted = {at for match in QUOTED.finditer(text) for at in range(*match.span())}
-    denials = {match.end() for match in DENIALS.finditer(text)}
+    denials = {match.end() for each in (DENIALS, MATERIALS) for match in each.finditer(text)}
     guesses = {match.end() for match in SPECULATION.finditer(text)}
     phrases = []
     for words in (each for each in sentences(text) if each[-1].text != "?"):
@@ -62,10 +65,8 @@ def asserted_phrases(text: str) -> list[Phrase]:
             if head.start in left_out or DENIED_AFTER.match(text, head.end):
                 continue
             own = words[first : last + 1]
-            names = tuple(
-                w.text if w.text[:2].isupper() and len(w.text) < 5 else w.lower for w in own
-            )
-            plural = head.tag == "NNS" or head.lower in IRREGULAR
+            names = tuple(w.text if _is_abbreviation(w, words) else w.lower for w in own)
+            plural = head.tag == "NNS" or head.lower in IRREGULAR or head.lower.endswith("ves")
             phrases.append(Phrase(own[0].start, head.end, names, plural, after.lower == "of"))
     return phrases
 
@@ -81,6 +82,8 @@ def _compounds(words: list[Word]) -> Iterator[tuple[int, int]]:
         if head.tag not in NOUNS or continued or _is_name(words, last):
             continue
         if head.lower in SETTINGS and joined(last) and _modifies(words, last - 1):
+            if words[last - 1].lower.endswith("ing"):  # "a dining area"
+                continue
             last -= 1
         first = last
         while last - first + 1 < LONGEST and joined(first) and _modifies(words, first - 1):
@@ -98,9 +101,20 @@ def _modifies(words: list[Word], at: int) -> bool:
 
 
 def _is_name(words: list[Word], at: int) -> bool:
-    """A capital inside a sentence, unless it follows "a", as in "a Jeep"."""
+    """A capital inside a sentence, but not in a heading, or after "a" as in "a Jeep"."""
     inside = at > 0 and words[at - 1].text[0].isalpha()
-    return inside and words[at].text.istitle() and words[at - 1].lower not in ("a", "an")
+    heading = not any(word.text.islower() and word.tag not in ("CC", "IN", "DT") for word in words)
+    return (
+        inside
+        and not heading
+        and words[at].text.istitle()
+        and words[at - 1].lower not in ("a", "an")
+    )
+
+
+def _is_abbreviation(word: Word, words: list[Word]) -> bool:
+    shouted = all(each.text == each.text.upper() for each in words)
+    return word.text[:2].isupper() and len(word.text) < (3 if shouted else 5)
 
 
 def _denied(words: list[Word], denials: set[int]) -> set[int]:
@@ -108,7 +122,7 @@ def _denied(words: list[Word], denials: set[int]) -> set[int]:
     covered: set[int] = set()
     active = named = False
     for word, after in zip(words, [*words[1:], EDGE], strict=True):
-        new_clause = word.lower in (",", "and") and after.tag in ("DT", "PRP", "EX", "PRP$", "CD")
+        new_clause = word.lower in (",", "and") and after.tag in (*SUBJECTS, *FINITE_VERBS)
         goes_on = word.lower in ("of", "like", "as")
         moved_on = named and not goes_on and word.tag in ("IN", "TO", "WDT", *FINITE_VERBS)
         if new_clause or moved_on or word.lower in CLAUSE_OPENERS:

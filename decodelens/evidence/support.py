@@ -14,7 +14,8 @@ from decodelens.evidence.regions import Frames, attention_map
 
 INSTRUCTION = " Please answer this question with one word."
 ATTENTION_POWER = 2
-THRESHOLD = 0.5  # A claim with less support is doubted.
+# A claim with less support is doubted. Just under one half lie many things that are there.
+THRESHOLD = 0.3
 
 
 @dataclass

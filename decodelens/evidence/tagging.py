@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from decodelens.clustering.lexicon import COLOURS
+
 NOUNS = ("NN", "NNS")
 ADJECTIVES = ("JJ", "JJR", "JJS")
 DETERMINERS = ("DT", "PRP$", "POS", "CD")
@@ -18,6 +20,9 @@ AUXILIARIES = frozenset("is are was were be been has have had do does did 's".sp
 SINGULAR = frozenset("a an this another each one every".split())
 PRONOUNS = frozenset("this that each both all some".split())  # Tagged as determiners.
 SEVERAL = frozenset("few dozen couple hundred".split())
+NOUNS_IN_ING = frozenset(
+    "building ceiling painting clothing railing awning earring frosting icing dressing".split()
+)
 SENTENCE_ENDS = frozenset(".!?:;\n")
 ONLY_ENGLISH = frozenset("the and with there this that which".split())
 ENGLISH_SHARE = 0.7  # Of a text's words, how many the lexicon must know.
@@ -96,8 +101,11 @@ def _in_context(words: list[Word], at: int) -> str:
     after_preposition = before.tag == "IN" and before.lower != "that"
     starts_object = after.tag in ("DT", "PRP$", "PRP", "CD")
     ends_phrase = after.tag in (".", ":", "IN", *FINITE_VERBS) or after.text == "\n"
+    gerund = re.search("[aeiouy].*ing$", word.lower) and word.lower not in NOUNS_IN_ING
     if word.lower in AUXILIARIES:
         return tag
+    if tag == "VB" and before is EDGE and after.tag == ".":  # A one-word answer.
+        return "NN"
     if tag in ("VB", "VBP") and not starts_object:  # "a sink", "a polar bear", "a stove and sink"
         listed = before.tag in (",", "CC") and at > 1 and words[at - 2].tag in (*NOUNS, ",")
         closed = ends_phrase or after.tag in (",", "CC", "VBG", "VBN")
@@ -111,18 +119,16 @@ def _in_context(words: list[Word], at: int) -> str:
         return "NN"
     if tag == "VBG" and in_phrase and after.tag in NOUNS:  # "a cutting board"
         return "NN"
-    if (
-        tag == "NN"
-        and word.lower.endswith("ing")
-        and (before.lower in AUXILIARIES or starts_object)
-    ):
+    if tag == "NN" and gerund and (before.lower in AUXILIARIES or starts_object):
         return "VBG"
-    if tag == "NN" and word.lower.endswith("ing") and before.tag in NOUNS:  # "a man surfing"
+    if tag == "NN" and gerund and before.tag in NOUNS:  # "a man surfing"
         return "NN" if after.tag in (*NOUNS, *FINITE_VERBS) else "VBG"
     if tag == "NN" and (
         before.tag in ("MD", "NNS", "PRP") or (before.tag == "TO" and starts_object)
     ):
         return "VBP"
+    if word.lower == "light" and after.lower in COLOURS:
+        return "JJ"
     if tag == "NNS" and _is_verb(words, at, starts_object):
         return "VBZ"
     return tag
@@ -131,7 +137,7 @@ def _in_context(words: list[Word], at: int) -> str:
 def _is_verb(words: list[Word], at: int, starts_object: bool) -> bool:
     """Whether a word in -s is a verb, as in "the cat rests", or a plural, as in "the cat toys"."""
     before = words[at - 1] if at else EDGE
-    if before.tag in ("PRP", "WDT", "WP") or before.lower in ("this", "also"):
+    if before.tag in ("PRP", "WDT", "WP") or before.lower in ("this", "that", "also"):
         return True
     if before.tag != "NN":
         return starts_object and before.tag in ("RB", "CC", "IN")

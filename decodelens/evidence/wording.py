@@ -14,7 +14,7 @@ UNCOUNTABLE = frozenset(
     cutlery silverware signage graffiti artwork trash debris litter flooring bedding paint food
     bread cheese meat beef pork bacon ham rice pasta lettuce spinach broccoli cauliflower corn
     sauce ketchup mustard butter cream sugar salt frosting icing milk juice coffee tea wine beer
-    soup soap paper seating fencing land ground foam liquid produce fruit
+    soup soap paper seating fencing land ground foam liquid produce fruit silk porcelain
     """.split()
 )
 # Spelling that misleads about the first sound.
