@@ -92,7 +92,7 @@ def claims_for_a_method(
     request: Request, run_input: RunInput, loaded: Loaded, meter: CostMeter
 ) -> Callable[[AuxModelSpec, str, bool], list[Claim]]:
     checker = cache(partial(make_checker, request, run_input, loaded, meter))
-    return lambda spec, text, cut_short: checker(spec).check([text], [cut_short])[0].claims
+    return lambda spec, text, cut_short: checker(spec).check([text], cut_short)[0].claims
 
 
 def _events(

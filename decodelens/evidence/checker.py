@@ -35,11 +35,12 @@ class Checker:
         ]
         self._votes: dict[str, Sequence[Vote]] = {}
 
-    def check(self, texts: Sequence[str]) -> list[Findings]:
+    def check(self, texts: Sequence[str], growing: bool = False) -> list[Findings]:
+        """The last word of a text that is still `growing` may be half a name, and is left out."""
         if not self._media:
             return [Findings([], NO_PICTURE) for _ in texts]
         self.models[0].meter.check()
-        found, place = [self._phrases(text) for text in texts], place_of(self._media)
+        found, place = [self._phrases(text, growing) for text in texts], place_of(self._media)
         questions = {p: question_about(p, place) for phrases, _ in found for p in phrases}
         if new := sorted(set(questions.values()) - self._votes.keys()):
             members = [cast_votes(model, new, place, self._frames) for model in self.models]
@@ -49,10 +50,11 @@ class Checker:
             for text, (phrases, note) in zip(texts, found, strict=True)
         ]
 
-    def _phrases(self, text: str) -> tuple[list[Phrase], str]:
+    def _phrases(self, text: str, growing: bool) -> tuple[list[Phrase], str]:
         if not is_english(text):
             return [], NOT_ENGLISH
-        phrases = keep_visible(asserted_phrases(text), self.embedder)
+        whole = [p for p in asserted_phrases(text) if not (growing and p.end == len(text))]
+        phrases = keep_visible(whole, self.embedder)
         return phrases, "" if phrases else NOTHING
 
     def _claim(self, text: str, phrase: Phrase, question: str) -> Claim:
