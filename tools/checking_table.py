@@ -29,10 +29,15 @@ def read_lines(path: Path) -> list[Item]:
 
 def mentions_of(item: Item) -> list[Item]:
     """One that is not a claim counts as fully supported."""
-    missed = {"support": 1, "doubted": False}
-    return [
-        (missed if m["claim"] is None else item["claims"][m["claim"]]) | m for m in item["mentions"]
-    ]
+    cases = []
+    for mention in item["mentions"]:
+        case = {"found": False, "support": 1, "log_odds": 1e9, "doubted": False}
+        if mention["claim"] is not None:
+            claim = item["claims"][mention["claim"]]
+            log_odds = np.mean([np.log(vote / (1 - vote)) for vote in claim["votes"]])
+            case = claim | {"found": True, "log_odds": log_odds}
+        cases.append(case | mention)
+    return cases
 
 
 def sampled_doubts(items: list[Item]) -> list[tuple[str, str]]:
@@ -77,10 +82,7 @@ def table(items: list[Item]) -> str:
     everything = [mentions_of(item) for item in items]
 
     def where(keep: Callable[[Item], bool]) -> list[list[Item]]:
-        return [
-            [case | {"found": case["claim"] is not None} for case in each if keep(case)]
-            for each in everything
-        ]
+        return [list(filter(keep, cases)) for cases in everything]
 
     support, token = auroc("support"), auroc("logprob")
     region, centre = share("region_hits"), share("centre_hits")
@@ -88,9 +90,10 @@ def table(items: list[Item]) -> str:
     rows = [
         "| measure | value | 95% interval | cases |\n| --- | --- | --- | --- |",
         row("AUROC of support", support, everything, 2),
+        row("AUROC of the votes alone, without attention", auroc("log_odds"), everything, 2),
         row("AUROC of the token's probability", token, everything, 2),
         row("Support less the token's probability", difference(support, token), everything, 2),
-        row("Mentions found as claims, %", share("found"), where(bool)),
+        row("Mentions found as claims, %", share("found"), everything),
         row("Doubts that were right, %", share("invented"), where(lambda case: case["doubted"])),
         row("Invented objects doubted, %", share("doubted"), where(lambda case: case["invented"])),
         row("Heaviest region's centre is in the object's box, %", region, boxed),
@@ -118,12 +121,16 @@ def hint(items: list[Item]) -> str:
     right = sum(case["doubted"] and case["invented"] for case in cases)
     models = " and ".join(name.split("/")[-1] for name in items[0]["models"])
     labels = [each["label"] for each in labels_of(items)]
-    overall = f"{labels.count('right')} of {len(labels)} doubts were right (model-labelled); "
-    return (
-        f"A doubt is a hint. On {len(items)} photographs, with {models}, {overall * bool(labels)}"
-        f"among COCO's objects, {right} of {doubts} doubts were right, and {invented - right} of "
-        f"{invented} inventions were missed."
-    )
+    sentences = [
+        f"A doubt is a hint. It was measured on {len(items)} photographs with {models}.",
+        f"Of {len(labels)} doubts, {labels.count('right')} were right, {labels.count('unclear')} "
+        "could not be judged, and the rest were wrong (model-labelled)."
+        if labels
+        else "",
+        f"Among COCO's objects, {right} of {doubts} doubts were right, and {invented - right} of "
+        f"{invented} inventions were missed.",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def with_table(text: str, items: list[Item]) -> str:

@@ -1,3 +1,8 @@
-"""What users are told about a doubt. tools/measure_checking.py gives the sentence."""
+"""What users are told about a doubt. tools/measure_checking.py gives the words."""
 
-HINT = ""
+HINT = (
+    "A doubt is a hint. It was measured on 64 photographs with SmolVLM-500M-Instruct and "
+    "SmolVLM2-500M-Video-Instruct. Of 53 doubts, 20 were right, 17 could not be judged, and the "
+    "rest were wrong (model-labelled). Among COCO's objects, 6 of 7 doubts were right, and 11 of "
+    "17 inventions were missed."
+)

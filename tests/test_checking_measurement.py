@@ -1,0 +1,35 @@
+"""The measurement of the check, and what the docs and the hint say of it."""
+
+import pytest
+
+from decodelens.evaluation.scorers.chair import Objects
+from decodelens.evidence.measured import HINT
+from tools import checking_table
+from tools.measure_checking import first_mentions
+
+
+def test_the_table_and_the_hint_come_from_the_committed_results():
+    items = checking_table.read_lines(checking_table.ITEMS)
+    text = checking_table.DOCS.read_text(encoding="utf-8")
+    assert checking_table.table(items) in text
+    assert checking_table.hint(items) == HINT
+
+
+def test_auroc_counts_ties_as_half_and_a_missed_mention_as_supported():
+    claims = [{"support": p, "votes": [p], "doubted": False} for p in (0.2, 0.9)]
+    cases = [(0, True), (None, True), (1, False), (None, False)]
+    mentions = [{"claim": claim, "invented": invented} for claim, invented in cases]
+    scored = checking_table.mentions_of({"claims": claims, "mentions": mentions})
+    assert checking_table.auroc("support")(scored) == pytest.approx((1 + 1 + 0 + 0.5) / 4)
+
+
+def test_first_mentions_have_their_spans():
+    objects = Objects("dog, puppy\nhot dog\nperson, baby\nelephant")
+    text = "A hot dog, a baby elephant, a puppy, a dog and a person."
+    found = [(name, text[start:end]) for name, start, end in first_mentions(text, objects)]
+    assert found == [
+        ("hot dog", "hot dog"),
+        ("elephant", "elephant"),
+        ("dog", "puppy"),
+        ("person", "person"),
+    ]
