@@ -176,6 +176,17 @@ def _answers(canvas: Canvas, run: Run, top: float) -> float:
 
 
 def _provenance(run: Run, result: Result) -> str:
+    pasted = result.method == "pasted" and not result.models
+    lines = [result.remark] if pasted else _decoding(run, result)
+    if claims := result.claims:
+        doubted, noun = sum(c.doubted for c in claims), "claims" if len(claims) > 1 else "claim"
+        lines.append(f"{doubted} of {len(claims)} {noun} doubted")
+    if result.claims_note:
+        lines.append(result.claims_note)
+    return "\n".join(lines)
+
+
+def _decoding(run: Run, result: Result) -> list[str]:
     changes = [f"{name}={result.settings.get(name)}" for name in result.changed]
     lines = [" + ".join(model.split("/")[-1] for model in result.models)]
     lines.append(
@@ -186,12 +197,7 @@ def _provenance(run: Run, result: Result) -> str:
     lines.append(f"{result.cost.tokens} tokens, {result.cost.seconds:.1f} s")
     if result.finish not in ("eos", "length"):
         lines.append(f"unfinished: {result.finish or 'still running'}")
-    if claims := result.claims:
-        doubted, noun = sum(c.doubted for c in claims), "claims" if len(claims) > 1 else "claim"
-        lines.append(f"{doubted} of {len(claims)} {noun} doubted")
-    if result.claims_note:
-        lines.append(result.claims_note)
-    return "\n".join(lines)
+    return lines
 
 
 def _open(thumbnail: str) -> Image.Image:

@@ -9,6 +9,7 @@ from decodelens.engine.preparing import load
 from decodelens.engine.request import make_request, plan
 from decodelens.environment import on_zero_gpu
 from decodelens.errors import InputError
+from decodelens.evidence.tagging import is_english
 from decodelens.lineups import MEMBERS
 
 
@@ -27,8 +28,10 @@ def fits(models: Sequence[str], device: str | None = None) -> bool:
 
 
 def preload(models: Sequence[str], methods: Sequence[str]) -> Lease:
-    """Load the models and these methods' helpers. They stay for as long as the lease is open."""
+    """Load the models and what these methods and the check use, for as long as the lease."""
     # ZeroGPU only emulates its GPU here, and cannot load anything later.
     lease = Lease(pick_device(), probe=not on_zero_gpu(), pin=on_zero_gpu())
-    load(plan(make_request(models=models, methods=methods)), lease)
+    request = make_request(models=models, methods=methods)
+    load(plan(request), lease, request.models)
+    is_english("")  # Loads the tagger, which each forked worker would otherwise load again.
     return lease

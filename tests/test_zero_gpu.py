@@ -98,6 +98,13 @@ def test_a_video_runs_after_its_preview(address, api, clip):
     assert [event["error"] for event in events if event["type"] == "finished"] == [""]
 
 
+def test_a_pasted_text_is_checked_in_one_call(address, api, photo):
+    events = page_events(address, file=upload(address, photo)["path"], text="A cat sits here.")
+    (checked,) = (event for event in events if event["type"] == "checked")
+    assert [claim["text"] for claim in checked["claims"]] == ["cat"]
+    assert routes(api) == ["/schedule", "/allow", "/release"]
+
+
 def test_a_reused_worker_gives_the_same_answers(ask, api):
     first = ask("sample", seed=1)
     api.idle = True

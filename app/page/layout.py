@@ -56,13 +56,14 @@ def _call(function: str) -> str:
 
 
 def build_page(context: ServerContext) -> gr.Blocks:
-    page = gr.Blocks(title="DecodeLens", analytics_enabled=False, fill_width=True)
+    page = endpoints.Blocks(title="DecodeLens", analytics_enabled=False, fill_width=True)
     with page:
         _masthead(context)
         with gr.Tabs():
             with gr.Tab("Compare"), gr.Row(elem_id="dl-columns"):
                 with gr.Column(scale=0, min_width=340, elem_id="dl-form"):
                     form, run, stop = _form(context)
+                    text, check_text = _pasted_text()
                 with gr.Column(scale=1, min_width=340):
                     viewer = _widget("viewer")
             with gr.Tab("Benchmarks"):
@@ -77,6 +78,7 @@ def build_page(context: ServerContext) -> gr.Blocks:
 
         on([page.load, *(field.change for field in form)], "formChanged", form)
         on([run.click, form[0].submit], "run", form)
+        on([check_text.click], "checkText", [*form, text])
         on([stop.click], "stop")
         on([viewer.select], "formValues", None, form)
         streaming = feed.submit(
@@ -138,5 +140,23 @@ def _form(context: ServerContext) -> tuple[list[Any], gr.Button, gr.Button]:
             label="Detail",
             interactive=True,
         )
+        check = gr.Checkbox(
+            True,
+            label="Check the answers",
+            info="Afterwards, ask the models about each thing that an answer names.",
+            interactive=True,
+        )
         _widget("settings")
-    return [prompt, lineup, methods, preset, own, *numbers, detail], run, stop
+    return [prompt, lineup, methods, preset, own, *numbers, detail, check], run, stop
+
+
+def _pasted_text() -> tuple[gr.Textbox, gr.Button]:
+    with gr.Accordion("Check your own text", open=False):
+        text = gr.Textbox(
+            label="Text to check",
+            info="In English, about the image or video above: another model's caption, say.",
+            lines=4,
+            max_lines=12,
+            interactive=True,
+        )
+        return text, gr.Button("Check this text")

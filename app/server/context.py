@@ -12,9 +12,9 @@ from starlette.requests import HTTPConnection
 import models
 from app.server import hosting, uploads
 from app.server.callers import Caller, client_of
+from app.server.jobs import run_job
 from app.server.run_queue import RunQueue
 from decodelens.backend.loading.hub import display_name
-from decodelens.engine.comparison import run_decoders
 from decodelens.engine.request import DEFAULT_METHODS, Request, plan
 from decodelens.environment import on_zero_gpu
 from decodelens.errors import InputError
@@ -84,11 +84,11 @@ def make_context(host: str | None, offered: Sequence[str] | None, hosted: bool) 
         preload(first.models, list(METHODS))
         queue = RunQueue(uploads.folder(), ZERO_GPU_CALLS)
         return ServerContext(host, True, {name: first}, queue, hosting.through_zero_gpu())
-    execute: hosting.Execute = run_decoders
+    execute: hosting.Execute = run_job
     if hosted:
         threading.Thread(target=_warm_up, args=[first], daemon=True).start()
         memory = limit("hosted_working_megabytes") * 10**6
-        execute = partial(run_decoders, deadline=limit("hosted_seconds"), cpu_memory=memory)
+        execute = partial(run_job, deadline=limit("hosted_seconds"), cpu_memory=memory)
     return ServerContext(host, hosted, lineups, RunQueue(uploads.folder()), execute)
 
 

@@ -19,6 +19,19 @@ from decodelens.errors import explain
 from decodelens.events import Done
 from decodelens.trace import Record
 
+RELEASED_ARGUMENTS = 10  # How many /compare took in version 0.1.
+
+
+class Blocks(gr.Blocks):
+    """Gradio refuses a positional call that leaves out an argument, even an optional one."""
+
+    async def preprocess_data(
+        self, block_fn: Any, inputs: list[Any], *rest: Any, **options: Any
+    ) -> Any:
+        if block_fn.api_name == "compare" and len(inputs) == RELEASED_ARGUMENTS:
+            inputs = [*inputs, False]
+        return await super().preprocess_data(block_fn, inputs, *rest, **options)
+
 
 def page_stream(context: ServerContext) -> Callable[..., Iterator[str]]:
     def stream(sent: gr.EventData) -> Iterator[str]:
@@ -49,6 +62,7 @@ def compare_endpoint(context: ServerContext) -> Callable[..., dict[str, Any]]:
         settings: dict[str, dict[str, Any]] | None = None,
         frames: int = 4,
         detail: str | None = None,
+        check: bool = False,
     ) -> dict[str, Any]:
         """Answer a question about an image or a video with each method, and return the run."""
         given: Any = file
@@ -63,6 +77,7 @@ def compare_endpoint(context: ServerContext) -> Callable[..., dict[str, Any]]:
             "settings": settings,
             "frames": frames,
             "detail": detail,
+            "check": check,
         }
         try:
             events = run_page_request(context, read_page_request(fields), _caller(context))

@@ -18,11 +18,12 @@ from decodelens.events import Event
 from decodelens.limits import limit
 
 if TYPE_CHECKING:
+    from app.server.jobs import Job
     from decodelens.backend.runtime.cost import Flag
     from decodelens.conversation import Conversation
-    from decodelens.engine.request import DecoderSpec, Request
+    from decodelens.engine.request import Request
 
-Execute = Callable[["Conversation", "Request", "list[DecoderSpec]", "Flag"], Iterator[Event]]
+Execute = Callable[["Conversation", "Request", "Job", "Flag"], Iterator[Event]]
 
 # An anonymous visitor has 120 GPU seconds a day, checked against up to 1.5 times what is asked.
 SHORTEST_CALL, LONGEST_CALL = 20, 75
@@ -45,12 +46,10 @@ def prepare_platform() -> None:
         make_forks_safe()
 
 
-def gpu_seconds(
-    conversation: "Conversation", request: "Request", decoders: "list[DecoderSpec]"
-) -> int:
-    from decodelens.engine.eta import TimeEstimator
+def gpu_seconds(conversation: "Conversation", request: "Request", job: "Job") -> int:
+    from app.server.jobs import job_seconds
 
-    wanted = 1.5 * TimeEstimator(request, len(conversation.frames)).total(decoders) + MARGIN
+    wanted = 1.5 * job_seconds(conversation, request, job) + MARGIN
     return round(min(max(wanted, SHORTEST_CALL), LONGEST_CALL, limit("hosted_seconds") + MARGIN))
 
 
@@ -58,14 +57,14 @@ def _in_worker(
     seconds: int,
     conversation: "Conversation",
     request: "Request",
-    decoders: "list[DecoderSpec]",
+    job: "Job",
     stop: "Flag",
 ) -> Iterator[Event | InputError]:
     """A failure is yielded, since ZeroGPU passes on only the class of one that is raised."""
-    from decodelens.engine.comparison import run_decoders
+    from app.server.jobs import run_job
 
     try:
-        yield from run_decoders(conversation, request, decoders, stop, seconds - MARGIN)
+        yield from run_job(conversation, request, job, stop, seconds - MARGIN)
     except Exception as error:
         yield (InputError if isinstance(error, InputError) else RunFailed)(explain(error))
 
@@ -79,13 +78,13 @@ def through_zero_gpu() -> Execute:
     def execute(
         conversation: "Conversation",
         request: "Request",
-        decoders: "list[DecoderSpec]",
+        job: "Job",
         stop: "Flag",
     ) -> Iterator[Event]:
         failure = None
         try:
             # The seconds are worked out here alone: a reused worker has learned another pace.
-            work = (conversation, request, decoders)
+            work = (conversation, request, job)
             for event in call(gpu_seconds(*work), *work, stop):
                 if isinstance(event, InputError):
                     failure = event  # Raised after the end, so that the GPU is given back.

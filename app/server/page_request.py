@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from app.server import uploads
 from app.server.callers import Caller
 from app.server.context import ServerContext
+from app.server.jobs import PASTED_PROMPT, Job
 from decodelens.backend.kernels.heap import return_freed_memory
 from decodelens.backend.loading.pool import is_loaded
 from decodelens.conversation import Conversation, check_prompt
@@ -16,10 +17,12 @@ from decodelens.engine.eta import TimeEstimator
 from decodelens.engine.request import Request, check_media, make_request, plan
 from decodelens.errors import InputError, Interrupted, first_problem
 from decodelens.events import Event, Status
+from decodelens.limits import limit
 
 # It measures better than the papers' settings on train2017; see docs/results.md.
 PAGE_PRESET = "tuned"
 REQUEST_FIELDS = {"methods", "max_new_tokens", "preset", "seed", "settings", "frames", "detail"}
+REQUEST_FIELDS |= {"check", "processor", "template"}
 
 
 class PageRequest(BaseModel):
@@ -34,12 +37,15 @@ class PageRequest(BaseModel):
     settings: Any = None
     frames: Any = None
     detail: Any = None
+    check: Any = None
+    text: str | None = None  # To be checked, in place of a question to be answered.
     # For a what-if: the tokens to start from, and what the original run was made with.
     forced: list[int] | None = None
     sha256: str = ""
     file_name: str = ""
     processor: str | None = None
     template: str | None = None
+    checkers: str = ""  # The whole line-up, although the branch may use one member.
     pictures: int = 1  # For an estimate: the frames in the drop zone.
 
 
@@ -54,7 +60,7 @@ def to_request(context: ServerContext, page_request: PageRequest) -> Request:
     if context.hosted and (page_request.processor or page_request.template):
         raise InputError("This server uses each model's own processor and prompt template.")
     request = make_request(
-        **page_request.model_dump(include=REQUEST_FIELDS | {"processor", "template"}),
+        **page_request.model_dump(include=REQUEST_FIELDS),
         models=context.models_for(page_request.models),
     )
     context.check(request)
@@ -82,8 +88,13 @@ def run_page_request(
     elif page_request.sha256 and not page_request.file:
         raise InputError(original)
     path, request = uploads.find(page_request.file), to_request(context, page_request)
-    check_prompt(page_request.prompt)
-    decoders = [replace(each, forced=tuple(page_request.forced or ())) for each in plan(request)]
+    prompt = page_request.prompt if page_request.text is None else PASTED_PROMPT
+    check_prompt(prompt)
+    job = _job(page_request, request)
+    if page_request.checkers:
+        request = to_request(
+            context, page_request.model_copy(update={"models": page_request.checkers})
+        )
     with context.queue.join(caller, page_request.id) as stop_flag, uploads.holding(path):
         yield Status(message="Reading the file")
         media = uploads.decode(path, request.frames)
@@ -91,7 +102,8 @@ def run_page_request(
             raise InputError(
                 f"{media.name} is not the file that this run was made from. {original}"
             )
-        check_media(decoders, Conversation.about([media], page_request.prompt))
+        if not isinstance(job, str):
+            check_media(job, Conversation.about([media], prompt))
         waited = False
         try:
             for status in context.queue.wait(stop_flag):
@@ -103,6 +115,16 @@ def run_page_request(
         except Interrupted:
             return
         media = uploads.decode(path, request.frames) if waited else media
-        conversation = Conversation.about([media], page_request.prompt)
+        conversation = Conversation.about([media], prompt)
         del media  # It may be far larger than what the conversation keeps.
-        yield from context.execute(conversation, request, decoders, stop_flag)
+        yield from context.execute(conversation, request, job, stop_flag)
+
+
+def _job(page_request: PageRequest, request: Request) -> Job:
+    if (text := page_request.text) is None:
+        return [replace(each, forced=tuple(page_request.forced or ())) for each in plan(request)]
+    if not text.strip():
+        raise InputError("Paste a text to check first.")
+    if len(text) > (most := limit("prompt_characters")):
+        raise InputError(f"The text has {len(text):,} characters; the limit is {most:,}.")
+    return text.strip().encode(errors="replace").decode()  # Half a surrogate pair cannot be saved.

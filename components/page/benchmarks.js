@@ -84,7 +84,7 @@ function smallSet(upload, show) {
       notice.say("Uploading", null);
       const paths = [];
       for (const file of files.files) paths.push(await send(upload, file));
-      await live.start({ ...form.order(), prompt: question.value, files: paths }, (events) => {
+      await live.start({ ...form.order(), prompt: question.value, files: paths, check: false }, (events) => {
         for (const event of events) {
           if (event.type === "status") notice.say(event.message, event.fraction);
           if (event.type === "evaluated") source = event.source;

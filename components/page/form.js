@@ -6,7 +6,7 @@ import { ask, catalogue } from "./server.js";
 import { settings } from "./settings.js";
 
 // In the order of `_form` in app/page/layout.py.
-const FIELDS = ["prompt", "lineup", "methods", "preset", "own", "max_new_tokens", "seed", "frames", "detail"];
+const FIELDS = ["prompt", "lineup", "methods", "preset", "own", "max_new_tokens", "seed", "frames", "detail", "check"];
 
 export const form = {
   values: null,

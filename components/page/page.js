@@ -61,6 +61,12 @@ export const formValues = () => form.list();
 export const stop = () => live.stop();
 export const connectionLost = () => live.lost();
 
+/** The form's values, and then the text. */
+export function checkText(values) {
+  form.read(values);
+  notice.guard(() => session.checkText(values.at(-1) ?? ""))();
+}
+
 export function run(values) {
   form.read(values);
   start();

@@ -8,6 +8,8 @@ import { Notice, notice } from "./notice.js";
 import { ended, fold } from "./runs.js";
 import { Viewer } from "./viewer.js";
 
+const sum = (a, b) => Object.fromEntries(["seconds", "tokens", "forward_passes"].map((key) => [key, a[key] + b[key]]));
+
 export const session = {
   // { run, origin, key }: origin is "recorded", "live", "opened" or "benchmark"; key is its place in the history.
   shown: null,
@@ -35,8 +37,19 @@ export const session = {
 
   async run() {
     await dropzone.ready();
-    if (live.job) return;
-    await this.follow(form.order(), notice, (run) => {
+    if (!live.job) await this.begin(form.order());
+  },
+
+  async checkText(text) {
+    await dropzone.ready();
+    live.checkIdle();
+    const { file, models, frames, detail } = form.order();
+    notice.element.scrollIntoView({ block: "center" }); // Progress and Stop are far above the text.
+    await this.begin({ file, models, frames, detail, text });
+  },
+
+  begin(order) {
+    return this.follow(order, notice, (run) => {
       this.show((this.latest = { run, origin: "live" }));
       this.keep(this.latest);
       if (viewer.element.getBoundingClientRect().top > innerHeight / 2) viewer.element.scrollIntoView();
@@ -47,13 +60,14 @@ export const session = {
   async branch(index, step, choice) {
     live.checkIdle();
     const { shown } = this;
-    const { prompt, preset, seed, max_new_tokens, frames, detail, processor, template, media } = shown.run;
+    const { prompt, preset, seed, max_new_tokens, frames, detail, processor, template, media, check } = shown.run;
     const parent = shown.run.results[index];
     const order = {
       prompt, preset, seed, max_new_tokens, frames, detail, processor, template,
       file: await dropzone.ready(), sha256: media.sha256, file_name: media.name,
       methods: [parent.method], models: parent.models.join(","), settings: { [parent.method]: changesOf(parent) },
       forced: [...parent.token_ids.slice(0, step), choice.token_id],
+      check: Boolean(check), checkers: check?.models.join(","),
     };
     const first = shown.run.results.length;
     const branching = this.follow(order, this.notice, ({ results: [result] }) => {
@@ -71,18 +85,25 @@ export const session = {
   /** `begin(run)` says where the events go: [a shown run, the index of their first result]. */
   async follow(order, where, begin) {
     let [target, first] = [null, 0];
-    let started;
+    let started, earlier;
     const handle = (event) => {
       if (event.type === "status") where.say(event.message, event.fraction);
       if (event.type === "progress") {
         const spent = (performance.now() - (started ??= performance.now())) / 1000;
         where.say(`Up to about ${duration(event.seconds_left)} left`, spent / (spent + event.seconds_left || 1));
       }
-      if (event.run) [target, first] = begin(event.run);
+      if (event.run) {
+        [target, first] = begin(event.run);
+        [viewer.running, earlier] = [target.run, target.run.check?.cost];
+      }
       if (!target || (first && event.index === undefined)) return;
       if (event.type === "done") target.run.seconds = event.seconds ?? 0;
       const placed = { ...event, index: event.index + first };
+      // A run has one cost for its check, to which a what-if adds.
+      if (event.type === "checked" && first && earlier) placed.check = { ...event.check, cost: sum(earlier, event.check.cost) };
       fold(target.run, placed);
+      const answered = event.type === "finished" && target.run.results.every((result) => result.finish);
+      if (answered && order.check) where.say("Asking the models about each thing that the answers name", null);
       if (this.shown.run === target.run) viewer.changed(placed);
     };
     where.say("Starting", null);
@@ -93,6 +114,7 @@ export const session = {
       });
     } finally {
       where.say("");
+      viewer.running = null;
       if (target) await this.settle(target);
     }
   },

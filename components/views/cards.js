@@ -2,7 +2,7 @@
 import { claimGroups, doubtCount } from "./claims.js";
 import { button, count, fill, fixed, h, refill } from "./dom.js";
 import { segments, selectedIn, withMark } from "./marks.js";
-import { agreement, decisionBadge, modelChip, titleOf } from "./runs.js";
+import { agreement, decisionBadge, isPasted, modelChip, titleOf } from "./runs.js";
 import { claimDetails } from "./votes.js";
 
 const ENDINGS = {
@@ -69,7 +69,7 @@ export class Card {
       result.claims_note && h("p.hint", result.claims_note),
       last && h("button.agreement", { type: "button", onclick: () => this.actions.rounds?.() },
         h("b", agreement(result)), decisionBadge(last)),
-      h("p.cost", { title: "What this method would cost alone, with shared work counted in full" },
+      !isPasted(result) && h("p.cost", { title: "What this method would cost alone, with shared work counted in full" },
         `${fixed(seconds, 1)} s · ${count(tokens, "token")} · ${count(passes, "pass", "passes")}`),
     ]);
   }
@@ -77,7 +77,9 @@ export class Card {
   select(step) {
     this.selected = step;
     for (const span of this.text.querySelectorAll("[data-step]")) {
-      span.classList.toggle("dl-selected", span.dataset.step === String(step));
+      // A claim cuts off its first token's leading space, which needs no outline of its own.
+      const space = span.textContent === " " && span.nextSibling?.firstChild?.dataset?.step === span.dataset.step;
+      span.classList.toggle("dl-selected", span.dataset.step === String(step) && !space);
     }
   }
 

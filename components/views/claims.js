@@ -40,7 +40,7 @@ export function doubtSummary(run, running) {
   const rest = missed ? ` ${count(missed, "answer was", "answers were")} not checked.` : "";
   const total = (read) => answers.flatMap(read).length;
   const [all, doubted] = [total(claimsOf), total(doubtsOf)];
-  if (!doubted) return `The check doubts ${all > 1 ? `none of the ${all} claims` : "nothing in the one claim"} it asked about.${rest}`;
+  if (!doubted) return `The check ${all > 1 ? `doubts none of the ${all} claims` : "does not doubt the one claim"} it asked about.${rest}`;
   const totals = `The check doubts ${doubted} of ${count(all, "claim")}`;
   if (run.results.length === 1) return `${totals}.`;
   if (answers.length > MOST_NAMED) {

@@ -14,7 +14,7 @@ export function regionMap(run, regions) {
   })).filter(Boolean);
   return figures.length > 0 && h(".map", [
     h("div", figures),
-    h("p.hint", "Where the models looked when asked: most at the outlined box. It does not show that the thing is there."),
+    h("p.hint", "Yellow is where the models looked, most in the box. They look somewhere even if the thing is absent."),
   ]);
 }
 

@@ -22,6 +22,9 @@ export function fold(run, event) {
   }
 }
 
+/** A text that the user gave to be checked, which has no model, cost or seed. See app/server/jobs.py. */
+export const isPasted = (result) => result.method === "pasted" && !result.models.length;
+
 /** Whatever was left unfinished counts as stopped. */
 export function ended(run) {
   for (const result of run.results) result.finish ??= "cancelled";

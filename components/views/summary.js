@@ -2,11 +2,12 @@
 import { firstDifference, wordsOf } from "./diff.js";
 import { clip, fixed, list } from "./dom.js";
 import { mediaOf, messagesOf } from "./input.js";
-import { shortName, titleOf } from "./runs.js";
+import { isPasted, shortName, titleOf } from "./runs.js";
 
 const whole = (result) => ["eos", "length"].includes(result.finish) && !result.branch;
 
 export function summary(run) {
+  if (run.results.some(isPasted)) return "";
   const done = run.results.filter(whole);
   const cut = run.results.some((result) => !result.branch && !whole(result)) ? " The rest did not finish." : "";
   if (!done.length) return "No answer was finished; the cards show how far each one got.";

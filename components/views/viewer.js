@@ -7,6 +7,7 @@ import { conversation } from "./conversation.js";
 import { button, copy, fill, h } from "./dom.js";
 import { isConversation, mediaOf } from "./input.js";
 import { RoundInspector } from "./rounds.js";
+import { isPasted } from "./runs.js";
 import { frames, videoNotes, whatModelsSaw } from "./seen.js";
 import { againstPinned, summary } from "./summary.js";
 import { TokenInspector } from "./tokens.js";
@@ -25,13 +26,13 @@ export class Viewer {
     this.active = this.tokens;
     [this.head, this.sentence] = [h(".head"), h("p.summary", { "aria-live": "polite" })];
     [this.grid, this.pinnedCards, this.seen, this.command] = [h(".cards"), h(".pinned"), h("div"), h("pre")];
-    this.legend = h(".check-legend");
+    [this.legend, this.advice] = [h(".check-legend"), h("p.hint")];
     this.saw = h("details.section", h("summary", "What the models saw"), this.seen);
     this.element = h(".run", { hidden: true }, [
       this.head,
       this.grid,
       this.legend,
-      actions.marked && h("p.hint", "Click a token to inspect it. Select words to mark them as hallucinated or correct."),
+      actions.marked && this.advice,
       this.pinnedCards,
       this.tokens.element,
       this.rounds.element,
@@ -63,7 +64,9 @@ export class Viewer {
       .filter((index) => (run.results[index].branch?.parent ?? null) === parent)
       .flatMap((index) => [this.cards[index].element, ...withBranches(index)]);
     fill(this.grid, withBranches(null)).dataset.count = this.cards.length;
-    const facts = [...mediaOf(run).map((media) => media.name), run.preset && `${run.preset} preset`, `seed ${run.seed}`];
+    const decoded = !run.results.some(isPasted);
+    this.advice.textContent = `${decoded ? "Click a token to inspect it. " : ""}Select words to mark them as hallucinated or correct.`;
+    const facts = [...mediaOf(run).map((media) => media.name), run.preset && `${run.preset} preset`, decoded && `seed ${run.seed}`];
     const several = isConversation(run);
     fill(this.head, !several && frames(run.media), h("div", [
       several ? conversation(run) : h("h2.prompt", { dir: "auto" }, run.prompt),

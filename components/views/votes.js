@@ -1,22 +1,23 @@
 // One claim in full: the question, each model's vote, the support, and where the models looked.
 import { HINT } from "./claims.js";
-import { button, h, percent } from "./dom.js";
+import { button, fixed, h, percent } from "./dom.js";
 import { regionMap } from "./regions.js";
 import { look, modelChip } from "./runs.js";
 
 /** `accept` is null where marks cannot be kept, as in a report. */
 export function claimDetails(run, result, claim, accept) {
   const { models, hint } = run.check;
-  const bar = (name, share, colour) =>
-    h(".vote", { style: `--share: ${share * 100}%${colour ? `; --model: ${colour}` : ""}` }, name, h("span", percent(share)));
+  const bar = (name, share, text, colour) =>
+    h(".vote", { style: `--share: ${share * 100}%${colour ? `; --model: ${colour}` : ""}` }, name, h("span", text));
   const marked = result.marks.some((mark) => mark.label === "hallucinated" && mark.start <= claim.start && mark.end >= claim.end);
   return h(".votes", [
     h("h4", h("bdi", claim.text), h("span.badge", claim.doubted ? "doubted" : "not doubted")),
     h("p.quote", { dir: "auto" }, claim.question),
     h("div", [
-      h("p.hint", "Each model's probability of “yes”"),
-      claim.votes.map((vote, m) => bar(modelChip(models[m]), vote, look(models[m]).colour)),
-      bar(h("b", "Support"), claim.support),
+      h("p.hint", "Probability of “yes”"),
+      claim.votes.map((vote, m) => bar(modelChip(models[m]), vote, percent(vote), look(models[m]).colour)),
+      bar(h("b", "Support"), claim.support, fixed(claim.support, 2)),
+      h("p.hint", "Support is a score from 0 to 1, made of the votes. A “yes” counts for more if the models looked at the picture."),
     ]),
     claim.doubted && accept && button(marked ? "Marked as hallucinated" : "Mark as hallucinated", () => marked || accept(claim), {
       "aria-disabled": marked && "true",

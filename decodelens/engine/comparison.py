@@ -64,7 +64,7 @@ def run_decoders(
         for generation, result in zip(generations, run.results, strict=True):
             result.remark = _remark(generation)
             generation.seconds, generation.meter.stop = generation.meter.prefill_seconds, halt
-        run.models = _model_infos(loaded, conversation, request)
+        run.models = model_infos(loaded, conversation, request)
         yield Started(run=run.model_copy(deep=True))
         estimator = TimeEstimator(request, len(conversation.frames))
         for event in take_turns(generations, halt, estimator, memory):
@@ -127,7 +127,7 @@ def _remark(generation: Generation) -> str:
     return " ".join(filter(None, remarks))
 
 
-def _model_infos(loaded: Loaded, conversation: Conversation, request: Request) -> list[ModelInfo]:
+def model_infos(loaded: Loaded, conversation: Conversation, request: Request) -> list[ModelInfo]:
     return [
         checkpoint.info.model_copy(
             update={

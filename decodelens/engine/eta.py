@@ -10,6 +10,7 @@ from decodelens.methods.common.base import Effort
 
 TILES_AT_HIGH_DETAIL = 13
 FREE_ROWS = 4  # So few rows cost what one does: the step is bound by reading weights.
+CHECK_STEPS_PER_TOKEN = 0.25  # A new question for about every 12 tokens, as slow as 3 steps.
 
 
 @dataclass
@@ -33,7 +34,18 @@ class TimeEstimator:
         """Seconds if every answer runs to its limits. Models are taken to be loaded."""
         decoders = decoders or plan(self.request)
         decoding = sum(self._turn(decoder) * self._turns(decoder) for decoder in decoders)
-        return self._reading(decoders, []) + decoding
+        tokens = self.request.max_new_tokens * len(decoders)
+        checking = self.checking(tokens, decoders) if self.request.check else 0
+        return self._reading(decoders, []) + decoding + checking
+
+    def checking(self, tokens: int, decoders: list[DecoderSpec]) -> float:
+        """Seconds to check so much text. A member that no decoder used reads the pictures first."""
+        seconds = 0.0
+        for model in self.request.models:
+            times, used = self._step_times(model), any(model in each.models for each in decoders)
+            seconds += times.step * tokens * CHECK_STEPS_PER_TOKEN
+            seconds += 0 if used else times.picture * self.pictures
+        return seconds
 
     def left(self, generations: list[Generation]) -> float:
         begun = [generation.decoder for generation in generations if generation.turns]

@@ -13,9 +13,17 @@ def claim(result, words, *votes, **fields):
     return Claim(**place, votes=votes, support=support, doubted=support < 0.5, **fields)
 
 
+def unchecked(name="caption"):
+    run = recorded(name)
+    run.check = None
+    for result in run.results:
+        result.claims, result.claims_note = [], ""
+    return run
+
+
 def checked(name="caption"):
     """With a check, and no claims yet."""
-    run, cost = recorded(name), Cost(seconds=1.5, forward_passes=12)
+    run, cost = unchecked(name), Cost(seconds=1.5, forward_passes=12)
     run.check = CheckInfo(models=[model.id for model in run.models], cost=cost, hint=HINT)
     return run
 

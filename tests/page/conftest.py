@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -16,6 +18,7 @@ def browser():
 @pytest.fixture(scope="package")
 def server(tmp_path_factory, pair):
     options = ["--models", ",".join(pair), "--plugin", ODD_METHODS, "--plugin", EXAMPLE_PLUGIN]
+    options += ["--plugin", Path(__file__).with_name("slow_check.py")]
     with serving(tmp_path_factory.mktemp("server"), "serve", *options) as address:
         yield address
 

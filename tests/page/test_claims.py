@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from components import documents
 from components.typesetting import DOUBT_COLOUR
 from decodelens.trace import Region
-from tests.page.checked_runs import HINT, checked, checked_caption, claim
+from tests.page.checked_runs import HINT, checked, checked_caption, claim, unchecked
 from tests.page.test_documents import svg_text
 from tests.support.runs import HOSTILE, recorded
 
@@ -21,6 +21,7 @@ def words(card, selector):
 
 
 def test_a_claim_shows_its_votes_and_a_doubt_becomes_a_mark(user):
+    user.open(unchecked())
     expect(user.page.locator(".dl-check, .dl-doubts, .dl-claim")).to_have_count(0)
     user.open(checked_caption())
     ated, camd, page = user.card("ated"), user.card("camd"), user.page
@@ -34,7 +35,7 @@ def test_a_claim_shows_its_votes_and_a_doubt_becomes_a_mark(user):
     expect(ated.locator(".dl-votes .dl-quote")).to_have_text(
         "Is there a wooden table in the image?"
     )
-    expect(ated.locator(".dl-vote > span:last-child")).to_have_text(["20%", "40%", "30%"])
+    expect(ated.locator(".dl-vote > span:last-child")).to_have_text(["20%", "40%", "0.30"])
     expect(ated.locator(".dl-votes")).to_be_in_viewport()
     expect(ated.locator(".dl-map")).to_have_count(0)
     user.press("Mark as hallucinated")
@@ -57,10 +58,12 @@ def test_a_claim_shows_its_votes_and_a_doubt_becomes_a_mark(user):
     user.press("Correct")
 
     expect(camd.locator(".dl-answer [data-mark=correct]")).to_have_text("saucer")
+    saved = user.run()  # Also gives the browser time to store the run.
     page.reload()
     page.get_by_label("History").select_option(index=1)
     expect(page.get_by_text("Opened from a file")).to_be_visible()
-    marked = [r.text[m.start : m.end] for r in user.run().results for m in r.marks]
+    assert words(ated, "[data-mark=hallucinated]") == "wooden table"
+    marked = [r.text[m.start : m.end] for r in saved.results for m in r.marks]
     assert marked == ["wooden table", "saucer"]
 
 
@@ -147,7 +150,7 @@ def test_the_figure_dots_the_doubts_and_explains_them(tmp_path):
     assert dotted == 3  # Two doubts, and the legend's.
     for part in ("Dotted words", "not proof", HINT, "1 of 3 claims doubted", "own cost: 1.5 s"):
         assert part in text
-    text, dotted = drawn(recorded("caption"))
+    text, dotted = drawn(unchecked())
     assert not dotted and "doubt" not in text and "Checked" not in text
 
 
