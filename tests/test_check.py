@@ -159,6 +159,12 @@ def test_a_text_that_cannot_be_checked_is_refused(pair, photo, text):
         decodelens.check(photo, text, pair)
 
 
+def test_pictures_that_a_model_cannot_hold_are_refused(tiny, photo, monkeypatch):
+    monkeypatch.setattr(reader(tiny(), photo, "?").runner, "context", 40)
+    with pytest.raises(InputError, match="holds 40"):
+        decodelens.check([photo] * 3, TEXT, [tiny()])
+
+
 def test_checking_changes_no_answer_and_no_methods_cost(compare, says):
     methods = ("greedy", "ated", "camd", says("fixed", TEXT))
     plain, checked = compare(*methods), compare(*methods, check=True)

@@ -26,6 +26,7 @@ from decodelens.limits import limit
 from decodelens.trace import CheckInfo, Claim, Cost, Result
 
 log = logging.getLogger("decodelens")
+QUESTION_TOKENS = 32
 STOPPED = "The check was stopped before it reached this answer."
 
 
@@ -65,7 +66,10 @@ def check_text(
         meter = CostMeter(stop or threading.Event(), loaded.working_memory(cpu_memory))
         working_memory.check_pixels(conversation, meter)
         start, run_input = time.perf_counter(), RunInput(conversation, 0, request.resolved_detail())
-        found = make_checker(request, run_input, loaded, meter).check([text])
+        checker = make_checker(request, run_input, loaded, meter)
+        for model in checker.models:
+            model.check_fits(QUESTION_TOKENS)
+        found = checker.check([text])
     return next(_events(found, request, meter, start))
 
 
