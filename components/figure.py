@@ -137,7 +137,8 @@ def _legend(canvas: Canvas, run: Run, left: float, y: float) -> float:
         y = canvas.text(legend, (left, y + 6, width), 7, MUTED, spans=spans)
     if run.check and any(claim.doubted for r in run.results for claim in r.claims):
         meaning = "are doubted: asked if the thing is there, the models gave it little support."
-        legend = f"{DOTTED} {meaning} {HINT} {run.check.hint}".strip()
+        accuracy = run.check.hint.removeprefix("A doubt is a hint.").strip()
+        legend = f"{DOTTED} {meaning} {HINT} {accuracy}".strip()
         sample = [Span(0, len(DOTTED), DOUBTED)]
         y = canvas.text(legend, (left, y + 6, width), 7, MUTED, spans=sample) + 1
     if run.check:

@@ -7,6 +7,9 @@ const MOST_NAMED = 5;
 
 export const HINT = "A doubt is a hint, not proof.";
 
+/** How often a doubt was right. The run's own words may open with what `HINT` has just said. */
+export const accuracyOf = (run) => run.check.hint.replace(/^A doubt is a hint\. ?/, "");
+
 export const claimsOf = (result) => result.claims ?? [];
 export const doubtsOf = (result) => claimsOf(result).filter((claim) => claim.doubted);
 const wasChecked = (result) => claimsOf(result).length > 0 || Boolean(result.claims_note);
@@ -56,14 +59,14 @@ export function doubtSummary(run, running) {
 /** Under the cards: what an underline means, how far to trust it, and what the check cost. */
 export function checkLegend(run) {
   if (!run.check) return null;
-  const { models, cost, hint } = run.check;
+  const { models, cost } = run.check;
   const spent = `${fixed(cost.seconds, 1)} s · ${count(cost.forward_passes, "pass", "passes")}`;
   const any = run.results.some((result) => claimsOf(result).length);
   return h(".check", [
     any && h("p.hint", [
       "A claim is a thing that a text says is visible; the models were asked if it is there. ",
       h("span", { "data-doubted": true }, "Dotted words"), " are doubted. ",
-      h("b", HINT), hint && ` ${hint}`, " Click any underlined word to see the votes.",
+      h("b", HINT), ` ${accuracyOf(run)} Click any underlined word to see the votes.`,
     ]),
     h("p.cost", `The check's own cost: ${spent}, on ${list(models.map((model) => look(model).name))}.`),
   ]);

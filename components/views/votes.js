@@ -1,12 +1,12 @@
 // One claim in full: the question, each model's vote, the support, and where the models looked.
-import { HINT } from "./claims.js";
+import { HINT, accuracyOf } from "./claims.js";
 import { button, fixed, h, percent } from "./dom.js";
 import { regionMap } from "./regions.js";
 import { look, modelChip } from "./runs.js";
 
 /** `accept` is null where marks cannot be kept, as in a report. */
 export function claimDetails(run, result, claim, accept) {
-  const { models, hint } = run.check;
+  const [{ models }, accuracy] = [run.check, accuracyOf(run)];
   const bar = (name, share, text, colour) =>
     h(".vote", { style: `--share: ${share * 100}%${colour ? `; --model: ${colour}` : ""}` }, name, h("span", text));
   const marked = result.marks.some((mark) => mark.label === "hallucinated" && mark.start <= claim.start && mark.end >= claim.end);
@@ -23,6 +23,7 @@ export function claimDetails(run, result, claim, accept) {
       "aria-disabled": marked && "true",
     }),
     regionMap(run, claim.regions ?? []),
-    h("p.hint", claim.doubted ? [HINT, hint && ` ${hint}`] : "The models can be wrong about this too."),
+    h("p.hint", claim.doubted ? HINT : "The models can be wrong about this too."),
+    claim.doubted && accuracy && h("details.hint", h("summary", "How often is a doubt right?"), accuracy),
   ]);
 }

@@ -24,7 +24,8 @@ def unchecked(name="caption"):
 def checked(name="caption"):
     """With a check, and no claims yet."""
     run, cost = unchecked(name), Cost(seconds=1.5, forward_passes=12)
-    run.check = CheckInfo(models=[model.id for model in run.models], cost=cost, hint=HINT)
+    hint = f"A doubt is a hint. {HINT}"
+    run.check = CheckInfo(models=[model.id for model in run.models], cost=cost, hint=hint)
     return run
 
 

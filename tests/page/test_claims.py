@@ -37,6 +37,7 @@ def test_a_claim_shows_its_votes_and_a_doubt_becomes_a_mark(user):
     )
     expect(ated.locator(".dl-vote > span:last-child")).to_have_text(["20%", "40%", "0.30"])
     expect(ated.locator(".dl-votes")).to_be_in_viewport()
+    expect(ated.locator(".dl-votes details")).to_contain_text(HINT)
     expect(ated.locator(".dl-map")).to_have_count(0)
     user.press("Mark as hallucinated")
     assert words(ated, "[data-doubted][data-mark=hallucinated]") == "wooden table"
