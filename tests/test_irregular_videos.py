@@ -203,3 +203,18 @@ def test_the_main_track_is_read(tmp_path, name, other, main):
             output.mux(stream.encode())
     colours = [frame.getpixel((9, 9)) for frame in load_media(tmp_path / name).frames]
     assert colours == [pytest.approx((0, 0, 255), abs=9)] * 4
+
+
+def test_joined_recordings_of_which_only_a_later_one_has_sound(tmp_path):
+    with av.open(tmp_path / "sound.ts", "w") as output:
+        video, audio = output.add_stream("mpeg2video", rate=25), output.add_stream("mp2", 44100)
+        video.width, video.height = 128, 32
+        for index in range(100):
+            output.mux(video.encode(av.VideoFrame.from_image(numbered(index))))
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 3528), np.int16))
+            silence.sample_rate, silence.pts = 44100, index * 1764
+            output.mux(audio.encode(silence))
+        output.mux(video.encode())
+    silent = write(tmp_path / "silent.ts", "mpeg2video").read_bytes()
+    media = load_media(silent * 3 + (tmp_path / "sound.ts").read_bytes() + silent * 15)
+    assert (len(media.frames), media.duration) == (4, pytest.approx(148, abs=1))

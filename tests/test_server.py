@@ -254,7 +254,7 @@ def test_a_call_that_nobody_collects_runs_on_until_somebody_waits(address, clien
     time.sleep(3)  # Longer than a run may go unattended.
     assert in_queue(address) == 1
     assert ask(client, photo, methods=["sample"], max_new_tokens=2).results[0].token_ids
-    assert '"finish": "cancelled"' in collect(address, event_id)
+    assert "nobody was waiting" in collect(address, event_id)
 
 
 CLIENTS = {

@@ -13,11 +13,11 @@ from app.server.jobs import PASTED_PROMPT, Job
 from decodelens.backend.kernels.heap import return_freed_memory
 from decodelens.backend.loading.pool import is_loaded
 from decodelens.conversation import Conversation, check_prompt
+from decodelens.engine.checking import check_length
 from decodelens.engine.eta import TimeEstimator
 from decodelens.engine.request import Request, check_media, make_request, plan
 from decodelens.errors import InputError, Interrupted, first_problem
 from decodelens.events import Event, Status
-from decodelens.limits import limit
 
 # It measures better than the papers' settings on train2017; see docs/results.md.
 PAGE_PRESET = "tuned"
@@ -118,6 +118,8 @@ def run_page_request(
         conversation = Conversation.about([media], prompt)
         del media  # It may be far larger than what the conversation keeps.
         yield from context.execute(conversation, request, job, stop_flag)
+        if stop_flag.unattended:  # Or a script that collects it later would take it for whole.
+            raise InputError("The run was stopped, since nobody was waiting for its result.")
 
 
 def _job(page_request: PageRequest, request: Request) -> Job:
@@ -125,6 +127,5 @@ def _job(page_request: PageRequest, request: Request) -> Job:
         return [replace(each, forced=tuple(page_request.forced or ())) for each in plan(request)]
     if not text.strip():
         raise InputError("Paste a text to check first.")
-    if len(text) > (most := limit("prompt_characters")):
-        raise InputError(f"The text has {len(text):,} characters; the limit is {most:,}.")
+    check_length(text)
     return text.strip().encode(errors="replace").decode()  # Half a surrogate pair cannot be saved.

@@ -22,6 +22,7 @@ class StopFlag:
 
     def __init__(self, folder: Path) -> None:
         self.path, self._set = folder / f"stop-{uuid.uuid4().hex}", False
+        self.unattended = False
 
     def set(self) -> None:
         self._set = True
@@ -36,8 +37,8 @@ class StopFlag:
 class _Entry:
     client: str | None
     names: set[str]
-    attended: float = field(default_factory=time.monotonic)  # When its client last listened.
-    collected: bool = False  # Whether its client has ever listened.
+    collected: bool  # Whether its client has ever listened.
+    attended: float = field(default_factory=time.monotonic)  # When it last did.
 
 
 class RunQueue:
@@ -53,7 +54,7 @@ class RunQueue:
         return len(self._runs)
 
     @contextmanager
-    def join(self, caller: Caller, run_id: str = "") -> Iterator[StopFlag]:
+    def join(self, caller: Caller, run_id: str = "", connected: bool = False) -> Iterator[StopFlag]:
         """`stop` finds the run by its id, or by any of its caller's names."""
         stop_flag = StopFlag(self.folder)
         with self._changed:
@@ -63,7 +64,7 @@ class RunQueue:
             # However short the queue is, one client leaves a place in it.
             if caller.client and own >= min(limit("runs_per_client"), limit("queue")):
                 raise Busy(f"You already have {own} in the queue; wait for one of them to end.")
-            self._runs[stop_flag] = _Entry(caller.client, {*caller.names, run_id})
+            self._runs[stop_flag] = _Entry(caller.client, {*caller.names, run_id}, connected)
         try:
             yield stop_flag
         finally:
@@ -106,7 +107,7 @@ class RunQueue:
         """A client gets these seconds to connect again.
 
         A script may post its calls and collect them much later, so one that has yet to be
-        collected runs on until a listening client waits behind it.
+        collected runs on. Among strangers, it gives way to a listening client behind it.
         """
         while True:
             time.sleep(WATCH_SECONDS)
@@ -117,7 +118,10 @@ class RunQueue:
                     if entry.names & listeners:
                         entry.attended, entry.collected = now, True
                         awaited = awaited or place >= self.at_once
-                    elif now - entry.attended > seconds and (entry.collected or awaited):
+                    elif now - entry.attended > seconds and (
+                        entry.collected or (awaited and entry.client)
+                    ):
+                        stop_flag.unattended = True
                         stop_flag.set()
                         self._changed.notify_all()
 

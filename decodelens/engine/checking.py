@@ -2,7 +2,6 @@
 
 import logging
 import math
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ from decodelens.backend.loading import pool
 from decodelens.backend.loading.aux_models import AuxModelSpec, Embedder
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
-from decodelens.backend.runtime.cost import CostMeter, Flag
+from decodelens.backend.runtime.cost import CostMeter
 from decodelens.conversation import Conversation, Message
 from decodelens.engine import working_memory
 from decodelens.engine.preparing import Loaded, load
@@ -49,27 +48,22 @@ def check_answers(
     yield from _events(found, request, meter, start)
 
 
-def check_text(
-    conversation: Conversation,
-    text: str,
-    request: Request,
-    stop: Flag | None = None,
-    cpu_memory: float = math.inf,
-) -> Checked:
+def check_length(text: str) -> None:
+    if len(text) > (most := limit("prompt_characters")):
+        raise InputError(f"The text has {len(text):,} characters; the limit is {most:,}.")
+
+
+def check_text(conversation: Conversation, text: str, request: Request) -> Checked:
     """Loads the request's models. Of the conversation, only the pictures count."""
     if not isinstance(text, str):
         raise InputError("The text to check must be a string.")
-    if len(text) > (most := limit("prompt_characters")):
-        raise InputError(f"The text has {len(text):,} characters; the limit is {most:,}.")
+    check_length(text)
     with pool.Lease(pick_device(request.device)) as lease:
         loaded = load([], lease, request.models)
-        meter = CostMeter(stop or threading.Event(), loaded.working_memory(cpu_memory))
+        meter = CostMeter(memory_limit=loaded.working_memory(math.inf))
         working_memory.check_pixels(conversation, meter)
         start, run_input = time.perf_counter(), RunInput(conversation, 0, request.resolved_detail())
-        checker = make_checker(request, run_input, loaded, meter)
-        for model in checker.models:
-            model.check_fits(QUESTION_TOKENS)
-        found = checker.check([text])
+        found = make_checker(request, run_input, loaded, meter).check([text])
     return next(_events(found, request, meter, start))
 
 
@@ -89,6 +83,8 @@ def make_checker(
         BoundModel(loaded.checkpoints[spec], own, meter, spec.template, spec.system)
         for spec in request.models
     ]
+    for model in models:
+        model.check_fits(QUESTION_TOKENS)
     return Checker(models, embedder)
 
 

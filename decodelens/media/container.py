@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -42,3 +43,9 @@ def open_container(source: Source) -> Iterator[InputContainer]:
                 yield container
             except av.FFmpegError as error:
                 raise damaged(source.name) from error
+
+
+def demux(container: InputContainer, *streams: Any) -> "Iterator[av.Packet[Any]]":
+    # After the last packet, PyAV fails on a stream that began too late to be probed.
+    with suppress(IndexError):
+        yield from container.demux(*streams)

@@ -8,7 +8,7 @@ from av.stream import Disposition
 
 from decodelens.errors import InputError
 from decodelens.media.clip import check_pixels, check_seconds
-from decodelens.media.container import open_container
+from decodelens.media.container import demux, open_container
 from decodelens.media.source import Source, damaged
 
 DEFAULT_RATE = 25
@@ -66,7 +66,7 @@ def read_main_track(source: Source) -> Track:
         kind, end = container.format.name.split(",")[0], 0.0
         sound: set[int] = set()
         tracks = {stream.index: _new_track(stream, kind, sound) for stream in streams}
-        for packet in container.demux():
+        for packet in demux(container):
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is not None:
                 end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))

@@ -8,7 +8,7 @@ import av
 from PIL import Image
 
 from decodelens.media.clip import Clip, check_seconds, spread
-from decodelens.media.container import open_container
+from decodelens.media.container import demux, open_container
 from decodelens.media.decoder import Decoded, Decoder, upright
 from decodelens.media.source import Source, damaged
 from decodelens.media.timeline import Timeline
@@ -71,7 +71,7 @@ class FrameReader:
             stream = container.streams[timeline.stream_index]
             assert isinstance(stream, av.VideoStream)
             # Skipping packets costs little, and works where seeking does not.
-            packets = enumerate(packet for packet in container.demux(stream) if packet.size)
+            packets = enumerate(packet for packet in demux(container, stream) if packet.size)
             while pending:
                 self._read_run(stream, packets, pending, attempt)
 

@@ -49,7 +49,7 @@ Update = Accepted | Queued | Delta | Completed
 
 def complete(context: ServerContext, caller: Caller, body: Path) -> Iterator[Update]:
     """Yields `Accepted` first and `Completed` last, or raises."""
-    with context.queue.join(caller) as stop_flag:
+    with context.queue.join(caller, connected=True) as stop_flag:
         accepted, request, conversation = _read(context, body)
         yield accepted
         waiting = context.queue.wait(stop_flag)

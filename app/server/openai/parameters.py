@@ -40,6 +40,8 @@ NEUTRAL: dict[str, list[Any]] = {
     "use_beam_search": [False],
     "continue_final_message": [False],
     "structured_outputs": [],
+    "num_beams": [1],
+    **{f"guided_{kind}": [] for kind in ("choice", "json", "regex", "grammar")},
 }
 
 
@@ -100,6 +102,8 @@ def parse_body(body: bytes) -> tuple[Parameters, Any]:
                 param=name,
                 code="unsupported_parameter",
             )
+    for name in sorted(fields.keys() & {*Options.model_fields, "lineup"}):
+        raise ApiError(f"{name} belongs inside the decodelens field.", param=name)
     try:
         return Parameters.model_validate(fields), messages
     except ValidationError as error:

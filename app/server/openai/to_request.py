@@ -54,4 +54,5 @@ def _sampling(method: Method, parameters: Parameters) -> dict[str, Any]:
             return {}
         return {"temperature": 0}
     wanted = {"temperature", "top_p"} & method.settings.model_fields.keys()
-    return parameters.model_dump(include=wanted, exclude_none=True)
+    given = parameters.model_dump(include=wanted, exclude_none=True)
+    return {name: max(value, COLDEST) for name, value in given.items()}  # OpenAI takes top_p=0.
