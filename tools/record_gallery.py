@@ -41,6 +41,10 @@ def _every_model_has_a_say(result: Result) -> bool:
     return sum(any(own) for own in weights) == len(result.models)
 
 
+def _doubts(result: Result) -> list[str]:
+    return [claim.text for claim in result.claims if claim.doubted]
+
+
 def _differ(*results: Result) -> bool:
     return len({result.text for result in results}) == len(results)
 
@@ -52,6 +56,22 @@ EXAMPLES = [
         "coffee.png",
         "Describe this image.",
         lambda r: r[0].text != r[1].text,
+    ),
+    Example(
+        "right-doubt",
+        "A doubt that is right",
+        "coffee.png",
+        "Please describe this image in detail.",
+        lambda r: _doubts(r[0]) == ["coffee pot"] and "coffee pot" not in r[2].text,
+        options={"methods": ["greedy", "checked"]},
+    ),
+    Example(
+        "wrong-doubt",
+        "A doubt that is wrong",
+        "chelsea.png",
+        "Please describe this image in detail.",
+        lambda r: _doubts(r[1]) == ["coat"],  # The cat has one.
+        options={"methods": ["greedy"]},
     ),
     Example(
         "easy",
@@ -112,7 +132,7 @@ def main() -> None:
     index = []
     for example in EXAMPLES:
         media = decodelens.load_media(assets.EXAMPLES / example.file)
-        run = decodelens.compare(media, example.prompt, detail="low", **example.options)
+        run = decodelens.compare(media, example.prompt, detail="low", check=True, **example.options)
         print(example.name, [result.text for result in run.results], flush=True)
         if any(result.error for result in run.results) or not example.holds(run.results):
             raise SystemExit(f"This run no longer shows: {example.title}")

@@ -6,9 +6,8 @@ import gradio as gr
 
 from app.server import endpoints
 from app.server.context import ServerContext
-from app.server.page_request import PAGE_PRESET
+from app.server.page_request import PAGE_METHODS, PAGE_PRESET
 from decodelens.backend.loading.device import describe_device, device_problem, pick_device
-from decodelens.engine.request import DEFAULT_METHODS
 from decodelens.methods.common.registry import METHODS
 
 SCRIPT = "import(new URL('lens/static/page.js', document.baseURI))"
@@ -113,7 +112,7 @@ def _form(context: ServerContext) -> tuple[list[Any], gr.Button, gr.Button]:
     )
     titles = [(method.title, name) for name, method in METHODS.items()]
     methods = gr.CheckboxGroup(
-        titles, value=list(DEFAULT_METHODS), label="Methods", elem_id="dl-methods", interactive=True
+        titles, value=list(PAGE_METHODS), label="Methods", elem_id="dl-methods", interactive=True
     )
     preset = gr.Radio(
         [("Tuned", "tuned"), ("Paper", "paper")],

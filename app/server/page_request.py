@@ -15,12 +15,13 @@ from decodelens.backend.loading.pool import is_loaded
 from decodelens.conversation import Conversation, check_prompt
 from decodelens.engine.checking import check_length
 from decodelens.engine.eta import TimeEstimator
-from decodelens.engine.request import Request, check_media, make_request, plan
+from decodelens.engine.request import DEFAULT_METHODS, Request, check_media, make_request, plan
 from decodelens.errors import InputError, Interrupted, first_problem
 from decodelens.events import Event, Status
 
 # It measures better than the papers' settings on train2017; see docs/results.md.
 PAGE_PRESET = "tuned"
+PAGE_METHODS = (*DEFAULT_METHODS, "checked")
 REQUEST_FIELDS = {"methods", "max_new_tokens", "preset", "seed", "settings", "frames", "detail"}
 REQUEST_FIELDS |= {"check", "processor", "template"}
 

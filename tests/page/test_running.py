@@ -222,9 +222,15 @@ def test_real_models_answer_about_an_image_and_then_a_video(visit, tmp_path):
             user.add(EXAMPLES / file)
             user.ask(prompt, seconds=600)
             run = user.run()
-            assert [r.method for r in run.results] == ["greedy", "greedy", "ated", "camd"]
+            assert [r.method for r in run.results] == [
+                "greedy",
+                "greedy",
+                "ated",
+                "camd",
+                "checked",
+            ]
             assert all(word in result.text.lower() for result in run.results), run.results
-            ated, camd = run.results[2:]
+            ated, camd = run.results[2:4]
             assert user.plotted("weights")[0]["y"] == [step.weights[0] for step in ated.steps]
             assert user.plotted("entropies")[0]["y"] == [step.entropy for step in ated.steps]
             assert len(user.plotted("posteriors")[0]["y"]) == len(camd.rounds[-1].clusters)
