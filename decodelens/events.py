@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from decodelens.trace import CheckInfo, Claim, Cost, Finish, Record, Round, Run, Seen, Step
+from decodelens.trace import CheckInfo, Claim, Cost, Finish, Grounding, Record, Round, Run, Seen, Step
 
 
 class Status(Record):
@@ -68,6 +68,15 @@ class Checked(Record):
     check: CheckInfo  # With the cost so far.
 
 
+class Grounded(Record):
+    """One answer's tokens, with and without the pictures. These come after all claims."""
+
+    type: Literal["grounded"] = "grounded"
+    index: int
+    grounding: list[Grounding]
+    check: CheckInfo  # With the cost so far.
+
+
 class Done(Record):
     """The last event, with the whole run."""
 
@@ -75,7 +84,7 @@ class Done(Record):
     run: Run
 
 
-Event = Status | Started | Saw | Edit | RoundEnded | Progress | Finished | Checked | Done
+Event = Status | Started | Saw | Edit | RoundEnded | Progress | Finished | Checked | Grounded | Done
 
 
 def fold(run: Run, event: Event) -> None:
@@ -99,3 +108,5 @@ def fold(run: Run, event: Event) -> None:
         case Checked():
             result = run.results[event.index]
             result.claims, result.claims_note, run.check = event.claims, event.note, event.check
+        case Grounded():
+            run.results[event.index].grounding, run.check = event.grounding, event.check

@@ -131,7 +131,7 @@ class Mark(Record):
 
 
 class Region(Record):
-    """A part of the input that the models looked at when asked about a claim."""
+    """A part of the input that the models looked at, for a claim or a token."""
 
     picture: NonNegativeInt  # A place in `all_media`.
     frame: NonNegativeInt = 0
@@ -156,6 +156,14 @@ class Claim(Record):
     votes: list[Fraction]  # Each member's probability of yes, in the order of `check.models`.
     support: Fraction
     doubted: bool
+    regions: list[Region] = []  # The heaviest first.
+
+
+class Grounding(Record):
+    """How one token of an answer rests on the pictures. An ensemble gives its members' mean."""
+
+    logprob: float
+    logprob_without: float  # After the same words, with no picture.
     regions: list[Region] = []  # The heaviest first.
 
 
@@ -192,6 +200,7 @@ class Result(Record):
     marks: list[Mark] = []
     claims: list[Claim] = []
     claims_note: str = ""  # Why a checked answer has no claims, or not all of them.
+    grounding: list[Grounding] = []  # In a checked answer, one for each of `pieces`.
 
     @model_validator(mode="after")
     def _indices_point_somewhere(self) -> Self:
@@ -207,6 +216,8 @@ class Result(Record):
             inside = claim.start < claim.end <= len(self.text)
             if not inside or self.text[claim.start : claim.end] != claim.text:
                 raise ValueError("a claim's words are not at its place in the answer")
+        if self.grounding and len(self.grounding) != len(self.pieces):
+            raise ValueError("grounding needs one entry for each token")
         return self
 
     def mark(
@@ -325,10 +336,12 @@ class Run(Record):
     @model_validator(mode="after")
     def _claims_name_models_and_frames_that_are_there(self) -> Self:
         frames = [len(media.frames) for media in self.all_media]
-        for claim in (claim for result in self.results for claim in result.claims):
-            if self.check is None or len(claim.votes) != len(self.check.models):
-                raise ValueError("a claim needs one vote for each model that checked it")
-            if any(r.picture >= len(frames) or r.frame >= frames[r.picture] for r in claim.regions):
+        claims = [claim for result in self.results for claim in result.claims]
+        if any(not self.check or len(c.votes) != len(self.check.models) for c in claims):
+            raise ValueError("a claim needs one vote for each model that checked it")
+        tokens = [token for result in self.results for token in result.grounding]
+        for regions in (*(c.regions for c in claims), *(t.regions for t in tokens)):
+            if any(r.picture >= len(frames) or r.frame >= frames[r.picture] for r in regions):
                 raise ValueError("a region names a picture that is not there")
         return self
 
