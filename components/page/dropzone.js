@@ -16,26 +16,38 @@ export const dropzone = {
 
   mount(element, { upload }) {
     const take = notice.guard((file) => (this.arriving = this.receive(file, upload)));
-    const input = h("input", { type: "file", hidden: true, onchange: () => {
-      if (input.files[0]) take(input.files[0]);
-      input.value = "";
-    } });
+    const input = h("input", {
+      type: "file",
+      hidden: true,
+      onchange: () => {
+        if (input.files[0]) take(input.files[0]);
+        input.value = "";
+      },
+    });
     const hover = (on) => (event) => {
       event.preventDefault();
       zone.toggleAttribute("data-hover", on);
     };
-    const zone = h("button.zone", {
-      type: "button", "aria-label": "Choose an image or a video",
-      onclick: () => input.click(), ondragover: hover(true), ondragleave: hover(false),
-      ondrop: (event) => {
-        hover(false)(event);
-        if (event.dataTransfer.files[0]) take(event.dataTransfer.files[0]);
+    const zone = h(
+      "button.zone",
+      {
+        type: "button",
+        "aria-label": "Choose an image or a video",
+        onclick: () => input.click(),
+        ondragover: hover(true),
+        ondragleave: hover(false),
+        ondrop: (event) => {
+          hover(false)(event);
+          if (event.dataTransfer.files[0]) take(event.dataTransfer.files[0]);
+        },
       },
-    }, this.face);
+      this.face,
+    );
     document.addEventListener("paste", (event) => {
       const [file] = event.clipboardData.files;
       // Word processors put a picture of copied text on the clipboard too.
-      const typing = event.target.matches?.("textarea, input") && event.clipboardData.getData("text");
+      const typing =
+        event.target.matches?.("textarea, input") && event.clipboardData.getData("text");
       if (!file || typing) return;
       event.preventDefault();
       take(file);
@@ -44,7 +56,12 @@ export const dropzone = {
       const photo = await takePhoto();
       if (photo) await take(photo);
     });
-    const actions = h(".zone-actions", h("span.hint", "Drop, paste, or"), button("Choose a file", () => input.click()), button("Webcam", camera));
+    const actions = h(
+      ".zone-actions",
+      h("span.hint", "Drop, paste, or"),
+      button("Choose a file", () => input.click()),
+      button("Webcam", camera),
+    );
     fill(element, zone, input, actions);
     this.draw();
   },
@@ -92,9 +109,10 @@ export const dropzone = {
   draw() {
     const { media } = this;
     if (!media) return fill(this.face, h("b", "Drop an image or a video here"));
-    const facts = media.kind === "video"
-      ? `${fixed(media.duration, 1)} s, ${count(media.frames.length, "frame")}`
-      : `${media.width} × ${media.height}`;
+    const facts =
+      media.kind === "video"
+        ? `${fixed(media.duration, 1)} s, ${count(media.frames.length, "frame")}`
+        : `${media.width} × ${media.height}`;
     fill(this.face, frames(media), h("span.hint", `${media.name} · ${facts}`));
   },
 };

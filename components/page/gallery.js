@@ -4,13 +4,26 @@ import { catalogue } from "./server.js";
 
 export function gallery(onpick) {
   const tiles = catalogue.gallery.map((example) =>
-    h("button.example", { type: "button", title: `${example.prompt}\n${example.credit}`, onclick: () => onpick(example) },
-      h("img", { src: example.thumbnail, alt: "" }), h("span", example.title)));
+    h(
+      "button.example",
+      {
+        type: "button",
+        title: `${example.prompt}\n${example.credit}`,
+        onclick: () => onpick(example),
+      },
+      h("img", { src: example.thumbnail, alt: "" }),
+      h("span", example.title),
+    ),
+  );
   const credits = [...new Set(catalogue.gallery.map((example) => example.credit))];
   return [
     h("h3", "Examples, recorded from real runs"),
     h(".examples", tiles),
-    h("details.hint", h("summary", "Credits"), credits.map((credit) => h("p", credit))),
+    h(
+      "details.hint",
+      h("summary", "Credits"),
+      credits.map((credit) => h("p", credit)),
+    ),
   ];
 }
 
@@ -22,7 +35,8 @@ const PAPERS = {
       "The model with the lowest entropy goes first. Each other model is blended in as far as that lowers the entropy (eq. 4 to 6). The tuned preset skips this search and weighs each model by 1 / entropy.",
       "The blend's likeliest token is fed to every model, and the next step begins.",
     ],
-    paper: "Beyond Single Models: Mitigating Multimodal Hallucinations via Adaptive Token Ensemble Decoding, arXiv 2510.18321",
+    paper:
+      "Beyond Single Models: Mitigating Multimodal Hallucinations via Adaptive Token Ensemble Decoding, arXiv 2510.18321",
   },
   camd: {
     steps: [
@@ -31,15 +45,33 @@ const PAPERS = {
       "Answers that mean the same form a cluster, and their scores add up to its posterior (eq. 13 and 14).",
       "If one cluster holds 1 − δ, sampling stops. Otherwise the clusters' weights steer the next round (eq. 15 and 16). The tuned preset tests the lead in votes instead, and does not steer.",
     ],
-    paper: "CAMD: Coverage-Aware Multimodal Decoding for Efficient Reasoning of Multimodal Large Language Models, arXiv 2603.14745",
+    paper:
+      "CAMD: Coverage-Aware Multimodal Decoding for Efficient Reasoning of Multimodal Large Language Models, arXiv 2603.14745",
   },
 };
 
 export function howItWorks() {
   const entries = Object.entries(catalogue.methods);
-  const long = entries.filter(([name]) => name in PAPERS).map(([name, { title }]) =>
-    h("div", h("h4", title), h("ol", PAPERS[name].steps.map((step) => h("li", step))), h("p.hint", PAPERS[name].paper)));
-  const short = entries.filter(([name]) => !(name in PAPERS)).map(([, { title, summary }]) =>
-    h("p", h("b", `${title}. `), summary));
-  return h("details.section.guide", h("summary", "How it works"), h(".pair", long), h(".pair", short));
+  const long = entries
+    .filter(([name]) => name in PAPERS)
+    .map(([name, { title }]) =>
+      h(
+        "div",
+        h("h4", title),
+        h(
+          "ol",
+          PAPERS[name].steps.map((step) => h("li", step)),
+        ),
+        h("p.hint", PAPERS[name].paper),
+      ),
+    );
+  const short = entries
+    .filter(([name]) => !(name in PAPERS))
+    .map(([, { title, summary }]) => h("p", h("b", `${title}. `), summary));
+  return h(
+    "details.section.guide",
+    h("summary", "How it works"),
+    h(".pair", long),
+    h(".pair", short),
+  );
 }

@@ -6,7 +6,8 @@ const memory = new Map();
 
 const database = new Promise((resolve) => {
   const request = indexedDB.open("decodelens", 1);
-  request.onupgradeneeded = () => ["labels", "runs"].forEach((name) => request.result.createObjectStore(name));
+  request.onupgradeneeded = () =>
+    ["labels", "runs"].forEach((name) => request.result.createObjectStore(name));
   request.onsuccess = () => resolve(request.result);
   request.onerror = () => resolve(null);
 }).catch(() => null);
@@ -26,7 +27,9 @@ export const history = {
   /** Newest first, as { key, prompt, name }. A key is the time at which the run began. */
   async list() {
     const stored = (await transact("readonly", (labels) => labels.getAll())) ?? [];
-    const unsaved = [...memory.values()].map(({ label }) => label).filter(({ key }) => !stored.some((s) => s.key === key));
+    const unsaved = [...memory.values()]
+      .map(({ label }) => label)
+      .filter(({ key }) => !stored.some((s) => s.key === key));
     return [...stored, ...unsaved].sort((a, b) => b.key - a.key);
   },
 

@@ -37,12 +37,17 @@ export const live = {
   receive(text) {
     const { job } = this;
     if (!job || !text.slice(0, 100).includes(job.id)) return;
-    const events = text.slice(job.read).split("\n").filter(Boolean).map((line) => JSON.parse(line));
+    const events = text
+      .slice(job.read)
+      .split("\n")
+      .filter(Boolean)
+      .map((line) => JSON.parse(line));
     job.read = text.length;
     if (job.stopping) this.stop(); // The first request may have come before the server knew the job.
     job.onevents(events);
     job.refusal ??= events.find((event) => event.type === "refused")?.message;
-    if (events.at(-1)?.type === "closed") job.refusal ? job.reject(new Error(job.refusal)) : job.resolve();
+    if (events.at(-1)?.type === "closed")
+      job.refusal ? job.reject(new Error(job.refusal)) : job.resolve();
   },
 
   stop() {

@@ -3,13 +3,17 @@ import { fill, h } from "./dom.js";
 
 export class Notice {
   constructor() {
-    [this.problem, this.progress] = [h("p.problem", { role: "alert" }), h(".progress", { role: "status" })];
+    [this.problem, this.progress] = [
+      h("p.problem", { role: "alert" }),
+      h(".progress", { role: "status" }),
+    ];
     this.element = h(".notices", this.problem, this.progress);
   }
 
   /** `fraction` is null while the end is unknown, and left out when nothing is running. */
   say(text, fraction) {
-    const bar = fraction !== undefined && h("progress", { value: fraction, "aria-label": "Progress" });
+    const bar =
+      fraction !== undefined && h("progress", { value: fraction, "aria-label": "Progress" });
     fill(this.progress, bar, h("span.hint", text));
   }
 

@@ -18,7 +18,8 @@ function adopt(run) {
   pushForm();
 }
 
-const replay = async (example) => session.show({ run: await recording(example.name), origin: "recorded" });
+const replay = async (example) =>
+  session.show({ run: await recording(example.name), origin: "recorded" });
 
 const start = notice.guard(() => session.run());
 
@@ -37,11 +38,17 @@ const WIDGETS = {
   feed: (_, gradio) => live.mount(gradio),
   benchmarks: mountBenchmarks,
   gallery: (element) =>
-    fill(element, gallery(notice.guard(async (example) => {
-      await replay(example);
-      if (!live.job) adopt(session.shown.run); // Looking around during a run leaves its form alone.
-      if (viewer.element.getBoundingClientRect().top > innerHeight / 2) viewer.element.scrollIntoView();
-    }))),
+    fill(
+      element,
+      gallery(
+        notice.guard(async (example) => {
+          await replay(example);
+          if (!live.job) adopt(session.shown.run); // Looking around during a run leaves its form alone.
+          if (viewer.element.getBoundingClientRect().top > innerHeight / 2)
+            viewer.element.scrollIntoView();
+        }),
+      ),
+    ),
   async viewer(element, { trigger }) {
     pushForm = () => trigger("select");
     const runLive = (run) => {
@@ -49,7 +56,10 @@ const WIDGETS = {
       adopt(run);
       start();
     };
-    fill(element, h(".session", toolbar(runLive), session.notice.element, viewer.element, howItWorks()));
+    fill(
+      element,
+      h(".session", toolbar(runLive), session.notice.element, viewer.element, howItWorks()),
+    );
     const run = await recording(catalogue.gallery[0].name);
     if (!session.shown) session.show({ run, origin: "recorded" });
   },

@@ -4,7 +4,11 @@ import { fixed } from "./dom.js";
 
 const COLOURS = ["#2b8cce", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#7c6ff0", "#56b4e9"];
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "x"];
-const style = (i) => ({ color: COLOURS[i % COLOURS.length], symbol: SYMBOLS[i % SYMBOLS.length], size: 10 });
+const style = (i) => ({
+  color: COLOURS[i % COLOURS.length],
+  symbol: SYMBOLS[i % SYMBOLS.length],
+  size: 10,
+});
 
 export function drawTradeOff(chart, board, measure) {
   // Methods of equal cost would hide each other's intervals.
@@ -14,27 +18,60 @@ export function drawTradeOff(chart, board, measure) {
     return point[measure] + gap * (ties.indexOf(point) - (ties.length - 1) / 2);
   };
   const trace = (points, name, i) => ({
-    name: plain(name), mode: points.length > 1 ? "lines+markers" : "markers", marker: style(i), line: { dash: "dot" },
-    x: points.map(place), customdata: points.map((point) => point[measure]), y: points.map((point) => point.estimate[0]),
-    text: points.map((point) => plain(point.label)), hovertemplate: "%{text}: %{y:.1f} at %{customdata:.1f}<extra></extra>",
+    name: plain(name),
+    mode: points.length > 1 ? "lines+markers" : "markers",
+    marker: style(i),
+    line: { dash: "dot" },
+    x: points.map(place),
+    customdata: points.map((point) => point[measure]),
+    y: points.map((point) => point.estimate[0]),
+    text: points.map((point) => plain(point.label)),
+    hovertemplate: "%{text}: %{y:.1f} at %{customdata:.1f}<extra></extra>",
     error_y: {
       array: points.map(({ estimate: [value, , high] }) => high - value),
       arrayminus: points.map(({ estimate: [value, low] }) => value - low),
-      thickness: 1, width: 3, color: style(i).color,
+      thickness: 1,
+      width: 3,
+      color: style(i).color,
     },
   });
   const sweep = board.points.filter((point) => point.budget).sort((a, b) => a.budget - b.budget);
-  const traces = board.points.filter((point) => !point.budget).map((point, i) => trace([point], point.label, i));
-  if (sweep.length) traces.push(trace(sweep, `camd, token budgets ${sweep.map((p) => p.budget).join(", ")}`, traces.length));
+  const traces = board.points
+    .filter((point) => !point.budget)
+    .map((point, i) => trace([point], point.label, i));
+  if (sweep.length)
+    traces.push(
+      trace(sweep, `camd, token budgets ${sweep.map((p) => p.budget).join(", ")}`, traces.length),
+    );
   const y = board.points[board.reference].estimate[0];
   const narrow = innerWidth < 800;
-  chart.draw(`${board.main[0].toUpperCase()}${board.main.slice(1)} against cost, with 95% intervals (dashed: the best greedy)`, traces, {
-    height: narrow ? 320 + 19 * traces.length : 380, showlegend: true,
-    legend: narrow ? { orientation: "v", x: 0, y: 1.02, yanchor: "bottom" } : { orientation: "v", x: 1.02, y: 1 },
-    shapes: [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: GREY, width: 1, dash: "dash" } }],
-    xaxis: { title: { text: `${measure.replace("_", " ")} for one item (ties set apart)` }, rangemode: "tozero" },
-    yaxis: { title: { text: board.main } },
-  });
+  chart.draw(
+    `${board.main[0].toUpperCase()}${board.main.slice(1)} against cost, with 95% intervals (dashed: the best greedy)`,
+    traces,
+    {
+      height: narrow ? 320 + 19 * traces.length : 380,
+      showlegend: true,
+      legend: narrow
+        ? { orientation: "v", x: 0, y: 1.02, yanchor: "bottom" }
+        : { orientation: "v", x: 1.02, y: 1 },
+      shapes: [
+        {
+          type: "line",
+          xref: "paper",
+          x0: 0,
+          x1: 1,
+          y0: y,
+          y1: y,
+          line: { color: GREY, width: 1, dash: "dash" },
+        },
+      ],
+      xaxis: {
+        title: { text: `${measure.replace("_", " ")} for one item (ties set apart)` },
+        rangemode: "tozero",
+      },
+      yaxis: { title: { text: board.main } },
+    },
+  );
 }
 
 export function drawDifficulty(chart, { difficulty }) {
@@ -42,10 +79,15 @@ export function drawDifficulty(chart, { difficulty }) {
   if (!series.length) return chart.hide();
   const x = difficulty.bins.map((name, at) => `${name}<br>n = ${difficulty.items[at]}`);
   const traces = series.map(([label, y], i) => ({
-    type: "bar", name: plain(label), x, y, marker: { color: i ? GREY : ACCENT, pattern: { shape: ["", "/", "."][i % 3] } },
+    type: "bar",
+    name: plain(label),
+    x,
+    y,
+    marker: { color: i ? GREY : ACCENT, pattern: { shape: ["", "/", "."][i % 3] } },
   }));
   chart.draw("CAMD's samples against a question's difficulty", traces, {
-    height: 300, showlegend: true,
+    height: 300,
+    showlegend: true,
     xaxis: { title: { text: "how often a single sample is right" } },
     yaxis: { title: { text: "mean samples drawn" } },
   });
@@ -54,13 +96,24 @@ export function drawDifficulty(chart, { difficulty }) {
 export function drawCoverage(chart, { coverage }) {
   if (!coverage) return chart.hide();
   const x = coverage.curve.map((_, k) => k + 1);
-  const traces = [{ name: "measured", mode: "markers", x, y: coverage.curve, marker: { color: ACCENT, size: 8 } }];
+  const traces = [
+    { name: "measured", mode: "markers", x, y: coverage.curve, marker: { color: ACCENT, size: 8 } },
+  ];
   if (coverage.tail) {
     const { name, exponent, residuals } = coverage.tail;
     const y = residuals.map((residual) => 1 - residual);
-    traces.push({ name: `best fit: ${name} tail, ${fixed(exponent, 2)}`, mode: "lines", x, y, line: { color: GREY } });
+    traces.push({
+      name: `best fit: ${name} tail, ${fixed(exponent, 2)}`,
+      mode: "lines",
+      x,
+      y,
+      line: { color: GREY },
+    });
   }
   chart.draw("Coverage: at least one of K samples is right", traces, {
-    height: 300, showlegend: true, xaxis: { title: { text: "K" } }, yaxis: { title: { text: "C(K)" } },
+    height: 300,
+    showlegend: true,
+    xaxis: { title: { text: "K" } },
+    yaxis: { title: { text: "C(K)" } },
   });
 }

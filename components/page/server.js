@@ -6,7 +6,11 @@ const address = (path) => new URL(`../${path}`, import.meta.url);
 export async function post(route, body = {}, query = {}) {
   const sent = body instanceof Blob ? body : JSON.stringify(body);
   const url = address(`${route}?${new URLSearchParams(query)}`);
-  const response = await fetch(url, { method: "POST", body: sent, keepalive: route === "stop" }).catch(() => {
+  const response = await fetch(url, {
+    method: "POST",
+    body: sent,
+    keepalive: route === "stop",
+  }).catch(() => {
     throw new Error("The server cannot be reached; check that it is running and try again.");
   });
   if (response.ok) return response;
@@ -20,7 +24,9 @@ export const catalogue = await ask("catalogue");
 
 export function checkSize(file, megabytes) {
   if (file.size > megabytes * 1e6) {
-    throw new Error(`${file.name} is ${(file.size / 1e6).toFixed(1)} MB; the limit is ${megabytes} MB.`);
+    throw new Error(
+      `${file.name} is ${(file.size / 1e6).toFixed(1)} MB; the limit is ${megabytes} MB.`,
+    );
   }
 }
 

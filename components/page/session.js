@@ -8,7 +8,8 @@ import { Notice, notice } from "./notice.js";
 import { ended, fold } from "./runs.js";
 import { Viewer } from "./viewer.js";
 
-const sum = (a, b) => Object.fromEntries(["seconds", "tokens", "forward_passes"].map((key) => [key, a[key] + b[key]]));
+const sum = (a, b) =>
+  Object.fromEntries(["seconds", "tokens", "forward_passes"].map((key) => [key, a[key] + b[key]]));
 
 export const session = {
   // { run, origin, key }: origin is "recorded", "live", "opened" or "benchmark"; key is its place in the history.
@@ -52,7 +53,8 @@ export const session = {
     return this.follow(order, notice, (run) => {
       this.show((this.latest = { run, origin: "live" }));
       this.keep(this.latest);
-      if (viewer.element.getBoundingClientRect().top > innerHeight / 2) viewer.element.scrollIntoView();
+      if (viewer.element.getBoundingClientRect().top > innerHeight / 2)
+        viewer.element.scrollIntoView();
       return [this.shown, 0];
     });
   },
@@ -60,14 +62,37 @@ export const session = {
   async branch(index, step, choice) {
     live.checkIdle();
     const { shown } = this;
-    const { prompt, preset, seed, max_new_tokens, frames, detail, processor, template, media, check } = shown.run;
+    const {
+      prompt,
+      preset,
+      seed,
+      max_new_tokens,
+      frames,
+      detail,
+      processor,
+      template,
+      media,
+      check,
+    } = shown.run;
     const parent = shown.run.results[index];
     const order = {
-      prompt, preset, seed, max_new_tokens, frames, detail, processor, template,
-      file: await dropzone.ready(), sha256: media.sha256, file_name: media.name,
-      methods: [parent.method], models: parent.models.join(","), settings: { [parent.method]: changesOf(parent) },
+      prompt,
+      preset,
+      seed,
+      max_new_tokens,
+      frames,
+      detail,
+      processor,
+      template,
+      file: await dropzone.ready(),
+      sha256: media.sha256,
+      file_name: media.name,
+      methods: [parent.method],
+      models: parent.models.join(","),
+      settings: { [parent.method]: changesOf(parent) },
       forced: [...parent.token_ids.slice(0, step), choice.token_id],
-      check: Boolean(check), checkers: check?.models.join(","),
+      check: Boolean(check),
+      checkers: check?.models.join(","),
     };
     const first = shown.run.results.length;
     const branching = this.follow(order, this.notice, ({ results: [result] }) => {
@@ -90,7 +115,10 @@ export const session = {
       if (event.type === "status") where.say(event.message, event.fraction);
       if (event.type === "progress") {
         const spent = (performance.now() - (started ??= performance.now())) / 1000;
-        where.say(`Up to about ${duration(event.seconds_left)} left`, spent / (spent + event.seconds_left || 1));
+        where.say(
+          `Up to about ${duration(event.seconds_left)} left`,
+          spent / (spent + event.seconds_left || 1),
+        );
       }
       if (event.run) {
         [target, first] = begin(event.run);
@@ -100,10 +128,13 @@ export const session = {
       if (event.type === "done") target.run.seconds = event.seconds ?? 0;
       const placed = { ...event, index: event.index + first };
       // A run has one cost for its check, to which a what-if adds.
-      if (event.type === "checked" && first && earlier) placed.check = { ...event.check, cost: sum(earlier, event.check.cost) };
+      if (event.type === "checked" && first && earlier)
+        placed.check = { ...event.check, cost: sum(earlier, event.check.cost) };
       fold(target.run, placed);
-      const answered = event.type === "finished" && target.run.results.every((result) => result.finish);
-      if (answered && order.check) where.say("Asking the models about each thing that the answers name", null);
+      const answered =
+        event.type === "finished" && target.run.results.every((result) => result.finish);
+      if (answered && order.check)
+        where.say("Asking the models about each thing that the answers name", null);
       if (this.shown.run === target.run) viewer.changed(placed);
     };
     where.say("Starting", null);

@@ -16,20 +16,31 @@ export const settings = {
   },
 
   chosen(methods) {
-    return Object.fromEntries(Object.entries(this.changes).filter(([name]) => methods.includes(name)));
+    return Object.fromEntries(
+      Object.entries(this.changes).filter(([name]) => methods.includes(name)),
+    );
   },
 
   draw() {
-    fill(this.element, this.methods.map((name) => {
-      const { title, fields } = catalogue.methods[name];
-      const reset = button("Reset", () => {
-        delete this.changes[name];
-        this.draw();
-        this.onchange();
-      }, { "aria-label": `Reset ${title}` });
-      const controls = Object.entries(fields).map(([key, field]) => this.control(name, key, field));
-      return controls.length > 0 && h(".group", h("h4", title, reset), controls);
-    }));
+    fill(
+      this.element,
+      this.methods.map((name) => {
+        const { title, fields } = catalogue.methods[name];
+        const reset = button(
+          "Reset",
+          () => {
+            delete this.changes[name];
+            this.draw();
+            this.onchange();
+          },
+          { "aria-label": `Reset ${title}` },
+        );
+        const controls = Object.entries(fields).map(([key, field]) =>
+          this.control(name, key, field),
+        );
+        return controls.length > 0 && h(".group", h("h4", title, reset), controls);
+      }),
+    );
   },
 
   control(method, key, field) {
@@ -45,19 +56,47 @@ export const settings = {
       this.onchange();
     };
     let input;
-    if (field.enum) input = picker(label, field.enum.map((each) => [each, String(each)]), value, set);
-    else if (field.type === "boolean") input = picker(label, [[true, "yes"], [false, "no"]], value, set);
+    if (field.enum)
+      input = picker(
+        label,
+        field.enum.map((each) => [each, String(each)]),
+        value,
+        set,
+      );
+    else if (field.type === "boolean")
+      input = picker(
+        label,
+        [
+          [true, "yes"],
+          [false, "no"],
+        ],
+        value,
+        set,
+      );
     else {
       const numeric = ["number", "integer"].includes(field.type);
       input = h("input", {
-        type: numeric ? "number" : "text", value: value ?? "", "aria-label": label,
-        min: field.minimum, max: field.maximum, step: field.type === "integer" ? 1 : "any",
-        oninput: () => set(!numeric ? input.value : input.value === "" ? null : Number(input.value)),
+        type: numeric ? "number" : "text",
+        value: value ?? "",
+        "aria-label": label,
+        min: field.minimum,
+        max: field.maximum,
+        step: field.type === "integer" ? 1 : "any",
+        oninput: () =>
+          set(!numeric ? input.value : input.value === "" ? null : Number(input.value)),
       });
     }
-    const range = field.maximum !== undefined && field.minimum !== undefined && ` From ${field.minimum} to ${field.maximum}.`;
-    const row = h("label.setting", { "data-changed": key in (this.changes[method] ?? {}) },
-      h("code", key), input, h("span.hint", field.description, range));
+    const range =
+      field.maximum !== undefined &&
+      field.minimum !== undefined &&
+      ` From ${field.minimum} to ${field.maximum}.`;
+    const row = h(
+      "label.setting",
+      { "data-changed": key in (this.changes[method] ?? {}) },
+      h("code", key),
+      input,
+      h("span.hint", field.description, range),
+    );
     return row;
   },
 };

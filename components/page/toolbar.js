@@ -6,7 +6,12 @@ import { whyNotOnPage } from "./input.js";
 import { ended } from "./runs.js";
 import { ask, catalogue, checkSize, post } from "./server.js";
 
-const ORIGINS = { recorded: "Recorded run", live: "Your run", opened: "Opened from a file", benchmark: "From a benchmark" };
+const ORIGINS = {
+  recorded: "Recorded run",
+  live: "Your run",
+  opened: "Opened from a file",
+  benchmark: "From a benchmark",
+};
 const EXPORTS = [
   ["json", "Run as JSON"],
   ["html", "Offline HTML report"],
@@ -17,9 +22,10 @@ const EXPORTS = [
 
 async function save(kind) {
   const { run } = session.shown;
-  const blob = kind === "json"
-    ? new Blob([JSON.stringify(run)], { type: "application/json" })
-    : await (await post("export", run, { kind })).blob();
+  const blob =
+    kind === "json"
+      ? new Blob([JSON.stringify(run)], { type: "application/json" })
+      : await (await post("export", run, { kind })).blob();
   download(`decodelens-${run.media?.name.replace(/\.\w+$/, "") || "run"}.${kind}`, blob);
 }
 
@@ -41,29 +47,70 @@ async function recall(key) {
 export function toolbar(runLive) {
   const guard = (action) => session.notice.guard(action);
   const [origin, past] = [h(".origin"), h("span")];
-  const pin = button("Pin", () => session.togglePin(), { title: "Keep this run beside the next one" });
-  const input = h("input", { type: "file", accept: ".json", hidden: true, "data-opens": "run", onchange: guard(async () => {
-    const [file] = input.files;
-    if (file) await open(file).finally(() => (input.value = ""));
-  }) });
-  const menu = h("details.menu", h("summary.button", "Export"),
-    h("div", { onclick: () => (menu.open = false) }, EXPORTS.map(([kind, label]) => button(label, guard(() => save(kind))))));
+  const pin = button("Pin", () => session.togglePin(), {
+    title: "Keep this run beside the next one",
+  });
+  const input = h("input", {
+    type: "file",
+    accept: ".json",
+    hidden: true,
+    "data-opens": "run",
+    onchange: guard(async () => {
+      const [file] = input.files;
+      if (file) await open(file).finally(() => (input.value = ""));
+    }),
+  });
+  const menu = h(
+    "details.menu",
+    h("summary.button", "Export"),
+    h(
+      "div",
+      { onclick: () => (menu.open = false) },
+      EXPORTS.map(([kind, label]) =>
+        button(
+          label,
+          guard(() => save(kind)),
+        ),
+      ),
+    ),
+  );
   document.addEventListener("click", (event) => menu.contains(event.target) || (menu.open = false));
 
   session.onchange = async () => {
     const { shown } = session;
-    fill(origin, shown && [
-      h("span.badge", ORIGINS[shown.origin]),
-      shown.origin === "recorded" && !whyNotOnPage(shown.run) && button("Run it live", guard(() => runLive(shown.run))),
-      session.latest && session.latest !== shown && button("Back to your run", () => session.show(session.latest)),
-    ]);
+    fill(
+      origin,
+      shown && [
+        h("span.badge", ORIGINS[shown.origin]),
+        shown.origin === "recorded" &&
+          !whyNotOnPage(shown.run) &&
+          button(
+            "Run it live",
+            guard(() => runLive(shown.run)),
+          ),
+        session.latest &&
+          session.latest !== shown &&
+          button("Back to your run", () => session.show(session.latest)),
+      ],
+    );
     pin.textContent = session.pinned ? "Unpin" : "Pin";
     pin.setAttribute("aria-pressed", Boolean(session.pinned));
     const entries = await history.list();
     const time = (key) => new Date(key).toLocaleTimeString([], { timeStyle: "short" });
-    const choices = entries.map(({ key, prompt, name }) => [key, `${time(key)}${name && " "}${clip(name, 24)}: ${clip(prompt, 48)}`]);
+    const choices = entries.map(({ key, prompt, name }) => [
+      key,
+      `${time(key)}${name && " "}${clip(name, 24)}: ${clip(prompt, 48)}`,
+    ]);
     const all = [[0, `History (${entries.length})`], ...choices, ["clear", "Clear the history"]];
     fill(past, entries.length > 0 && picker("History", all, 0, guard(recall)));
   };
-  return h(".toolbar", origin, pin, past, button("Open a run", () => input.click()), input, menu);
+  return h(
+    ".toolbar",
+    origin,
+    pin,
+    past,
+    button("Open a run", () => input.click()),
+    input,
+    menu,
+  );
 }

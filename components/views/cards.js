@@ -17,7 +17,11 @@ export class Card {
   constructor(run, result, actions = {}) {
     Object.assign(this, { run, result, actions, note: "waiting", selected: null, opened: null });
     this.text = h("p.answer", { dir: "auto", onclick: (event) => this.pick(event) });
-    this.details = h(".details", { hidden: true, role: "group", "aria-label": "The claim's votes" });
+    this.details = h(".details", {
+      hidden: true,
+      role: "group",
+      "aria-label": "The claim's votes",
+    });
     this.state = h("span.state");
     this.footer = h("footer");
     this.marker = h(".marker", { hidden: true }, [
@@ -25,10 +29,16 @@ export class Card {
       this.markButton("Correct", "correct"),
       this.markButton("Clear", null),
     ]);
-    const title = run.results.some((r) => r.branch) ? titleOf(run, result) : result.title || result.method;
+    const title = run.results.some((r) => r.branch)
+      ? titleOf(run, result)
+      : result.title || result.method;
     this.element = h(
       "article.card",
-      { "data-method": result.method, "data-branch": Boolean(result.branch), onkeydown: (event) => this.key(event) },
+      {
+        "data-method": result.method,
+        "data-branch": Boolean(result.branch),
+        onkeydown: (event) => this.key(event),
+      },
       h("header", h("h3", title), this.state),
       h(".models", result.models.map(modelChip)),
       this.text,
@@ -46,19 +56,27 @@ export class Card {
     for (const { text, step, label, group, doubted } of segments(result, this.groups)) {
       const kept = result.branch && step !== null && step < result.branch.step;
       const chosen = result.branch && step === result.branch.step;
-      const data = { "data-step": step, "data-mark": label, "data-kept": kept, "data-forced": chosen };
+      const data = {
+        "data-step": step,
+        "data-mark": label,
+        "data-kept": kept,
+        "data-forced": chosen,
+      };
       const span = h("span", { ...data, "data-doubted": doubted, title: label }, text);
       if (group && !claims.has(group)) spans.push(claims.set(group, claimButton(group)).get(group));
       if (group) claims.get(group).append(span);
       else spans.push(span);
     }
-    const focused = this.text.contains(document.activeElement) && document.activeElement.dataset.start;
+    const focused =
+      this.text.contains(document.activeElement) && document.activeElement.dataset.start;
     fill(this.text, spans);
     if (focused) this.claimAt(focused)?.focus({ preventScroll: true });
     this.open(this.opened);
     this.select(this.selected);
     this.element.dataset.finish = result.finish ?? "";
-    this.state.textContent = result.finish ? (ENDINGS[result.finish] ?? "") : this.note || "writing";
+    this.state.textContent = result.finish
+      ? (ENDINGS[result.finish] ?? "")
+      : this.note || "writing";
     const { seconds, tokens, forward_passes: passes } = result.cost;
     const doubts = doubtCount(result);
     const last = result.rounds.at(-1);
@@ -67,10 +85,19 @@ export class Card {
       result.remark && h("p.hint", result.remark),
       doubts && h("p.doubts", doubts),
       result.claims_note && h("p.hint", result.claims_note),
-      last && h("button.agreement", { type: "button", onclick: () => this.actions.rounds?.() },
-        h("b", agreement(result)), decisionBadge(last)),
-      !isPasted(result) && h("p.cost", { title: "What this method would cost alone, with shared work counted in full" },
-        `${fixed(seconds, 1)} s · ${count(tokens, "token")} · ${count(passes, "pass", "passes")}`),
+      last &&
+        h(
+          "button.agreement",
+          { type: "button", onclick: () => this.actions.rounds?.() },
+          h("b", agreement(result)),
+          decisionBadge(last),
+        ),
+      !isPasted(result) &&
+        h(
+          "p.cost",
+          { title: "What this method would cost alone, with shared work counted in full" },
+          `${fixed(seconds, 1)} s · ${count(tokens, "token")} · ${count(passes, "pass", "passes")}`,
+        ),
     ]);
   }
 
@@ -78,7 +105,9 @@ export class Card {
     this.selected = step;
     for (const span of this.text.querySelectorAll("[data-step]")) {
       // A claim cuts off its first token's leading space, which needs no outline of its own.
-      const space = span.textContent === " " && span.nextSibling?.firstChild?.dataset?.step === span.dataset.step;
+      const space =
+        span.textContent === " " &&
+        span.nextSibling?.firstChild?.dataset?.step === span.dataset.step;
       span.classList.toggle("dl-selected", span.dataset.step === String(step) && !space);
     }
   }
@@ -92,7 +121,8 @@ export class Card {
     this.open(Number(claim.dataset.start));
     claim.focus({ preventScroll: true });
     // No sooner than needed: the second half of a double click would land on other words.
-    if (this.details.getBoundingClientRect().top > innerHeight - 140) this.details.scrollIntoView({ block: "nearest" });
+    if (this.details.getBoundingClientRect().top > innerHeight - 140)
+      this.details.scrollIntoView({ block: "nearest" });
   }
 
   key(event) {
@@ -114,12 +144,16 @@ export class Card {
     for (const claim of this.text.querySelectorAll(".dl-claim")) {
       claim.setAttribute("aria-expanded", claim.dataset.start === String(start));
     }
-    const accept = this.actions.marked && ((claim) => this.mark([claim.start, claim.end], "hallucinated"));
+    const accept =
+      this.actions.marked && ((claim) => this.mark([claim.start, claim.end], "hallucinated"));
     this.details.hidden = !group;
-    refill(this.details, group && [
-      button("×", () => this.close(), { "aria-label": "Close the votes" }),
-      group.claims.map((claim) => claimDetails(this.run, this.result, claim, accept)),
-    ]);
+    refill(
+      this.details,
+      group && [
+        button("×", () => this.close(), { "aria-label": "Close the votes" }),
+        group.claims.map((claim) => claimDetails(this.run, this.result, claim, accept)),
+      ],
+    );
   }
 
   close() {
@@ -143,13 +177,18 @@ export class Card {
   markButton(text, label) {
     const mark = () => this.mark(this.span, label);
     // Pressing a button would otherwise drop the selection before the click arrives.
-    return button(text, mark, { onmousedown: (event) => event.preventDefault(), "data-mark": label });
+    return button(text, mark, {
+      onmousedown: (event) => event.preventDefault(),
+      "data-mark": label,
+    });
   }
 }
 
 /** Not a real button, whose words could be neither selected nor wrapped with the line. */
 function claimButton({ start, claims }) {
-  const title = claims.some((claim) => claim.doubted) ? "Doubted: see the votes" : "Not doubted: see the votes";
+  const title = claims.some((claim) => claim.doubted)
+    ? "Doubted: see the votes"
+    : "Not doubted: see the votes";
   // In Chromium, taking the focus cancels a selection that starts at the claim's first letter.
   const onmousedown = ({ currentTarget: claim }) => {
     claim.removeAttribute("tabindex");

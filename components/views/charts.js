@@ -10,7 +10,9 @@ function plotly() {
   loading ??= new Promise((resolve, reject) => {
     if (window.Plotly) return resolve(window.Plotly);
     const src = new URL("plotly.js", import.meta.url);
-    document.head.append(h("script", { src, onload: () => resolve(window.Plotly), onerror: reject }));
+    document.head.append(
+      h("script", { src, onload: () => resolve(window.Plotly), onerror: reject }),
+    );
   });
   return loading;
 }
@@ -20,13 +22,31 @@ export const plain = (text) =>
   String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 export const level = (y, text) => ({
-  shapes: [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: "#d55e00", width: 1.5, dash: "dash" } }],
-  annotations: [{ xref: "paper", x: 1, y, text, showarrow: false, xanchor: "right", yanchor: "bottom" }],
+  shapes: [
+    {
+      type: "line",
+      xref: "paper",
+      x0: 0,
+      x1: 1,
+      y0: y,
+      y1: y,
+      line: { color: "#d55e00", width: 1.5, dash: "dash" },
+    },
+  ],
+  annotations: [
+    { xref: "paper", x: 1, y, text, showarrow: false, xanchor: "right", yanchor: "bottom" },
+  ],
 });
 
 export const band = (x) => ({
-  type: "rect", yref: "paper", x0: x - 0.5, x1: x + 0.5, y0: 0, y1: 1,
-  line: { color: ACCENT, width: 2 }, fillcolor: "rgba(124, 111, 240, 0.14)",
+  type: "rect",
+  yref: "paper",
+  x0: x - 0.5,
+  x1: x + 0.5,
+  y0: 0,
+  y1: 1,
+  line: { color: ACCENT, width: 2 },
+  fillcolor: "rgba(124, 111, 240, 0.14)",
 });
 
 /** An axis of steps or rounds, with whole numbers only. */
@@ -40,16 +60,25 @@ export const counting = (title, n) => ({
 function themed(layout, dark) {
   const [ink, grid] = dark ? ["#c3ccda", "#2b3648"] : ["#465366", "#e6eaf0"];
   const axis = (own = {}) => ({
-    gridcolor: grid, linecolor: grid, zeroline: false, fixedrange: true, automargin: true,
-    ...own, title: { standoff: 6, ...own.title },
+    gridcolor: grid,
+    linecolor: grid,
+    zeroline: false,
+    fixedrange: true,
+    automargin: true,
+    ...own,
+    title: { standoff: 6, ...own.title },
   });
   return {
     font: { family: "system-ui, Segoe UI, Helvetica, sans-serif", size: 12, color: ink },
-    paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)",
-    margin: { l: 8, r: 8, t: 8, b: 8 }, dragmode: false,
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    margin: { l: 8, r: 8, t: 8, b: 8 },
+    dragmode: false,
     hoverlabel: { bgcolor: dark ? "#1b2536" : "#fff", font: { color: ink }, namelength: -1 },
     legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
-    ...structuredClone(layout), xaxis: axis(layout.xaxis), yaxis: axis(layout.yaxis),
+    ...structuredClone(layout),
+    xaxis: axis(layout.xaxis),
+    yaxis: axis(layout.yaxis),
   };
 }
 
@@ -64,10 +93,19 @@ export class Chart {
     this.onpoint = onpoint;
     this.title = h("span");
     this.plot = h(".plot", { role: "img", "data-chart": name });
-    const save = button("SVG", () => this.save(), { "aria-label": `Save the ${name} chart as SVG` });
-    this.element = h("figure.chart", { hidden: true }, h("figcaption", this.title, save), this.plot);
+    const save = button("SVG", () => this.save(), {
+      "aria-label": `Save the ${name} chart as SVG`,
+    });
+    this.element = h(
+      "figure.chart",
+      { hidden: true },
+      h("figcaption", this.title, save),
+      this.plot,
+    );
     charts.add(this);
-    new ResizeObserver(() => this.plot.clientWidth !== this.width && this.paint()).observe(this.plot);
+    new ResizeObserver(() => this.plot.clientWidth !== this.width && this.paint()).observe(
+      this.plot,
+    );
   }
 
   draw(title, traces, layout) {
@@ -101,7 +139,10 @@ export class Chart {
     this.width = this.plot.clientWidth;
     if (!this.traces || !this.width) return;
     const layout = { ...themed(this.layout, isDark()), width: this.width };
-    await Plotly.react(this.plot, this.traces, layout, { displayModeBar: false, doubleClick: false });
+    await Plotly.react(this.plot, this.traces, layout, {
+      displayModeBar: false,
+      doubleClick: false,
+    });
     if (this.onpoint && !this.listening) {
       this.listening = true;
       this.plot.on("plotly_click", (event) => this.onpoint(event.points[0]));
@@ -111,7 +152,12 @@ export class Chart {
   async save() {
     const shapes = this.layout.shapes?.filter((shape) => shape.type !== "rect");
     const layout = { ...themed({ ...this.layout, shapes }, false), paper_bgcolor: "#fff" };
-    const size = { format: "svg", width: 640, height: this.layout.height + 60, imageDataOnly: true };
+    const size = {
+      format: "svg",
+      width: 640,
+      height: this.layout.height + 60,
+      imageDataOnly: true,
+    };
     const svg = await (await plotly()).toImage({ data: this.traces, layout }, size);
     download(`${this.name}.svg`, new Blob([svg], { type: "image/svg+xml" }));
   }

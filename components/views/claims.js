@@ -43,7 +43,8 @@ export function doubtSummary(run, running) {
   const rest = missed ? ` ${count(missed, "answer was", "answers were")} not checked.` : "";
   const total = (read) => answers.flatMap(read).length;
   const [all, doubted] = [total(claimsOf), total(doubtsOf)];
-  if (!doubted) return `The check ${all > 1 ? `doubts none of the ${all} claims` : "does not doubt the one claim"} it asked about.${rest}`;
+  if (!doubted)
+    return `The check ${all > 1 ? `doubts none of the ${all} claims` : "does not doubt the one claim"} it asked about.${rest}`;
   const totals = `The check doubts ${doubted} of ${count(all, "claim")}`;
   if (run.results.length === 1) return `${totals}.`;
   if (answers.length > MOST_NAMED) {
@@ -63,11 +64,17 @@ export function checkLegend(run) {
   const spent = `${fixed(cost.seconds, 1)} s · ${count(cost.forward_passes, "pass", "passes")}`;
   const any = run.results.some((result) => claimsOf(result).length);
   return h(".check", [
-    any && h("p.hint", [
-      "A claim is a thing that a text says is visible; the models were asked if it is there. ",
-      h("span", { "data-doubted": true }, "Dotted words"), " are doubted. ",
-      h("b", HINT), ` ${accuracyOf(run)} Click any underlined word to see the votes.`,
-    ]),
-    h("p.cost", `The check's own cost: ${spent}, on ${list(models.map((model) => look(model).name))}.`),
+    any &&
+      h("p.hint", [
+        "A claim is a thing that a text says is visible; the models were asked if it is there. ",
+        h("span", { "data-doubted": true }, "Dotted words"),
+        " are doubted. ",
+        h("b", HINT),
+        ` ${accuracyOf(run)} Click any underlined word to see the votes.`,
+      ]),
+    h(
+      "p.cost",
+      `The check's own cost: ${spent}, on ${list(models.map((model) => look(model).name))}.`,
+    ),
   ]);
 }

@@ -1,14 +1,16 @@
 // The shell command that reproduces a run.
 import { hasFile, hasOwnTemplates, isText, mediaOf, messagesOf } from "./input.js";
 
-const quote = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
+const quote = (text) =>
+  /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 
 /** One command, unless the run holds a method under several settings, as an evaluation's may. */
 export function command(run) {
   const groups = [];
   for (const result of run.results.filter((each) => !each.branch)) {
     const clashes = (other) =>
-      other.method === result.method && JSON.stringify(other.settings) !== JSON.stringify(result.settings);
+      other.method === result.method &&
+      JSON.stringify(other.settings) !== JSON.stringify(result.settings);
     const group = groups.find((each) => !each.some(clashes));
     if (group) group.push(result);
     else groups.push([result]);
@@ -17,20 +19,27 @@ export function command(run) {
 }
 
 /** Whether the run says all that is needed to make it again. */
-export const complete = (run) => Boolean(mediaOf(run).every((media) => media.name) && run.preset && run.models.length && !run.withheld);
+export const complete = (run) =>
+  Boolean(
+    mediaOf(run).every((media) => media.name) && run.preset && run.models.length && !run.withheld,
+  );
 
 /** Whether a command can name its input: each picture is a file, and no two share a name. */
 export function reproducible(run) {
   const all = mediaOf(run);
-  const namesake = (media) => all.some((other) => other.name === media.name && other.sha256 !== media.sha256);
+  const namesake = (media) =>
+    all.some((other) => other.name === media.name && other.sha256 !== media.sha256);
   return complete(run) && all.every((media) => hasFile(media) && !namesake(media));
 }
 
 function invocation(run, results) {
   const { inputs = [], system, messages } = inputOf(run);
-  const templates = hasOwnTemplates(run) ? run.models.map((model) => model.template ?? run.template ?? "") : [run.template];
+  const templates = hasOwnTemplates(run)
+    ? run.models.map((model) => model.template ?? run.template ?? "")
+    : [run.template];
   const settings = results.flatMap((result) =>
-    result.changed.map((name) => `${result.method}.${name}=${result.settings[name] ?? "none"}`));
+    result.changed.map((name) => `${result.method}.${name}=${result.settings[name] ?? "none"}`),
+  );
   const options = [
     ["messages", messages && "-"],
     ["system", system],
@@ -45,21 +54,28 @@ function invocation(run, results) {
     ["processor", run.processor],
     ...templates.map((template) => ["template", template]),
   ];
-  const flags = options.filter(([, value]) => value != null).map(([name, value]) => `--${name}=${quote(String(value))}`);
+  const flags = options
+    .filter(([, value]) => value != null)
+    .map(([name, value]) => `--${name}=${quote(String(value))}`);
   if (run.check) flags.push("--check");
   const words = inputs.some((text) => text.startsWith("-"))
     ? [...flags, "--", ...inputs.map(quote)]
     : [...inputs.map(quote), ...flags];
   // JSON escapes line breaks, so no text can end the here-document.
   const lines = messages?.map((message) => `  ${JSON.stringify(message)}`).join(",\n");
-  return ["decodelens", "run", ...words].join(" ") + (messages ? ` <<'JSON'\n[\n${lines}\n]\nJSON` : "");
+  return (
+    ["decodelens", "run", ...words].join(" ") + (messages ? ` <<'JSON'\n[\n${lines}\n]\nJSON` : "")
+  );
 }
 
 /** Arguments where they can say it all: a system prompt, pictures, then a question. Else `messages`. */
 function inputOf(run) {
   const [all, media] = [messagesOf(run), mediaOf(run)];
   const [first] = all;
-  const system = first.role === "system" && first.content.length === 1 && isText(first.content[0]) ? first.content[0] : null;
+  const system =
+    first.role === "system" && first.content.length === 1 && isText(first.content[0])
+      ? first.content[0]
+      : null;
   const [question, ...more] = all.slice(system === null ? 0 : 1);
   const parts = question?.role === "user" && !more.length ? question.content : [];
   // The command takes a lone word such as "cat.png" for a file whose question was forgotten.
@@ -67,6 +83,9 @@ function inputOf(run) {
   if (parts.length && parts.findIndex(isText) === parts.length - 1 && !mistaken) {
     return { system, inputs: parts.map((part) => (isText(part) ? part : media[part].name)) };
   }
-  const written = (part) => (isText(part) ? { type: "text", text: part } : { type: media[part].kind, path: media[part].name });
+  const written = (part) =>
+    isText(part)
+      ? { type: "text", text: part }
+      : { type: media[part].kind, path: media[part].name };
   return { messages: all.map(({ role, content }) => ({ role, content: content.map(written) })) };
 }

@@ -4,7 +4,11 @@ import { firstDivergence, wordDiff } from "./diff.js";
 import { button, clip, fill, h, picker, refill } from "./dom.js";
 import { titleOf } from "./runs.js";
 
-const MEASURES = [["seconds", "seconds"], ["tokens", "tokens generated"], ["forward_passes", "forward passes"]];
+const MEASURES = [
+  ["seconds", "seconds"],
+  ["tokens", "tokens generated"],
+  ["forward_passes", "forward passes"],
+];
 
 export class Comparison {
   constructor(inspect) {
@@ -25,7 +29,12 @@ export class Comparison {
 
   refresh() {
     const rows = (run, suffix) =>
-      (run?.results ?? []).map((result, index) => ({ run, result, index, name: titleOf(run, result) + suffix }));
+      (run?.results ?? []).map((result, index) => ({
+        run,
+        result,
+        index,
+        name: titleOf(run, result) + suffix,
+      }));
     const all = [...rows(this.run, ""), ...rows(this.pinned, " (pinned)")];
     this.element.hidden = all.length < 2 || all.some(({ result }) => !result.finish);
     if (this.element.hidden) return;
@@ -34,33 +43,69 @@ export class Comparison {
       this.refresh();
     };
     const base = all[this.base];
-    refill(this.chooser, picker("Baseline", all.map(({ name }, at) => [at, name]), this.base, choose("base")));
+    refill(
+      this.chooser,
+      picker(
+        "Baseline",
+        all.map(({ name }, at) => [at, name]),
+        this.base,
+        choose("base"),
+      ),
+    );
     refill(this.measures, picker("Measure of cost", MEASURES, this.measure, choose("measure")));
-    fill(this.diffs, all.filter((row) => row !== base).map((row) => this.diff(base, row)));
+    fill(
+      this.diffs,
+      all.filter((row) => row !== base).map((row) => this.diff(base, row)),
+    );
     const [x, y] = [all.map(({ result }) => result.cost[this.measure]), [...all.keys()]];
     const bars = {
-      type: "bar", orientation: "h", x, y, text: x.map((value) => String(Number(value.toFixed(1)))),
-      textposition: "outside", cliponaxis: false, hoverinfo: "skip",
+      type: "bar",
+      orientation: "h",
+      x,
+      y,
+      text: x.map((value) => String(Number(value.toFixed(1)))),
+      textposition: "outside",
+      cliponaxis: false,
+      hoverinfo: "skip",
       marker: { color: all.map((row) => (row === base ? GREY : ACCENT)) },
     };
     this.cost.draw("What each would cost alone", [bars], {
       height: 60 + 28 * all.length,
-      xaxis: { title: { text: MEASURES.find(([name]) => name === this.measure)[1] }, range: [0, 1.15 * Math.max(...x)] },
-      yaxis: { autorange: "reversed", tickvals: y, ticktext: all.map(({ name }) => `${plain(clip(name, 30))} `), showgrid: false },
+      xaxis: {
+        title: { text: MEASURES.find(([name]) => name === this.measure)[1] },
+        range: [0, 1.15 * Math.max(...x)],
+      },
+      yaxis: {
+        autorange: "reversed",
+        tickvals: y,
+        ticktext: all.map(({ name }) => `${plain(clip(name, 30))} `),
+        showgrid: false,
+      },
     });
   }
 
   diff(base, { run, result, index, name }) {
     if (result.text === base.result.text) {
-      return h(".diff", h("h4", name, h("span", `changed nothing: the same answer as ${base.name}`)));
+      return h(
+        ".diff",
+        h("h4", name, h("span", `changed nothing: the same answer as ${base.name}`)),
+      );
     }
     const at = firstDivergence(base.result, result);
     const words = `first diverges at token ${at + 1}`;
     const linked = run === this.run && at in result.steps;
     const runs = wordDiff(base.result.text, result.text);
     return h(".diff", [
-      h("h4", name, at >= 0 && (linked ? button(words, () => this.inspect(index, at)) : h("span", words))),
-      h("p", { dir: "auto" }, runs.map(([kind, text]) => [h(kind === "same" ? "span" : kind, text), " "])),
+      h(
+        "h4",
+        name,
+        at >= 0 && (linked ? button(words, () => this.inspect(index, at)) : h("span", words)),
+      ),
+      h(
+        "p",
+        { dir: "auto" },
+        runs.map(([kind, text]) => [h(kind === "same" ? "span" : kind, text), " "]),
+      ),
     ]);
   }
 }

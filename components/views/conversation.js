@@ -7,17 +7,33 @@ const ROLES = { system: "System", user: "User", assistant: "Assistant" };
 
 export function conversation(run) {
   const [messages, media] = [messagesOf(run), mediaOf(run)];
-  const last = Math.max(messages.findLastIndex((message) => message.role === "user"), 0);
+  const last = Math.max(
+    messages.findLastIndex((message) => message.role === "user"),
+    0,
+  );
   const picture = (each) =>
-    h(".attachment", { title: each.name, "data-kind": each.kind }, frames(each) || h("span.badge", each.name || each.kind));
+    h(
+      ".attachment",
+      { title: each.name, "data-kind": each.kind },
+      frames(each) || h("span.badge", each.name || each.kind),
+    );
   const rows = messages.map(({ role, content }, at) => {
     const text = (part) => part && h(at === last ? "h2.prompt" : "p", { dir: "auto" }, part);
     return h(".message", { "data-role": role }, [
       h("span.role", ROLES[role]),
-      h(".parts", content.map((part) => (isText(part) ? text(part) : picture(media[part])))),
+      h(
+        ".parts",
+        content.map((part) => (isText(part) ? text(part) : picture(media[part]))),
+      ),
     ]);
   });
   // Earlier turns scroll, so that a long conversation does not push the answers out of sight.
-  const earlier = last > 0 && h(".earlier", { tabindex: 0, role: "group", "aria-label": "Earlier messages" }, rows.slice(0, last));
+  const earlier =
+    last > 0 &&
+    h(
+      ".earlier",
+      { tabindex: 0, role: "group", "aria-label": "Earlier messages" },
+      rows.slice(0, last),
+    );
   return h(".conversation", earlier, rows.slice(last));
 }

@@ -31,12 +31,17 @@ const MOST_CELLS = 4e6;
 /** Runs of words as [kind, text], where kind is "same", "del" or "ins". */
 export function wordDiff(before, after) {
   const [a, b] = [wordsOf(before), wordsOf(after)];
-  if (a.length * b.length > MOST_CELLS) return [["del", before], ["ins", after]];
+  if (a.length * b.length > MOST_CELLS)
+    return [
+      ["del", before],
+      ["ins", after],
+    ];
   // common[i][j]: the longest common subsequence of a from i on and b from j on.
   const common = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
   for (let i = a.length - 1; i >= 0; i--) {
     for (let j = b.length - 1; j >= 0; j--) {
-      common[i][j] = a[i] === b[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
+      common[i][j] =
+        a[i] === b[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
     }
   }
   const runs = [];
@@ -46,7 +51,8 @@ export function wordDiff(before, after) {
   };
   for (let i = 0, j = 0; i < a.length || j < b.length; ) {
     if (a[i] === b[j]) add("same", a[i++]), j++;
-    else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) add("del", a[i++]);
+    else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1]))
+      add("del", a[i++]);
     else add("ins", b[j++]);
   }
   return runs;

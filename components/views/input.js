@@ -7,7 +7,9 @@ export const isConversation = (run) => run.messages?.length > 0 || mediaOf(run).
 
 /** Each message's content holds strings, and places in `mediaOf(run)`. */
 export const messagesOf = (run) =>
-  run.messages?.length ? run.messages : [{ role: "user", content: [...mediaOf(run).keys(), run.prompt] }];
+  run.messages?.length
+    ? run.messages
+    : [{ role: "user", content: [...mediaOf(run).keys(), run.prompt] }];
 
 export const isText = (part) => typeof part === "string";
 
@@ -18,8 +20,11 @@ export const hasOwnTemplates = (run) => run.models.some((model) => model.templat
 
 /** Why the page cannot give this run's whole input to a model again, or "" if it can. */
 export function whyNotOnPage(run) {
-  if (isConversation(run)) return "The page runs only one picture with one question, so it cannot continue this run.";
-  if (hasOwnTemplates(run)) return "The page cannot give each model its own template, so it cannot continue this run.";
-  if (run.media.name === run.media.kind) return "This run's picture did not come from a file, so the page cannot continue it.";
+  if (isConversation(run))
+    return "The page runs only one picture with one question, so it cannot continue this run.";
+  if (hasOwnTemplates(run))
+    return "The page cannot give each model its own template, so it cannot continue this run.";
+  if (run.media.name === run.media.kind)
+    return "This run's picture did not come from a file, so the page cannot continue it.";
   return "";
 }

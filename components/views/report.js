@@ -10,5 +10,10 @@ follow();
 
 const viewer = new Viewer();
 const made = [run.created, ...Object.entries(run.versions).map((pair) => pair.join(" "))];
-fill(document.getElementById("report"), h("h1", "DecodeLens report"), viewer.element, h("p.hint", made.join(" · ")));
+fill(
+  document.getElementById("report"),
+  h("h1", "DecodeLens report"),
+  viewer.element,
+  h("p.hint", made.join(" · ")),
+);
 viewer.show(run);

@@ -29,8 +29,15 @@ export class RoundInspector {
     [this.chooser, this.controls, this.verdict] = [h("span"), h(".stepper"), h(".verdict")];
     [this.list, this.working] = [h(".clusters"), h(".working")];
     this.slider = h("input", {
-      type: "range", min: 0.001, max: 0.5, step: 0.001, "aria-label": "What if delta were",
-      oninput: () => { this.delta = Number(this.slider.value); this.refresh(); },
+      type: "range",
+      min: 0.001,
+      max: 0.5,
+      step: 0.001,
+      "aria-label": "What if delta were",
+      oninput: () => {
+        this.delta = Number(this.slider.value);
+        this.refresh();
+      },
     });
     [this.deltaLabel, this.replay] = [h("b"), h("output")];
     this.whatIf = h(".delta", h("label", this.deltaLabel, this.slider), this.replay);
@@ -44,7 +51,14 @@ export class RoundInspector {
   }
 
   show(run) {
-    Object.assign(this, { run, index: null, touched: false, candidate: null, delta: null, offered: null });
+    Object.assign(this, {
+      run,
+      index: null,
+      touched: false,
+      candidate: null,
+      delta: null,
+      offered: null,
+    });
     this.refresh();
   }
 
@@ -70,25 +84,43 @@ export class RoundInspector {
     if (this.offered !== `${able} ${this.index}`) {
       this.offered = `${able} ${this.index}`;
       const choices = able.map((index) => [index, titleOf(this.run, results[index])]);
-      refill(this.chooser, picker("Method to inspect", choices, this.index, (index) => this.select(index, Infinity)));
+      refill(
+        this.chooser,
+        picker("Method to inspect", choices, this.index, (index) => this.select(index, Infinity)),
+      );
     }
     const result = results[this.index];
     const at = (this.at = Math.min(Math.max(this.at, 0), result.rounds.length - 1));
     const round = result.rounds[at];
     const selected = this.candidate ?? chosenIn(round);
-    refill(this.controls, stepper("round", at, result.rounds.length, (to) => this.select(this.index, to)));
+    refill(
+      this.controls,
+      stepper("round", at, result.rounds.length, (to) => this.select(this.index, to)),
+    );
     fill(this.verdict, [
       h("p", h("strong", agreement(result, at)), decisionBadge(round)),
       h("p.reason", round.reason),
-      h("p.hint", "Agreement is not correctness: a model that is right 70% of the time is unanimous " +
-        "on four samples about a quarter of the time, and a model can be steadily wrong."),
+      h(
+        "p.hint",
+        "Agreement is not correctness: a model that is right 70% of the time is unanimous " +
+          "on four samples about a quarter of the time, and a model can be steadily wrong.",
+      ),
     ]);
     const threshold = this.delta === null ? round.threshold : 1 - this.delta;
     const cluster = round.clusters.findIndex((each) => each.members.includes(selected));
-    drawPosteriors(this.posteriors, result, at, cluster, result.settings.stop === "leader" ? null : threshold);
+    drawPosteriors(
+      this.posteriors,
+      result,
+      at,
+      cluster,
+      result.settings.stop === "leader" ? null : threshold,
+    );
     drawStopping(this.stopping, result, at, threshold);
     this.drawDelta(result);
-    refill(this.list, clusterList(result, at, selected, (i) => this.select(this.index, at, i)));
+    refill(
+      this.list,
+      clusterList(result, at, selected, (i) => this.select(this.index, at, i)),
+    );
     fill(this.working, candidatePanel(result, at, selected));
   }
 

@@ -64,7 +64,9 @@ export function modelChip(model) {
 
 export function titleOf(run, result) {
   const title = result.title || result.method;
-  const twins = run.results.filter((other) => (other.title || other.method) === title && !other.branch);
+  const twins = run.results.filter(
+    (other) => (other.title || other.method) === title && !other.branch,
+  );
   const name = twins.length > 1 ? `${title} ${look(result.models[0]).letter}` : title;
   return result.branch ? `${name}, what if at step ${result.branch.step + 1}` : name;
 }
@@ -90,7 +92,9 @@ export function agreement(result, at = result.rounds.length - 1) {
   const top = round.clusters.find((cluster) => cluster.members.includes(chosenIn(round)));
   if (!top || top.abstains) return `None of ${total} gave an answer`;
   if (total === 1) return "One sample";
-  return top.members.length > 1 ? `${top.members.length} of ${total} agreed` : `No two of ${total} agreed`;
+  return top.members.length > 1
+    ? `${top.members.length} of ${total} agreed`
+    : `No two of ${total} agreed`;
 }
 
 export function decisionBadge(round) {

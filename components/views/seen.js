@@ -10,31 +10,50 @@ const VIDEO = {
 };
 
 export function frames(media) {
-  const pictures = media.frames.filter((frame) => frame.thumbnail).map((frame) =>
-    h("figure", [
-      h("img", { src: frame.thumbnail, alt: media.name || "The input" }),
-      media.kind === "video" && h("figcaption", `${fixed(frame.time, 1)} s`),
-    ]));
+  const pictures = media.frames
+    .filter((frame) => frame.thumbnail)
+    .map((frame) =>
+      h("figure", [
+        h("img", { src: frame.thumbnail, alt: media.name || "The input" }),
+        media.kind === "video" && h("figcaption", `${fixed(frame.time, 1)} s`),
+      ]),
+    );
   const columns = Math.ceil(Math.sqrt(pictures.length));
   return pictures.length > 0 && h(".frames", { style: `--columns: ${columns}` }, pictures);
 }
 
 export function videoNotes(run, ...kinds) {
-  const models = mediaOf(run).some((media) => media.kind === "video") ? run.models.filter((model) => kinds.includes(model.video)) : [];
+  const models = mediaOf(run).some((media) => media.kind === "video")
+    ? run.models.filter((model) => kinds.includes(model.video))
+    : [];
   return models.map((model) => h("p.hint", `${look(model.id).name} ${VIDEO[model.video]}.`));
 }
 
 export function whatModelsSaw(run) {
   const models = run.models.map((model) => {
     const views = run.seen.filter((seen) => seen.model === model.id);
-    const facts = [model.device, model.dtype, model.revision && `revision ${model.revision.slice(0, 7)}`];
-    return views.length > 0 && h(".member", [
-      h("h4", modelChip(model.id), h("span", facts.filter(Boolean).join(" · "))),
-      h(".views", views.map((seen) =>
-        h("figure", seen.thumbnail && h("img", { src: seen.thumbnail, alt: seen.view }),
-          h("figcaption", `${seen.view}, ${count(seen.tokens, "token")}`)))),
-      [...new Set(views.map((seen) => seen.prompt))].map((prompt) => h("pre", prompt)),
-    ]);
+    const facts = [
+      model.device,
+      model.dtype,
+      model.revision && `revision ${model.revision.slice(0, 7)}`,
+    ];
+    return (
+      views.length > 0 &&
+      h(".member", [
+        h("h4", modelChip(model.id), h("span", facts.filter(Boolean).join(" · "))),
+        h(
+          ".views",
+          views.map((seen) =>
+            h(
+              "figure",
+              seen.thumbnail && h("img", { src: seen.thumbnail, alt: seen.view }),
+              h("figcaption", `${seen.view}, ${count(seen.tokens, "token")}`),
+            ),
+          ),
+        ),
+        [...new Set(views.map((seen) => seen.prompt))].map((prompt) => h("pre", prompt)),
+      ])
+    );
   });
   return [videoNotes(run, ...Object.keys(VIDEO)), h(".pair", models)];
 }

@@ -17,12 +17,25 @@ export function stepEquations(result, step) {
   } else if (result.method === "ed" && step.tables.length === 2) {
     const [whole, crops] = step.tables.map((table) => table.logit);
     const mixed = fixed((1 - alpha) * whole + alpha * crops, 2);
-    lines.push(equation("Ensemble", `z = (1 − ${alpha}) × ${signed(whole)} + ${alpha} × ${signed(crops)} = ${mixed}`));
+    lines.push(
+      equation(
+        "Ensemble",
+        `z = (1 − ${alpha}) × ${signed(whole)} + ${alpha} × ${signed(crops)} = ${mixed}`,
+      ),
+    );
   }
   const p = step.top.find((choice) => choice.token_id === step.token_id)?.p;
-  lines.push(equation("Outcome", `${p === undefined ? "" : `p = ${fixed(p)}, `}H = ${fixed(step.entropy)} nats`));
+  lines.push(
+    equation(
+      "Outcome",
+      `${p === undefined ? "" : `p = ${fixed(p)}, `}H = ${fixed(step.entropy)} nats`,
+    ),
+  );
   const values = Object.entries(step.values);
-  return [...lines, ...values.map(([name, value]) => equation(name, String(Number(value.toPrecision(4)))))];
+  return [
+    ...lines,
+    ...values.map(([name, value]) => equation(name, String(Number(value.toPrecision(4))))),
+  ];
 }
 
 function ensembleEquations(result, step, logit, contrast) {
@@ -32,17 +45,30 @@ function ensembleEquations(result, step, logit, contrast) {
   const own = (m) => logit("contrasted", m) ?? logit("clean", m);
   const lines = [];
   if (logit("noised", 0) !== undefined) {
-    const line = (_, m) => ["z", h("sub", letter(m)), ` = ${contrast(logit("clean", m), logit("noised", m))}`];
+    const line = (_, m) => [
+      "z",
+      h("sub", letter(m)),
+      ` = ${contrast(logit("clean", m), logit("noised", m))}`,
+    ];
     lines.push(equation("Contrast, eq. 3", each(line, "\n")));
   }
-  const entropies = each((_, m) => ["H", h("sub", letter(m)), ` = ${fixed(step.entropies[m])}`], ",  ");
+  const entropies = each(
+    (_, m) => ["H", h("sub", letter(m)), ` = ${fixed(step.entropies[m])}`],
+    ",  ",
+  );
   lines.push(equation("Entropy, eq. 4", entropies));
   if (result.settings.weighting === "inverse_entropy" && step.weights.length > 1) {
     const weights = each((w, m) => ["w", h("sub", letter(m)), ` = ${fixed(w, 2)}`], ",  ");
     lines.push(equation("Weights, w ∝ 1 / H", weights));
   }
   if (result.settings.mix === "probabilities") {
-    lines.push(equation("Fusion, eq. 5", "p = ", each((w, m) => [`${fixed(w, 2)} × p`, h("sub", letter(m))], " + ")));
+    lines.push(
+      equation(
+        "Fusion, eq. 5",
+        "p = ",
+        each((w, m) => [`${fixed(w, 2)} × p`, h("sub", letter(m))], " + "),
+      ),
+    );
   } else if (own(0) !== undefined) {
     const fused = step.weights.reduce((sum, weight, m) => sum + weight * own(m), 0);
     const terms = each((w, m) => [`${fixed(w, 2)} × ${signed(own(m))}`], " + ");
@@ -58,17 +84,30 @@ const BEHIND = 3;
 
 /** A sentence, if no model would have taken this step's token from the unchanged picture. */
 export function unlikelyToken(result, step) {
-  const clean = step.tables.filter((table) => table.title === "clean" && table.top.length && typeof table.logit === "number");
+  const clean = step.tables.filter(
+    (table) => table.title === "clean" && table.top.length && typeof table.logit === "number",
+  );
   if (!clean.length || clean.length < result.models.length) return null;
   // The token taken may be below the top ones, but two probabilities differ as their logits do.
-  const members = clean.map(({ model, logit, top: [best] }) => ({ model, best, p: best.p * Math.exp(logit - best.logit) }));
+  const members = clean.map(({ model, logit, top: [best] }) => ({
+    model,
+    best,
+    p: best.p * Math.exp(logit - best.logit),
+  }));
   if (!members.every(({ best, p }) => p < UNLIKELY && p * BEHIND < best.p)) return null;
   const several = members.length > 1;
   const clauses = members.map(({ model, best, p }, at) => [
     `${at ? "; " : ""}${several ? look(result.models[model]).letter : "it"} gave it ${percent(p)} and preferred `,
-    h("bdi.token", showToken(best.label)), ` (${percent(best.p)})`,
+    h("bdi.token", showToken(best.label)),
+    ` (${percent(best.p)})`,
   ]);
-  return h("p.unlikely", h("b", `This token was unlikely for ${several ? "every" : "the"} model.`), " On the unchanged input, ", clauses, ".");
+  return h(
+    "p.unlikely",
+    h("b", `This token was unlikely for ${several ? "every" : "the"} model.`),
+    " On the unchanged input, ",
+    clauses,
+    ".",
+  );
 }
 
 /** With `onpick`, every other token is a button that starts a what-if. */
@@ -82,7 +121,11 @@ export function distribution(title, top, taken, onpick, colour = null) {
     };
     if (!onpick || choice.token_id === taken) return h(".choice", options, cells);
     const label = `Continue from ${showToken(choice.label)} instead`;
-    return h("button.choice", { ...options, type: "button", "aria-label": label, onclick: () => onpick(choice) }, cells);
+    return h(
+      "button.choice",
+      { ...options, type: "button", "aria-label": label, onclick: () => onpick(choice) },
+      cells,
+    );
   });
   return h(".distribution", { style: colour && `--model: ${colour}` }, h("h5", title), rows);
 }
@@ -93,8 +136,12 @@ export function stepTables(result, step, onpick) {
     const model = m === null ? null : result.models[m];
     const tables = step.tables
       .filter((table) => table.model === m)
-      .map((table) => distribution(table.title, table.top, step.token_id, onpick, model && look(model).colour));
-    const heading = model && h("h4", modelChip(model), m in step.weights && `weight ${fixed(step.weights[m], 2)}`);
+      .map((table) =>
+        distribution(table.title, table.top, step.token_id, onpick, model && look(model).colour),
+      );
+    const heading =
+      model &&
+      h("h4", modelChip(model), m in step.weights && `weight ${fixed(step.weights[m], 2)}`);
     return h(".member", heading, h(".distributions", tables));
   });
 }

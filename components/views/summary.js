@@ -9,7 +9,9 @@ const whole = (result) => ["eos", "length"].includes(result.finish) && !result.b
 export function summary(run) {
   if (run.results.some(isPasted)) return "";
   const done = run.results.filter(whole);
-  const cut = run.results.some((result) => !result.branch && !whole(result)) ? " The rest did not finish." : "";
+  const cut = run.results.some((result) => !result.branch && !whole(result))
+    ? " The rest did not finish."
+    : "";
   if (!done.length) return "No answer was finished; the cards show how far each one got.";
   const base = done.find((result) => result.method === "greedy") ?? done[0];
   const name = (result) => titleOf(run, result);
@@ -25,7 +27,9 @@ export function summary(run) {
   }
   const clauses = others.map((result) => {
     const short = Math.max(base.text.length, result.text.length) <= 24;
-    const change = short ? `said “${result.text}” for “${base.text}”` : `departs at word ${parts(result) + 1}`;
+    const change = short
+      ? `said “${result.text}” for “${base.text}”`
+      : `departs at word ${parts(result) + 1}`;
     const cost = times(result) ? ` at ${fixed(times(result), 1)}× the time` : "";
     return `${name(result)} ${parts(result) < 0 ? "changed nothing" : change}${cost}`;
   });
@@ -36,18 +40,26 @@ export function summary(run) {
 export function againstPinned(run, pinned) {
   const changes = [];
   const note = (name, before, after) => {
-    if (String(before) !== String(after)) changes.push(`${name} ${clip(String(before), 40)} → ${clip(String(after), 40)}`);
+    if (String(before) !== String(after))
+      changes.push(`${name} ${clip(String(before), 40)} → ${clip(String(after), 40)}`);
   };
   const differs = (read) => JSON.stringify(read(run)) !== JSON.stringify(read(pinned));
   const files = (each) => mediaOf(each).map((media) => media.sha256);
   const system = (each) => messagesOf(each).filter(({ role }) => role === "system");
   const turns = (each) => messagesOf(each).filter(({ role }) => role !== "system");
   if (differs(files)) changes.push(["no file", "another file"][files(run).length] ?? "other files");
-  if (differs(system)) changes.push(system(run).length ? "another system prompt" : "no system prompt");
-  if (differs((each) => turns(each).slice(0, -1))) changes.push(turns(run).length > 1 ? "other earlier turns" : "no earlier turns");
+  if (differs(system))
+    changes.push(system(run).length ? "another system prompt" : "no system prompt");
+  if (differs((each) => turns(each).slice(0, -1)))
+    changes.push(turns(run).length > 1 ? "other earlier turns" : "no earlier turns");
   if (run.prompt !== pinned.prompt) changes.push("another question");
   if (!changes.length && differs(turns)) changes.push("the question's parts in another order");
-  if (differs((each) => [each.template, ...each.models.map((model) => model.template)].filter(Boolean))) changes.push("another template");
+  if (
+    differs((each) =>
+      [each.template, ...each.models.map((model) => model.template)].filter(Boolean),
+    )
+  )
+    changes.push("another template");
   for (const name of ["preset", "seed", "max_new_tokens", "frames", "detail"]) {
     note(name.replaceAll("_", " "), pinned[name], run[name]);
   }

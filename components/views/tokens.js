@@ -19,8 +19,11 @@ export class TokenInspector {
     this.controls = h(".stepper");
     this.legend = h(".legend");
     this.strip = h(".strip", {
-      dir: "auto", tabindex: 0, "aria-label": "The answer's tokens; arrow keys move the selection",
-      onclick: ({ target }) => target.dataset.step && this.select(this.index, Number(target.dataset.step)),
+      dir: "auto",
+      tabindex: 0,
+      "aria-label": "The answer's tokens; arrow keys move the selection",
+      onclick: ({ target }) =>
+        target.dataset.step && this.select(this.index, Number(target.dataset.step)),
     });
     this.remark = h("p.hint");
     [this.working, this.outcome, this.tables] = [h(".working"), h(".outcome"), h(".members")];
@@ -47,13 +50,18 @@ export class TokenInspector {
     if (!able.length) return;
     if (!this.touched || !able.includes(this.index)) {
       this.index = able.find((index) => results[index].steps[0].weights.length) ?? able[0];
-      const blended = results[this.index].steps.findIndex((step) => Math.max(0, ...step.weights) < 0.9 && step.weights.length);
+      const blended = results[this.index].steps.findIndex(
+        (step) => Math.max(0, ...step.weights) < 0.9 && step.weights.length,
+      );
       this.at = Math.max(blended, 0);
     }
     if (this.offered !== `${able} ${this.index}`) {
       this.offered = `${able} ${this.index}`;
       const choices = able.map((index) => [index, titleOf(this.run, results[index])]);
-      refill(this.chooser, picker("Answer to inspect", choices, this.index, (index) => this.select(index, this.at)));
+      refill(
+        this.chooser,
+        picker("Answer to inspect", choices, this.index, (index) => this.select(index, this.at)),
+      );
     }
     const result = results[this.index];
     if (this.drawn !== result.steps.at(-1)) this.drawAnswer(result);
@@ -76,11 +84,17 @@ export class TokenInspector {
 
   drawAnswer(result) {
     this.drawn = result.steps.at(-1);
-    fill(this.strip, result.steps.map((step, at) => token(result, step, at)));
+    fill(
+      this.strip,
+      result.steps.map((step, at) => token(result, step, at)),
+    );
     const fused = result.steps[0].weights.length > 1;
-    fill(this.legend, fused
-      ? ["Coloured by the model with most weight:", result.models.map(modelChip)]
-      : "The darker a token, the higher the entropy it was chosen under.");
+    fill(
+      this.legend,
+      fused
+        ? ["Coloured by the model with most weight:", result.models.map(modelChip)]
+        : "The darker a token, the higher the entropy it was chosen under.",
+    );
     const flat = fused && result.steps.every((step) => Math.max(...step.weights) > 0.999);
     this.remark.hidden = !flat;
     this.remark.textContent =
@@ -96,7 +110,10 @@ export class TokenInspector {
     this.strip.querySelector(".dl-selected")?.classList.remove("dl-selected");
     this.strip.children[at].classList.add("dl-selected");
     for (const chart of [this.weights, this.entropies]) chart.mark([band(at + 1)]);
-    refill(this.controls, stepper("step", at, result.steps.length, (to) => this.select(this.index, to)));
+    refill(
+      this.controls,
+      stepper("step", at, result.steps.length, (to) => this.select(this.index, to)),
+    );
     const { branch } = this.actions;
     const wanted = branch && result.stepwise && complete(this.run);
     const refusal = wanted && whyNotOnPage(this.run);
@@ -109,7 +126,13 @@ export class TokenInspector {
       stepEquations(result, step),
     ]);
     fill(this.outcome, [
-      step.top.length > 0 && distribution(step.weights.length ? "fused" : "chosen from", step.top, step.token_id, onpick),
+      step.top.length > 0 &&
+        distribution(
+          step.weights.length ? "fused" : "chosen from",
+          step.top,
+          step.token_id,
+          onpick,
+        ),
       onpick && h("p.hint", "What if? Click another token to continue the answer from it."),
       refusal && h("p.hint", refusal),
     ]);

@@ -19,13 +19,19 @@ export class Viewer {
   /** `actions` may have `branch(index, step, choice)` and `marked()`. */
   constructor(actions = {}) {
     Object.assign(this, { actions, cards: [], stale: new Set(), charted: 0, running: null });
-    const selected = (index, step) => this.cards.forEach((card, i) => card.select(i === index ? step : null));
+    const selected = (index, step) =>
+      this.cards.forEach((card, i) => card.select(i === index ? step : null));
     this.tokens = new TokenInspector({ selected, branch: actions.branch });
     this.rounds = new RoundInspector();
     this.comparison = new Comparison((index, step) => this.inspect(this.tokens, index, step));
     this.active = this.tokens;
     [this.head, this.sentence] = [h(".head"), h("p.summary", { "aria-live": "polite" })];
-    [this.grid, this.pinnedCards, this.seen, this.command] = [h(".cards"), h(".pinned"), h("div"), h("pre")];
+    [this.grid, this.pinnedCards, this.seen, this.command] = [
+      h(".cards"),
+      h(".pinned"),
+      h("div"),
+      h("pre"),
+    ];
     [this.legend, this.advice] = [h(".check-legend"), h("p.hint")];
     this.saw = h("details.section", h("summary", "What the models saw"), this.seen);
     this.element = h(".run", { hidden: true }, [
@@ -38,7 +44,12 @@ export class Viewer {
       this.rounds.element,
       this.comparison.element,
       this.saw,
-      h("details.section.command", h("summary", "The command that reproduces this run"), this.command, button("Copy", () => copy(this.command))),
+      h(
+        "details.section.command",
+        h("summary", "The command that reproduces this run"),
+        this.command,
+        button("Copy", () => copy(this.command)),
+      ),
     ]);
     for (const inspector of [this.tokens, this.rounds]) {
       for (const type of ["pointerdown", "focusin"]) {
@@ -46,39 +57,59 @@ export class Viewer {
       }
     }
     document.addEventListener("keydown", (event) => this.key(event));
-    document.addEventListener("selectionchange", () => this.cards.forEach((card) => card.offerMarks()));
+    document.addEventListener("selectionchange", () =>
+      this.cards.forEach((card) => card.offerMarks()),
+    );
   }
 
   show(run, pinned = null) {
     Object.assign(this, { run, pinned });
     this.element.hidden = false;
     this.stale.clear();
-    this.cards = run.results.map((result, index) =>
-      new Card(run, result, {
-        step: (at, scroll) => this.inspect(this.tokens, index, at, scroll),
-        rounds: () => this.inspect(this.rounds, index, Infinity),
-        marked: this.actions.marked,
-      }));
+    this.cards = run.results.map(
+      (result, index) =>
+        new Card(run, result, {
+          step: (at, scroll) => this.inspect(this.tokens, index, at, scroll),
+          rounds: () => this.inspect(this.rounds, index, Infinity),
+          marked: this.actions.marked,
+        }),
+    );
     // A what-if stands right after the answer that it branches from.
-    const withBranches = (parent) => [...run.results.keys()]
-      .filter((index) => (run.results[index].branch?.parent ?? null) === parent)
-      .flatMap((index) => [this.cards[index].element, ...withBranches(index)]);
+    const withBranches = (parent) =>
+      [...run.results.keys()]
+        .filter((index) => (run.results[index].branch?.parent ?? null) === parent)
+        .flatMap((index) => [this.cards[index].element, ...withBranches(index)]);
     fill(this.grid, withBranches(null)).dataset.count = this.cards.length;
     const decoded = !run.results.some(isPasted);
     this.advice.textContent = `${decoded ? "Click a token to inspect it. " : ""}Select words to mark them as hallucinated or correct.`;
-    const facts = [...mediaOf(run).map((media) => media.name), run.preset && `${run.preset} preset`, decoded && `seed ${run.seed}`];
+    const facts = [
+      ...mediaOf(run).map((media) => media.name),
+      run.preset && `${run.preset} preset`,
+      decoded && `seed ${run.seed}`,
+    ];
     const several = isConversation(run);
-    fill(this.head, !several && frames(run.media), h("div", [
-      several ? conversation(run) : h("h2.prompt", { dir: "auto" }, run.prompt),
-      this.sentence,
-      h("p.hint", facts.filter(Boolean).join(" · ")),
-      videoNotes(run, "sheet"),
-    ]));
-    fill(this.pinnedCards, pinned && [
-      h("h3", "Pinned: ", h("bdi", pinned.prompt)),
-      h(".cards", { "data-count": pinned.results.length }, pinned.results.map((r) => new Card(pinned, r).element)),
-      checkLegend(pinned),
-    ]);
+    fill(
+      this.head,
+      !several && frames(run.media),
+      h("div", [
+        several ? conversation(run) : h("h2.prompt", { dir: "auto" }, run.prompt),
+        this.sentence,
+        h("p.hint", facts.filter(Boolean).join(" · ")),
+        videoNotes(run, "sheet"),
+      ]),
+    );
+    fill(
+      this.pinnedCards,
+      pinned && [
+        h("h3", "Pinned: ", h("bdi", pinned.prompt)),
+        h(
+          ".cards",
+          { "data-count": pinned.results.length },
+          pinned.results.map((r) => new Card(pinned, r).element),
+        ),
+        checkLegend(pinned),
+      ],
+    );
     this.tokens.show(run);
     this.rounds.show(run);
     this.comparison.show(run, pinned);
@@ -106,7 +137,13 @@ export class Viewer {
   drawRest() {
     const { run, pinned } = this;
     const ended = run.results.every((result) => result.finish || result.branch);
-    const sentences = ended ? [summary(run), doubtSummary(run, this.running === run), pinned && againstPinned(run, pinned)] : [];
+    const sentences = ended
+      ? [
+          summary(run),
+          doubtSummary(run, this.running === run),
+          pinned && againstPinned(run, pinned),
+        ]
+      : [];
     this.sentence.textContent = sentences.filter(Boolean).join(" ");
     fill(this.legend, checkLegend(run));
     const line = command(run);
@@ -120,14 +157,17 @@ export class Viewer {
     this.active = inspector;
     inspector.select(index, at);
     const { top } = inspector.element.getBoundingClientRect();
-    if (scroll && (top < 0 || top > innerHeight - 160)) inspector.element.scrollIntoView({ block: "start" });
+    if (scroll && (top < 0 || top > innerHeight - 160))
+      inspector.element.scrollIntoView({ block: "start" });
   }
 
   key(event) {
     const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const taken = event.target.closest?.("input, textarea, select, [role=tab]");
     const held = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
-    const inspector = [this.active, this.tokens, this.rounds].find((each) => each.element.offsetParent);
+    const inspector = [this.active, this.tokens, this.rounds].find(
+      (each) => each.element.offsetParent,
+    );
     if (!by || taken || held || !inspector) return;
     event.preventDefault();
     inspector.move(by);

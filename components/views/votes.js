@@ -8,22 +8,42 @@ import { look, modelChip } from "./runs.js";
 export function claimDetails(run, result, claim, accept) {
   const [{ models }, accuracy] = [run.check, accuracyOf(run)];
   const bar = (name, share, text, colour) =>
-    h(".vote", { style: `--share: ${share * 100}%${colour ? `; --model: ${colour}` : ""}` }, name, h("span", text));
-  const marked = result.marks.some((mark) => mark.label === "hallucinated" && mark.start <= claim.start && mark.end >= claim.end);
+    h(
+      ".vote",
+      { style: `--share: ${share * 100}%${colour ? `; --model: ${colour}` : ""}` },
+      name,
+      h("span", text),
+    );
+  const marked = result.marks.some(
+    (mark) => mark.label === "hallucinated" && mark.start <= claim.start && mark.end >= claim.end,
+  );
   return h(".votes", [
     h("h4", h("bdi", claim.text), h("span.badge", claim.doubted ? "doubted" : "not doubted")),
     h("p.quote", { dir: "auto" }, claim.question),
     h("div", [
       h("p.hint", "Probability of “yes”"),
-      claim.votes.map((vote, m) => bar(modelChip(models[m]), vote, percent(vote), look(models[m]).colour)),
+      claim.votes.map((vote, m) =>
+        bar(modelChip(models[m]), vote, percent(vote), look(models[m]).colour),
+      ),
       bar(h("b", "Support"), claim.support, fixed(claim.support, 2)),
-      h("p.hint", "Support is a score from 0 to 1, made of the votes. A “yes” counts for more if the models looked at the picture."),
+      h(
+        "p.hint",
+        "Support is a score from 0 to 1, made of the votes. A “yes” counts for more if the models looked at the picture.",
+      ),
     ]),
-    claim.doubted && accept && button(marked ? "Marked as hallucinated" : "Mark as hallucinated", () => marked || accept(claim), {
-      "aria-disabled": marked && "true",
-    }),
+    claim.doubted &&
+      accept &&
+      button(
+        marked ? "Marked as hallucinated" : "Mark as hallucinated",
+        () => marked || accept(claim),
+        {
+          "aria-disabled": marked && "true",
+        },
+      ),
     regionMap(run, claim.regions ?? []),
     h("p.hint", claim.doubted ? HINT : "The models can be wrong about this too."),
-    claim.doubted && accuracy && h("details.hint", h("summary", "How often is a doubt right?"), accuracy),
+    claim.doubted &&
+      accuracy &&
+      h("details.hint", h("summary", "How often is a doubt right?"), accuracy),
   ]);
 }
