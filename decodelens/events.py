@@ -2,7 +2,18 @@
 
 from typing import Literal
 
-from decodelens.trace import CheckInfo, Claim, Cost, Finish, Grounding, Record, Round, Run, Seen, Step
+from decodelens.trace import (
+    CheckInfo,
+    Claim,
+    Cost,
+    Finish,
+    Grounding,
+    Record,
+    Round,
+    Run,
+    Seen,
+    Step,
+)
 
 
 class Status(Record):

@@ -17,7 +17,7 @@ from decodelens.engine.request import DecoderSpec, Request, decoders_for, make_r
 from decodelens.errors import InputError, explain
 from decodelens.evaluation.readers.datasets import Item
 from decodelens.evaluation.results import Column, Graded, Header, Kind, Outcome
-from decodelens.evaluation.scorers import chair, mme, pope, vqa
+from decodelens.evaluation.scorers import chair, grade_answer
 from decodelens.evaluation.scorers.base import Grade
 from decodelens.events import Done
 from decodelens.media import Media
@@ -131,13 +131,9 @@ class Study:
         )
 
     def grade(self, item: Item, text: str, baseline: str) -> Grade:
-        if self.objects:
-            return chair.grade(text, item.truth, self.objects)
-        if self.kind in ("pope", "mme"):
-            return (pope.grade if self.kind == "pope" else mme.grade)(text, item.truth[0])
-        if self.kind == "vqa":
-            return vqa.grade(item.question, text, item.truth)
-        return vqa.grade_change(item.question, text, baseline)
+        return grade_answer(
+            self.kind, item.question, text, item.truth, baseline=baseline, objects=self.objects
+        )
 
 
 def make_study(

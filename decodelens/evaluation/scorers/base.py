@@ -22,6 +22,7 @@ class Scorer:
     lower_is_better: bool = False
     # One image's counts, with each item's subtask, to counts that only the image as a whole has.
     per_image: Callable[[list[tuple[str, Counts]]], Counts] = lambda counts: {}
+    version: int = 1  # Raised whenever the rule or the metrics change. 1 is that of release 0.1.0.
 
 
 def ratio(top: Any, bottom: Any) -> Any:
