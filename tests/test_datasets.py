@@ -3,7 +3,8 @@ import json
 import pytest
 
 from decodelens import InputError
-from decodelens.evaluation.readers.datasets import Item, find_media, read_mme, read_questions
+from decodelens.evaluation.readers.datasets import find_media, read_mme, read_questions
+from decodelens.evaluation.readers.items import Item
 
 ROWS = [{"media": "a.png", "question": "Größe, bitte?", "answers": ["2", "two"]}]
 EXPECTED = [Item("1", "a.png", "Größe, bitte?", ("2", "two"))]
@@ -75,7 +76,7 @@ def test_mme_with_a_file_for_each_image(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("Is it?\tYes\nIs it not?\tNo\n")
     items = find_media(read_mme(tmp_path), tmp_path)
-    assert [(item.subtask, item.path.name) for item in items[::2]] == [
+    assert [(item.subtask, item.pictures[0].path.name) for item in items[::2]] == [
         ("art", "1.png"),
         ("count", "2.jpg"),
     ]
@@ -98,7 +99,12 @@ def test_mme_finds_each_subtasks_own_image(tmp_path):
         (tmp_path / subtask).mkdir()
         (tmp_path / subtask / "1.jpg").touch()
     items = find_media(read_mme(tmp_path), tmp_path)
-    assert [item.path.parent.name for item in items] == ["color", "color", "count", "count"]
+    assert [item.pictures[0].path.parent.name for item in items] == [
+        "color",
+        "color",
+        "count",
+        "count",
+    ]
 
 
 def test_windows_paths_are_found_and_missing_files_named(tmp_path):
@@ -106,6 +112,6 @@ def test_windows_paths_are_found_and_missing_files_named(tmp_path):
     (tmp_path / "pics" / "a.png").touch()
     names = ["pics\\a.png", "C:\\Users\\me\\pics\\A.PNG"]
     found = find_media([Item("", name, "") for name in names], tmp_path)
-    assert all(item.path.samefile(tmp_path / "pics" / "a.png") for item in found)
+    assert all(item.pictures[0].path.samefile(tmp_path / "pics" / "a.png") for item in found)
     with pytest.raises(InputError, match=r"0\.png, 1\.png, 2\.png and 2 more"):
         find_media([Item("", f"{n}.png", "") for n in range(5)], tmp_path)

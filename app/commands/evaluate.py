@@ -4,18 +4,15 @@ import argparse
 import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from app.commands import options
 from app.commands.terminal import StatusLine, printable
 from decodelens.errors import InputError
 
 if TYPE_CHECKING:
-    from decodelens.evaluation.readers.datasets import Item
     from decodelens.evaluation.results import Results
-    from decodelens.evaluation.scorers.chair import Objects
 
-CAPTION_PROMPT = "Please describe this image in detail."
 DATA = {
     "pope": "POPE's JSON Lines",
     "chair": "COCO's instances file",
@@ -31,6 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add = own.add_argument
         add("data", type=Path, help=about)
         add("--media", type=Path, metavar="FOLDER", help="default: the data's own folder")
+        if kind != "chair":
+            add("--split", help="of a Hub data set or its folder, such as validation")
+            add("--config", metavar="NAME", help="its configuration, or subset")
         if kind == "chair":
             add("--captions", type=Path, required=True, metavar="FILE", help="COCO's captions")
             add("--synonyms", type=Path, required=True, metavar="FILE", help="one class a line")
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from decodelens.evaluation.ray_executor import on_ray
-    from decodelens.evaluation.readers.datasets import find_media
+    from decodelens.evaluation.readers.dataset import read_dataset
     from decodelens.evaluation.reports.exports import export
     from decodelens.evaluation.results import Results, begun_without_system, open_journal
     from decodelens.evaluation.runner import evaluate, locally
@@ -59,20 +59,16 @@ def main(args: argparse.Namespace) -> int:
 
     if args.limit is not None and args.limit < 1:
         raise InputError("--limit must be at least 1.")
-    listed, objects = _read(args)
-    folder = args.media or (args.data if args.data.is_dir() else args.data.parent)
-    items = find_media(listed[: args.limit], folder)
+    about = ("media", "question", "captions", "synonyms", "split", "config")
+    data = read_dataset(args.kind, args.data, **{name: vars(args).get(name) for name in about})
+    items = data.locate(data.items[: args.limit])
     out, status = args.out or Path(f"{args.kind}-results.jsonl"), StatusLine()
     system = "" if args.system is None and begun_without_system(out) else args.system
     given = options.decoding_options(args) | {"cache": args.cache, "system": system}
-    kind: Any = args.kind if args.kind != "vqa" or items[0].truth else "unlabelled"
-    if kind == "unlabelled" and args.data.is_file():
-        print(
-            f"{args.data.name} has no column named answers, so nothing is scored.", file=sys.stderr
-        )
-    study = make_study(kind, given, args.variant, args.suffix, objects)
+    study = make_study(data.kind, given, args.variant, args.suffix, data.objects)
+    print(printable(data.preview(study.prompt(items[0]), items[0])), file=sys.stderr)
     execute = on_ray(args.ray, args.workers, args.plugin) if args.ray else locally
-    with open_journal(out, study.header(listed, args.data.resolve().name)) as journal:
+    with open_journal(out, study.header(data.items, data.title)) as journal:
         try:
             for event in evaluate(study, items, journal, execute):
                 status.show(event)
@@ -90,25 +86,6 @@ def main(args: argparse.Namespace) -> int:
     if args.export:
         export(results, args.export, [item.id for item in items])
     return 0
-
-
-def _read(args: argparse.Namespace) -> "tuple[list[Item], Objects | None]":
-    from decodelens.evaluation.readers import datasets
-    from decodelens.evaluation.readers.tables import read_text
-    from decodelens.evaluation.scorers.chair import Objects
-
-    if not args.data.exists():
-        raise InputError(f"There is no file or folder at {args.data}.")
-    if args.kind == "chair":
-        objects, question = Objects(read_text(args.synonyms)), args.question or CAPTION_PROMPT
-        return datasets.read_chair(args.data, args.captions, objects, question), objects
-    if args.kind == "mme":
-        return datasets.read_mme(args.data), None
-    if args.kind == "vqa" and args.data.is_dir() != bool(args.question):
-        raise InputError("Give either a file of questions, or a folder together with --question.")
-    if args.kind == "vqa" and args.question:
-        return datasets.read_folder(args.data, args.question), None
-    return datasets.read_questions(args.data, yes_or_no=args.kind == "pope"), None
 
 
 def _report(results: "Results") -> str:

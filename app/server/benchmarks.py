@@ -16,7 +16,7 @@ from app.server.page_request import PageRequest, to_request
 from components.scoreboard import scoreboard
 from decodelens.errors import InputError, Interrupted
 from decodelens.evaluation.readers import datasets
-from decodelens.evaluation.readers.datasets import Item
+from decodelens.evaluation.readers.items import Item, about_file
 from decodelens.evaluation.results import Results, open_journal, read_results
 from decodelens.evaluation.runner import evaluate
 from decodelens.evaluation.study import make_study
@@ -66,13 +66,14 @@ def run_small_set(
 ) -> Iterator[Record]:
     if context.hosted:
         raise InputError("A hosted page runs no evaluations; use `decodelens eval`.")
-    items = _items([uploads.find(name) for name in files], page_request.prompt.strip())
+    paths = [uploads.find(name) for name in files]
+    items = _items(paths, page_request.prompt.strip())
     request = to_request(context, page_request)
     study = make_study("vqa" if items[0].truth else "unlabelled", dict(request))
     out = Path(tempfile.mkdtemp(dir=uploads.folder())) / "results.jsonl"
     with (
         context.queue.join(caller, page_request.id) as stop_flag,
-        uploads.holding(out, *(i.path for i in items)),
+        uploads.holding(out, *paths),
     ):
         try:
             yield from context.queue.wait(stop_flag)
@@ -102,5 +103,6 @@ def _items(files: list[Path], question: str) -> list[Item]:
     if missing := [name for name in names if name.casefold() not in media]:
         raise InputError(f"The table names {missing[0]}, which is not among the files.")
     return [
-        replace(each, path=media[name.casefold()]) for each, name in zip(items, names, strict=True)
+        replace(each, pictures=about_file(name, media[name.casefold()]))
+        for each, name in zip(items, names, strict=True)
     ]

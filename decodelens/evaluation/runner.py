@@ -2,24 +2,22 @@
 
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from pathlib import PureWindowsPath
 
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.pool import Lease
 from decodelens.backend.runtime.feature_cache import CACHE_NOT_SAVED
 from decodelens.engine.preparing import load_with_progress
 from decodelens.errors import InputError
-from decodelens.evaluation.readers.datasets import Item
+from decodelens.evaluation.readers.items import Item, by_pictures, load_pictures, pictures_hash
 from decodelens.evaluation.results import Journal, Outcome
 from decodelens.evaluation.study import Study, blank_outcome
 from decodelens.events import Status
-from decodelens.files import file_hash
-from decodelens.media import Media, load_media
+from decodelens.media import Media
 
-# One picture, or why it could not be read, and the questions about it.
-Group = tuple[Media | str, list[Item]]
+# Pictures, or why they could not be read, and the questions about them.
+Group = tuple[list[Media] | str, list[Item]]
 Executor = Callable[[Study, Iterable[Group]], Iterator[Outcome | Status]]
 
 
@@ -42,19 +40,17 @@ def evaluate(
     study: Study, items: Sequence[Item], journal: Journal, execute: Executor = locally
 ) -> Iterator[Status]:
     finished = {outcome.id: outcome for outcome in journal.results.outcomes}
-    for path, known in {i.path: finished[i.id].sha256 for i in items if i.id in finished}.items():
-        if known and known != file_hash(path):
+    for item, *_ in by_pictures(item for item in items if item.id in finished):
+        if (known := finished[item.id].sha256) and known != pictures_hash(item):
+            name = PureWindowsPath(item.media).name
             raise InputError(
-                f"{path.name} has changed since these results were begun; give another --out."
+                f"{name} has changed since these results were begun; give another --out."
             )
-    by_file: dict[Path, list[Item]] = defaultdict(list)
-    for item in items:
-        if item.id not in finished:
-            by_file[item.path].append(item)
-    if not by_file:
+    waiting = by_pictures(item for item in items if item.id not in finished)
+    if not waiting:
         return
-    groups = ((_load(path, study), group) for path, group in by_file.items())
-    left, done, start = sum(map(len, by_file.values())), 0, time.monotonic()
+    groups = ((_load(group[0], study), group) for group in waiting)
+    left, done, start = sum(map(len, waiting)), 0, time.monotonic()
     for event in execute(study, groups):
         if isinstance(event, Status):
             start = start if done else time.monotonic()
@@ -71,8 +67,8 @@ def evaluate(
         yield Status(message=message, fraction=1 - left / len(items))
 
 
-def _load(path: Path, study: Study) -> Media | str:
+def _load(item: Item, study: Study) -> list[Media] | str:
     try:
-        return load_media(path, study.request.frames)
+        return load_pictures(item, study.request.frames)
     except InputError as error:
         return str(error)

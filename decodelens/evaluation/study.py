@@ -10,12 +10,11 @@ from typing import Any
 import decodelens
 from decodelens.backend.loading.hub import display_name, fingerprint, local_folder
 from decodelens.backend.runtime.feature_cache import FeatureDiskCache
-from decodelens.conversation import Conversation
 from decodelens.engine.blank_run import blank_result
 from decodelens.engine.comparison import run_decoders
 from decodelens.engine.request import DecoderSpec, Request, decoders_for, make_request, plan
 from decodelens.errors import InputError, explain
-from decodelens.evaluation.readers.datasets import Item
+from decodelens.evaluation.readers.items import LETTER_SUFFIX, Item, conversation, pictures_hash
 from decodelens.evaluation.results import Column, Graded, Header, Kind, Outcome
 from decodelens.evaluation.scorers import chair, grade_answer
 from decodelens.evaluation.scorers.base import Grade
@@ -92,12 +91,19 @@ class Study:
             kind=self.kind, title=title, columns=columns, settings=settings, versions=versions
         )
 
-    def answer(self, item: Item, media: Media) -> Outcome:
+    def prompt(self, item: Item) -> str:
+        if item.options:
+            usual = self.suffix == SUFFIXES.get(self.kind, "")
+            return f"{item.question}\n{LETTER_SUFFIX if usual else self.suffix}".strip()
+        return f"{item.question} {self.suffix}".strip()
+
+    def answer(self, item: Item, media: Sequence[Media]) -> Outcome:
         """A failure of any method fails the item, so that all are scored on the same items."""
-        seed = media_seed(self.request.seed, media.sha256)
+        sha256 = pictures_hash(item, media)
+        seed = media_seed(self.request.seed, sha256)
         try:
             events = run_decoders(
-                Conversation.about([media], f"{item.question} {self.suffix}".strip(), self.system),
+                conversation(self.prompt(item), media, self.system),
                 self.request.model_copy(update={"seed": seed}),
                 self.decoders(),
                 feature_cache=self.feature_cache,
@@ -108,10 +114,12 @@ class Study:
         if broken := [result for result in run.results if result.error]:
             return blank_outcome(item, f"{broken[0].title}: {broken[0].error}")
         outcome = blank_outcome(item)
-        outcome.sha256 = media.sha256
+        outcome.sha256 = sha256
         outcome.answers = [self._graded(item, result, run) for result in run.results]
         if outcome.disputed:
-            for frame, picture in zip(run.all_media[0].frames, media.frames, strict=True):
+            asked = conversation(self.prompt(item), media, None).frames
+            frames = (frame for each in run.all_media for frame in each.frames)
+            for frame, picture in zip(frames, asked, strict=True):
                 frame.thumbnail = thumbnail(picture, 320)
             run.seen, outcome.run = [], run
         return outcome
@@ -169,6 +177,8 @@ def _if_any(values: Iterable[str | None]) -> list[str | None] | None:
 
 def file_name(item: Item) -> str:
     """Its path within the data, and never one on the user's computer."""
+    if not item.media:
+        return ""
     path = PureWindowsPath(item.media)
     return (
         (path.name if path.anchor or ".." in path.parts else path.as_posix())

@@ -8,11 +8,12 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from decodelens.errors import InputError
+from decodelens.evaluation.readers.items import Item, about_file
 from decodelens.evaluation.readers.tables import read_json, read_rows, read_text
 from decodelens.evaluation.scorers.chair import Objects
 
@@ -26,16 +27,6 @@ MEDIA_SUFFIXES = frozenset(
     ".jpg .jpeg .png .webp .avif .heic .heif .tif .tiff .bmp .gif "
     ".mp4 .m4v .mov .webm .mkv .avi".split()
 )
-
-
-@dataclass(frozen=True)
-class Item:
-    id: str
-    media: str  # As the data names it.
-    question: str
-    truth: tuple[str, ...] = ()
-    subtask: str = ""
-    path: Path = Path()
 
 
 def read_questions(path: Path, yes_or_no: bool = False) -> list[Item]:
@@ -187,4 +178,8 @@ def find_media(items: list[Item], folder: Path) -> list[Item]:
     if missing:
         more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
         raise InputError(f"Not found in {folder}: {', '.join(missing[:3])}{more}.")
-    return [replace(item, path=path) for item, path in zip(items, paths, strict=True) if path]
+    return [
+        replace(item, pictures=about_file(item.media, path))
+        for item, path in zip(items, paths, strict=True)
+        if path
+    ]

@@ -45,7 +45,7 @@ def summarise(results: Results) -> Summary:
     by_image: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
     # Sorted, so that the intervals do not depend on the order in which workers finished.
     for outcome in sorted(scored, key=lambda outcome: (outcome.media, outcome.id)):
-        by_image[outcome.subtask, outcome.media].append(outcome)
+        by_image[outcome.subtask, outcome.media or outcome.id].append(outcome)
     images = list(by_image.values())
     sums = resampled_sums([_totals(images, c, scorer) for c in range(len(columns))], len(images))
     try:
