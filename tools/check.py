@@ -1,11 +1,11 @@
-"""Set up .venv and a browser, and run the tests. Arguments go to pytest; --lint lints instead."""
+"""Set up .venv, Node.js and a browser, and test. Arguments go to pytest; --lint lints instead."""
 
 import os
 import shutil
-import subprocess
 import sys
 
 import environment
+import node
 
 LINTERS = (
     ("-m", "ruff", "check", "."),
@@ -19,20 +19,19 @@ LINTERS = (
 
 def find_or_install_browser() -> None:
     names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    if any(map(shutil.which, names)):
+    if any(map(shutil.which, names)) or environment.apt_install("chromium"):
         return
-    if shutil.which("apt-get") and os.geteuid() == 0:
-        subprocess.run(["apt-get", "update"], check=False)
-        if not subprocess.run(["apt-get", "install", "-y", "chromium"], check=False).returncode:
-            return
     if environment.run("-m", "playwright", "install", "chromium"):
         raise SystemExit("The tests need Chromium; install it, or name it in CHROMIUM.")
 
 
 if __name__ == "__main__":
     environment.prepare("dev", "peft", "ray")
+    node.find_or_install()
     if sys.argv[1:] == ["--lint"]:
-        raise SystemExit(max(environment.run(*linter) for linter in LINTERS))
+        node.install_packages()
+        codes = [node.npm("run", "lint"), *(environment.run(*linter) for linter in LINTERS)]
+        raise SystemExit(any(codes))
     find_or_install_browser()
     # Two files at a time, on a thread each: most tests are too small to keep two threads busy.
     os.environ.setdefault("OMP_NUM_THREADS", "1")

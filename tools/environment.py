@@ -1,6 +1,7 @@
 """The virtual environment that tools/start.py and tools/check.py set up for themselves."""
 
 import os
+import shutil
 import subprocess
 import venv
 from pathlib import Path
@@ -34,6 +35,14 @@ def prepare(*extras: str) -> None:
     if run("-m", "pip", "install", "--disable-pip-version-check", *wanted):
         raise SystemExit("The dependencies could not be installed; pip's reason is above.")
     record.write_text("\n".join(wanted))
+
+
+def apt_install(*packages: str) -> bool:
+    """Whether Debian's packages were installed. Only root can, and nobody is asked for sudo."""
+    if not shutil.which("apt-get") or os.geteuid():
+        return False
+    subprocess.run(["apt-get", "update"], check=False)
+    return not subprocess.run(["apt-get", "install", "-y", *packages], check=False).returncode
 
 
 def run(*arguments: str, folder: Path = ROOT) -> int:

@@ -1,12 +1,12 @@
 // The Benchmarks tab: published results, a user's results file, or a small evaluation run here.
 import { Chart } from "./charts.js";
-import { session } from "./session.js";
 import { button, clip, count, download, fill, h, picker } from "./dom.js";
 import { form } from "./form.js";
 import { live } from "./live.js";
 import { Notice } from "./notice.js";
 import { drawCoverage, drawDifficulty, drawTradeOff } from "./scorecharts.js";
 import { ask, catalogue, post, send } from "./server.js";
+import { session } from "./session.js";
 
 const MEASURES = [
   ["forward_passes", "forward passes"],
@@ -121,7 +121,7 @@ function coverageRemark({ never, needed }) {
 function dispute(board, item, source) {
   const open = notice.guard(async () => {
     session.show({ run: await ask("item", {}, { source, id: item.id }), origin: "benchmark" });
-    document.querySelector("[role=tab]").click();
+    /** @type {HTMLElement} */ (document.querySelector("[role=tab]")).click();
     scrollTo(0, 0);
   });
   const sides = [...new Set(item.verdicts)].map((verdict) => {

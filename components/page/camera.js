@@ -25,7 +25,7 @@ export async function takePhoto() {
     const take = button("Take photo", shoot, { disabled: true });
     video.addEventListener("loadeddata", () => (take.disabled = false));
     const onclose = () => {
-      stream.getTracks().forEach((track) => track.stop());
+      for (const track of stream.getTracks()) track.stop();
       dialog.remove();
       resolve(photo);
     };

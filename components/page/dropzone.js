@@ -47,7 +47,9 @@ export const dropzone = {
       const [file] = event.clipboardData.files;
       // Word processors put a picture of copied text on the clipboard too.
       const typing =
-        event.target.matches?.("textarea, input") && event.clipboardData.getData("text");
+        event.target instanceof Element &&
+        event.target.matches("textarea, input") &&
+        event.clipboardData.getData("text");
       if (!file || typing) return;
       event.preventDefault();
       take(file);

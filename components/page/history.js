@@ -6,8 +6,9 @@ const memory = new Map();
 
 const database = new Promise((resolve) => {
   const request = indexedDB.open("decodelens", 1);
-  request.onupgradeneeded = () =>
-    ["labels", "runs"].forEach((name) => request.result.createObjectStore(name));
+  request.onupgradeneeded = () => {
+    for (const name of ["labels", "runs"]) request.result.createObjectStore(name);
+  };
   request.onsuccess = () => resolve(request.result);
   request.onerror = () => resolve(null);
 }).catch(() => null);
@@ -51,7 +52,9 @@ export const history = {
   async remove(entries) {
     for (const { key } of entries) {
       memory.delete(key);
-      await transact("readwrite", (...stores) => stores.forEach((store) => store.delete(key)));
+      await transact("readwrite", (...stores) => {
+        for (const store of stores) store.delete(key);
+      });
     }
   },
 };

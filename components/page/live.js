@@ -5,7 +5,7 @@ const LOST = "The connection to the server was lost; what had arrived is kept.";
 
 export const live = {
   job: null,
-  onbusy() {},
+  onbusy(_busy) {},
 
   mount({ trigger, watch, props }) {
     this.trigger = trigger;

@@ -3,10 +3,8 @@ import { fill, h } from "./dom.js";
 
 export class Notice {
   constructor() {
-    [this.problem, this.progress] = [
-      h("p.problem", { role: "alert" }),
-      h(".progress", { role: "status" }),
-    ];
+    this.problem = h("p.problem", { role: "alert" });
+    this.progress = h(".progress", { role: "status" });
     this.element = h(".notices", this.problem, this.progress);
   }
 

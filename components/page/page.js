@@ -1,6 +1,5 @@
 // The entry point: what app/page/layout.py mounts and calls.
 import { mountBenchmarks } from "./benchmarks.js";
-import { session, viewer } from "./session.js";
 import { fill, h } from "./dom.js";
 import { dropzone } from "./dropzone.js";
 import { form } from "./form.js";
@@ -8,6 +7,7 @@ import { gallery, howItWorks } from "./gallery.js";
 import { live } from "./live.js";
 import { notice } from "./notice.js";
 import { catalogue, recording } from "./server.js";
+import { session, viewer } from "./session.js";
 import { settings } from "./settings.js";
 import { toolbar } from "./toolbar.js";
 
@@ -25,8 +25,8 @@ const start = notice.guard(() => session.run());
 
 live.onbusy = (busy) => {
   form.busy = busy;
-  document.getElementById("dl-run").disabled = busy;
-  document.getElementById("dl-stop").disabled = !busy;
+  document.getElementById("dl-run").toggleAttribute("disabled", busy);
+  document.getElementById("dl-stop").toggleAttribute("disabled", !busy);
   document.body.dataset.decodelens = busy ? "busy" : "ready";
   if (!busy) form.estimateSoon();
 };

@@ -96,6 +96,7 @@ export function drawDifficulty(chart, { difficulty }) {
 export function drawCoverage(chart, { coverage }) {
   if (!coverage) return chart.hide();
   const x = coverage.curve.map((_, k) => k + 1);
+  /** @type {object[]} */
   const traces = [
     { name: "measured", mode: "markers", x, y: coverage.curve, marker: { color: ACCENT, size: 8 } },
   ];

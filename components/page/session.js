@@ -51,7 +51,8 @@ export const session = {
 
   begin(order) {
     return this.follow(order, notice, (run) => {
-      this.show((this.latest = { run, origin: "live" }));
+      this.latest = { run, origin: "live" };
+      this.show(this.latest);
       this.keep(this.latest);
       if (viewer.element.getBoundingClientRect().top > innerHeight / 2)
         viewer.element.scrollIntoView();
@@ -114,7 +115,8 @@ export const session = {
     const handle = (event) => {
       if (event.type === "status") where.say(event.message, event.fraction);
       if (event.type === "progress") {
-        const spent = (performance.now() - (started ??= performance.now())) / 1000;
+        started ??= performance.now();
+        const spent = (performance.now() - started) / 1000;
         where.say(
           `Up to about ${duration(event.seconds_left)} left`,
           spent / (spent + event.seconds_left || 1),
@@ -128,7 +130,7 @@ export const session = {
       if (event.type === "done") target.run.seconds = event.seconds ?? 0;
       const placed = { ...event, index: event.index + first };
       // A run has one cost for its check, to which a what-if adds.
-      if (event.type === "checked" && first && earlier)
+      if (event.check && first && earlier)
         placed.check = { ...event.check, cost: sum(earlier, event.check.cost) };
       fold(target.run, placed);
       const answered =

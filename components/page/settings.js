@@ -50,7 +50,7 @@ export const settings = {
     const value = key in given ? given[key] : catalogue.methods[method].presets[this.preset][key];
     const label = `${method}.${key}`;
     const set = (chosen) => {
-      (this.changes[method] ??= {})[key] = chosen;
+      this.changes[method] = { ...this.changes[method], [key]: chosen };
       row.toggleAttribute("data-changed", true);
       if (key === "stop") this.draw();
       this.onchange();

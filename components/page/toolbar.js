@@ -1,10 +1,11 @@
 // Above the answers: where the run came from, and pin, history, open and export.
-import { session } from "./session.js";
+
 import { button, clip, download, fill, h, picker } from "./dom.js";
 import { history } from "./history.js";
 import { whyNotOnPage } from "./input.js";
 import { ended } from "./runs.js";
 import { ask, catalogue, checkSize, post } from "./server.js";
+import { session } from "./session.js";
 
 const ORIGINS = {
   recorded: "Recorded run",
@@ -74,7 +75,9 @@ export function toolbar(runLive) {
       ),
     ),
   );
-  document.addEventListener("click", (event) => menu.contains(event.target) || (menu.open = false));
+  document.addEventListener("click", (event) => {
+    if (!event.composedPath().includes(menu)) menu.open = false;
+  });
 
   session.onchange = async () => {
     const { shown } = session;
@@ -94,7 +97,7 @@ export function toolbar(runLive) {
       ],
     );
     pin.textContent = session.pinned ? "Unpin" : "Pin";
-    pin.setAttribute("aria-pressed", Boolean(session.pinned));
+    pin.setAttribute("aria-pressed", String(Boolean(session.pinned)));
     const entries = await history.list();
     const time = (key) => new Date(key).toLocaleTimeString([], { timeStyle: "short" });
     const choices = entries.map(({ key, prompt, name }) => [

@@ -1,9 +1,11 @@
 // One answer with its cost.
 import { claimGroups, doubtCount } from "./claims.js";
-import { button, count, fill, fixed, h, refill } from "./dom.js";
+import { all, button, count, fill, fixed, h, refill } from "./dom.js";
 import { segments, selectedIn, withMark } from "./marks.js";
 import { agreement, decisionBadge, isPasted, modelChip, titleOf } from "./runs.js";
 import { claimDetails } from "./votes.js";
+
+/** @import { Result, Run } from "./records.js" */
 
 const ENDINGS = {
   length: "token limit",
@@ -13,9 +15,22 @@ const ENDINGS = {
 };
 
 export class Card {
-  /** `actions` may have `step(at, scroll)`, `rounds()` and `marked()`. */
+  /**
+   * @param {Run} run
+   * @param {Result} result
+   * @param {object} actions
+   * @param {(at: number, scroll: boolean) => void} [actions.step]
+   * @param {() => void} [actions.rounds]
+   * @param {() => void} [actions.marked]
+   * @param {() => void} [actions.followUp]
+   */
   constructor(run, result, actions = {}) {
-    Object.assign(this, { run, result, actions, note: "waiting", selected: null, opened: null });
+    this.run = run;
+    this.result = result;
+    this.actions = actions;
+    this.note = "waiting";
+    this.selected = null;
+    this.opened = null;
     this.text = h("p.answer", { dir: "auto", onclick: (event) => this.pick(event) });
     this.details = h(".details", {
       hidden: true,
@@ -68,7 +83,8 @@ export class Card {
       else spans.push(span);
     }
     const focused =
-      this.text.contains(document.activeElement) && document.activeElement.dataset.start;
+      this.text.contains(document.activeElement) &&
+      document.activeElement.getAttribute("data-start");
     fill(this.text, spans);
     if (focused) this.claimAt(focused)?.focus({ preventScroll: true });
     this.open(this.opened);
@@ -98,16 +114,25 @@ export class Card {
           { title: "What this method would cost alone, with shared work counted in full" },
           `${fixed(seconds, 1)} s · ${count(tokens, "token")} · ${count(passes, "pass", "passes")}`,
         ),
+      this.actions.followUp &&
+        result.finish &&
+        result.text &&
+        !isPasted(result) &&
+        h(
+          "button.link",
+          { type: "button", onclick: () => this.actions.followUp() },
+          "Ask a follow-up",
+        ),
     ]);
   }
 
   select(step) {
     this.selected = step;
-    for (const span of this.text.querySelectorAll("[data-step]")) {
+    for (const span of all(this.text, "[data-step]")) {
       // A claim cuts off its first token's leading space, which needs no outline of its own.
       const space =
         span.textContent === " " &&
-        span.nextSibling?.firstChild?.dataset?.step === span.dataset.step;
+        span.nextElementSibling?.firstElementChild?.getAttribute("data-step") === span.dataset.step;
       span.classList.toggle("dl-selected", span.dataset.step === String(step) && !space);
     }
   }
@@ -134,15 +159,15 @@ export class Card {
   }
 
   claimAt(start) {
-    return this.text.querySelector(`.dl-claim[data-start="${start}"]`);
+    return all(this.text, `.dl-claim[data-start="${start}"]`).at(0);
   }
 
   /** Shows the votes on the claims that begin at `start`, or with null on none. */
   open(start) {
     this.opened = start;
     const group = this.groups.find((each) => each.start === start);
-    for (const claim of this.text.querySelectorAll(".dl-claim")) {
-      claim.setAttribute("aria-expanded", claim.dataset.start === String(start));
+    for (const claim of all(this.text, ".dl-claim")) {
+      claim.setAttribute("aria-expanded", String(claim.dataset.start === String(start)));
     }
     const accept =
       this.actions.marked && ((claim) => this.mark([claim.start, claim.end], "hallucinated"));

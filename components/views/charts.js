@@ -3,7 +3,6 @@ import { button, download, h } from "./dom.js";
 
 export const ACCENT = "#7c6ff0";
 export const GREY = "#8b97a8";
-const charts = new Set();
 let loading;
 
 function plotly() {
@@ -83,9 +82,6 @@ function themed(layout, dark) {
 }
 
 const isDark = () => document.body.classList.contains("dark");
-new MutationObserver(() => charts.forEach((chart) => chart.paint())).observe(document.body, {
-  attributeFilter: ["class"],
-});
 
 export class Chart {
   constructor(name, onpoint = null) {
@@ -102,14 +98,15 @@ export class Chart {
       h("figcaption", this.title, save),
       this.plot,
     );
-    charts.add(this);
+    new MutationObserver(() => this.paint()).observe(document.body, { attributeFilter: ["class"] });
     new ResizeObserver(() => this.plot.clientWidth !== this.width && this.paint()).observe(
       this.plot,
     );
   }
 
   draw(title, traces, layout) {
-    Object.assign(this, { traces, layout: { height: 230, ...layout } });
+    this.traces = traces;
+    this.layout = { height: 230, ...layout };
     this.element.hidden = false;
     this.title.textContent = title;
     this.plot.setAttribute("aria-label", title);
@@ -139,13 +136,13 @@ export class Chart {
     this.width = this.plot.clientWidth;
     if (!this.traces || !this.width) return;
     const layout = { ...themed(this.layout, isDark()), width: this.width };
-    await Plotly.react(this.plot, this.traces, layout, {
+    const plot = await Plotly.react(this.plot, this.traces, layout, {
       displayModeBar: false,
       doubleClick: false,
     });
     if (this.onpoint && !this.listening) {
       this.listening = true;
-      this.plot.on("plotly_click", (event) => this.onpoint(event.points[0]));
+      plot.on("plotly_click", (event) => this.onpoint(event.points[0]));
     }
   }
 

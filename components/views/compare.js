@@ -12,9 +12,12 @@ const MEASURES = [
 
 export class Comparison {
   constructor(inspect) {
-    Object.assign(this, { inspect, measure: "seconds" });
+    this.inspect = inspect;
+    this.measure = "seconds";
     this.cost = new Chart("cost");
-    [this.chooser, this.diffs, this.measures] = [h("span"), h(".diffs"), h(".measures")];
+    this.chooser = h("span");
+    this.diffs = h(".diffs");
+    this.measures = h(".measures");
     this.element = h("section.section.compare", [
       h("header", h("h2", "Compare with"), this.chooser),
       this.diffs,
@@ -23,7 +26,9 @@ export class Comparison {
   }
 
   show(run, pinned) {
-    Object.assign(this, { run, pinned, base: 0 });
+    this.run = run;
+    this.pinned = pinned;
+    this.base = 0;
     this.refresh();
   }
 

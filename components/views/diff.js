@@ -50,8 +50,10 @@ export function wordDiff(before, after) {
     else runs.push([kind, word]);
   };
   for (let i = 0, j = 0; i < a.length || j < b.length; ) {
-    if (a[i] === b[j]) add("same", a[i++]), j++;
-    else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1]))
+    if (a[i] === b[j]) {
+      add("same", a[i++]);
+      j++;
+    } else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1]))
       add("del", a[i++]);
     else add("ins", b[j++]);
   }

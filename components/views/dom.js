@@ -1,18 +1,26 @@
 // Building elements. Strings always become text nodes, never markup.
+/** @import { Attributes, Child, ElementOf } from "./types.js" */
 
-/** h("button.primary", { onclick }, "Run"). Children that are null or false are left out. */
+/**
+ * h("button.primary", { onclick }, "Run"). Children that are null or false are left out.
+ * @template {string} Selector
+ * @param {Selector} selector
+ * @param {...(Attributes | Child)} rest
+ * @returns {ElementOf<Selector>}
+ */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag || "div");
   if (classes.length) element.className = classes.map((name) => `dl-${name}`).join(" ");
-  const options = rest[0]?.constructor === Object ? rest.shift() : {};
+  const options = /** @type {Attributes} */ (rest[0]?.constructor === Object ? rest.shift() : {});
   for (const [name, value] of Object.entries(options)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on"))
+      element.addEventListener(name.slice(2), /** @type {EventListener} */ (value));
     else if (value !== null && value !== undefined && value !== false) {
-      element.setAttribute(name, value === true ? "" : value);
+      element.setAttribute(name, value === true ? "" : String(value));
     }
   }
-  return fill(element, rest);
+  return /** @type {ElementOf<Selector>} */ (fill(element, /** @type {Child[]} */ (rest)));
 }
 
 export function fill(element, ...children) {
@@ -20,6 +28,10 @@ export function fill(element, ...children) {
   element.replaceChildren(...kept);
   return element;
 }
+
+/** @type {(element: Element, selector: string) => HTMLElement[]} */
+export const all = (element, selector) =>
+  Array.from(/** @type {NodeListOf<HTMLElement>} */ (element.querySelectorAll(selector)));
 
 export const button = (label, onclick, options = {}) =>
   h("button.button", { type: "button", onclick, ...options }, label);

@@ -1,5 +1,5 @@
 // The round inspector's two charts.
-import { ACCENT, GREY, band, counting, level, plain } from "./charts.js";
+import { ACCENT, band, counting, GREY, level, plain } from "./charts.js";
 import { clip } from "./dom.js";
 
 export function drawPosteriors(chart, result, at, selected, threshold) {
@@ -7,6 +7,7 @@ export function drawPosteriors(chart, result, at, selected, threshold) {
   const x = clusters.map((_, k) => k + 1);
   const weighted = clusters[0]?.weight != null;
   const name = result.method === "camd" ? "posterior" : "share of samples";
+  /** @type {import("./types.js").Plot[]} */
   const traces = [
     {
       type: "bar",

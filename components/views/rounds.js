@@ -26,8 +26,11 @@ export class RoundInspector {
       this.select(this.index, this.at, cluster.members[0]);
     });
     this.stopping = new Chart("stopping", (point) => this.select(this.index, point.x - 1));
-    [this.chooser, this.controls, this.verdict] = [h("span"), h(".stepper"), h(".verdict")];
-    [this.list, this.working] = [h(".clusters"), h(".working")];
+    this.chooser = h("span");
+    this.controls = h(".stepper");
+    this.verdict = h(".verdict");
+    this.list = h(".clusters");
+    this.working = h(".working");
     this.slider = h("input", {
       type: "range",
       min: 0.001,
@@ -39,7 +42,8 @@ export class RoundInspector {
         this.refresh();
       },
     });
-    [this.deltaLabel, this.replay] = [h("b"), h("output")];
+    this.deltaLabel = h("b");
+    this.replay = h("output");
     this.whatIf = h(".delta", h("label", this.deltaLabel, this.slider), this.replay);
     this.element = h("section.section.rounds", [
       h("header", h("h2", "Round by round"), this.chooser, this.controls),
@@ -51,8 +55,8 @@ export class RoundInspector {
   }
 
   show(run) {
+    this.run = run;
     Object.assign(this, {
-      run,
       index: null,
       touched: false,
       candidate: null,
@@ -64,7 +68,9 @@ export class RoundInspector {
 
   select(index, at, candidate = null) {
     if (index !== this.index) this.delta = null;
-    Object.assign(this, { index, at, candidate, touched: true });
+    Object.assign(this, { index, at });
+    this.candidate = candidate;
+    this.touched = true;
     this.refresh();
   }
 
@@ -90,7 +96,8 @@ export class RoundInspector {
       );
     }
     const result = results[this.index];
-    const at = (this.at = Math.min(Math.max(this.at, 0), result.rounds.length - 1));
+    this.at = Math.min(Math.max(this.at, 0), result.rounds.length - 1);
+    const { at } = this;
     const round = result.rounds[at];
     const selected = this.candidate ?? chosenIn(round);
     refill(

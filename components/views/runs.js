@@ -1,24 +1,47 @@
 // Reading a run: folding events into it, and naming its models, answers and tokens.
 import { h } from "./dom.js";
 
-/** The same as `fold` in decodelens/events.py. */
+/** @import { Run, RunEvent } from "./records.js" */
+
+// What Python's `strip` removes, which `trim` does not quite. Claims count their offsets from it.
+const SPACE = "[\\p{White_Space}\\x1c-\\x1f]+";
+const ENDS = new RegExp(`^${SPACE}|${SPACE}$`, "gu");
+
+/**
+ * The same as `fold` in decodelens/events.py.
+ * @param {Run} run
+ * @param {RunEvent} event
+ */
 export function fold(run, event) {
-  const result = run.results[event.index];
   if (event.type === "saw") run.seen.push(event.seen);
-  if (event.type === "round") result.rounds.push(event.round);
-  if (event.type === "progress") result.cost = event.cost;
-  if (event.type === "finished") {
-    Object.assign(result, { finish: event.finish, error: event.error, cost: event.cost });
-  }
-  if (event.type === "checked") {
-    Object.assign(result, { claims: event.claims, claims_note: event.note });
-    run.check = event.check;
-  }
-  if (event.type === "edit") {
-    for (const list of ["token_ids", "pieces", "steps"]) {
-      result[list].splice(event.keep, Infinity, ...event[list]);
-    }
-    result.text = result.pieces.join("").trim();
+  if (!("index" in event)) return;
+  const result = run.results[event.index];
+  switch (event.type) {
+    case "edit":
+      result.token_ids.splice(event.keep, Infinity, ...event.token_ids);
+      result.pieces.splice(event.keep, Infinity, ...event.pieces);
+      result.steps.splice(event.keep, Infinity, ...event.steps);
+      result.text = result.pieces.join("").replace(ENDS, "");
+      break;
+    case "round":
+      result.rounds.push(event.round);
+      break;
+    case "progress":
+      result.cost = event.cost;
+      break;
+    case "finished":
+      result.finish = event.finish;
+      result.error = event.error;
+      result.cost = event.cost;
+      break;
+    case "checked":
+      result.claims = event.claims;
+      result.claims_note = event.note;
+      run.check = event.check;
+      break;
+    case "grounded":
+      result.grounding = event.grounding;
+      run.check = event.check;
   }
 }
 

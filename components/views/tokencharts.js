@@ -1,5 +1,5 @@
 // The token inspector's three charts.
-import { ACCENT, GREY, counting, plain } from "./charts.js";
+import { ACCENT, counting, GREY, plain } from "./charts.js";
 import { labelOf, look } from "./runs.js";
 
 const MOST_BARS = 128; // Beyond this, one path for each model stays quick where bars would not.

@@ -1,7 +1,7 @@
 // The token inspector. One selected step is shared by the text, the charts and the panel.
-import { Chart, band } from "./charts.js";
+import { band, Chart } from "./charts.js";
 import { complete } from "./command.js";
-import { fill, h, picker, refill, stepper } from "./dom.js";
+import { all, fill, h, picker, refill, stepper } from "./dom.js";
 import { whyNotOnPage } from "./input.js";
 import { labelOf, look, modelChip, titleOf } from "./runs.js";
 import { distribution, stepEquations, stepTables, unlikelyToken } from "./step.js";
@@ -26,7 +26,9 @@ export class TokenInspector {
         target.dataset.step && this.select(this.index, Number(target.dataset.step)),
     });
     this.remark = h("p.hint");
-    [this.working, this.outcome, this.tables] = [h(".working"), h(".outcome"), h(".members")];
+    this.working = h(".working");
+    this.outcome = h(".outcome");
+    this.tables = h(".members");
     this.element = h("section.section.tokens", [
       h("header", h("h2", "Token by token"), this.chooser, this.controls),
       this.legend,
@@ -38,7 +40,8 @@ export class TokenInspector {
   }
 
   show(run) {
-    Object.assign(this, { run, index: null, at: 0, touched: false, drawn: null, offered: null });
+    this.run = run;
+    Object.assign(this, { index: null, at: 0, touched: false, drawn: null, offered: null });
     this.refresh();
   }
 
@@ -69,9 +72,10 @@ export class TokenInspector {
   }
 
   select(index, at) {
-    Object.assign(this, { index, at, touched: true });
+    Object.assign(this, { index, at });
+    this.touched = true;
     this.refresh();
-    const token = this.strip.children[this.at];
+    const token = all(this.strip, "[data-step]")[this.at];
     const { scrollTop, clientHeight } = this.strip;
     if (token.offsetTop < scrollTop || token.offsetTop > scrollTop + clientHeight - 30) {
       this.strip.scrollTop = token.offsetTop - clientHeight / 2;
@@ -105,7 +109,8 @@ export class TokenInspector {
   }
 
   drawStep(result) {
-    const at = (this.at = Math.min(Math.max(this.at, 0), result.steps.length - 1));
+    this.at = Math.min(Math.max(this.at, 0), result.steps.length - 1);
+    const { at } = this;
     const step = result.steps[at];
     this.strip.querySelector(".dl-selected")?.classList.remove("dl-selected");
     this.strip.children[at].classList.add("dl-selected");

@@ -12,27 +12,43 @@ import { frames, videoNotes, whatModelsSaw } from "./seen.js";
 import { againstPinned, summary } from "./summary.js";
 import { TokenInspector } from "./tokens.js";
 
+/** @import { Choice, Run } from "./records.js" */
+
 // Charts share the visitor's cores with decoding when the page runs locally.
 const LIVE_CHARTS_MS = 1500;
 
 export class Viewer {
-  /** `actions` may have `branch(index, step, choice)` and `marked()`. */
+  /**
+   * @param {object} actions What the page can do with a run. A report has none of them.
+   * @param {(index: number, step: number, choice: Choice) => void} [actions.branch]
+   * @param {() => void} [actions.marked] Called when the user has changed the run.
+   * @param {(index: number) => void} [actions.followUp] Continues from a finished answer.
+   */
   constructor(actions = {}) {
-    Object.assign(this, { actions, cards: [], stale: new Set(), charted: 0, running: null });
-    const selected = (index, step) =>
-      this.cards.forEach((card, i) => card.select(i === index ? step : null));
+    this.actions = actions;
+    /** @type {Card[]} */
+    this.cards = [];
+    /** @type {Set<Card>} */
+    this.stale = new Set();
+    this.charted = 0;
+    /** @type {Run | null} The run whose events are still arriving. */
+    this.running = null;
+    const selected = (index, step) => {
+      for (const [i, card] of this.cards.entries()) card.select(i === index ? step : null);
+    };
     this.tokens = new TokenInspector({ selected, branch: actions.branch });
     this.rounds = new RoundInspector();
     this.comparison = new Comparison((index, step) => this.inspect(this.tokens, index, step));
+    /** @type {TokenInspector | RoundInspector} */
     this.active = this.tokens;
-    [this.head, this.sentence] = [h(".head"), h("p.summary", { "aria-live": "polite" })];
-    [this.grid, this.pinnedCards, this.seen, this.command] = [
-      h(".cards"),
-      h(".pinned"),
-      h("div"),
-      h("pre"),
-    ];
-    [this.legend, this.advice] = [h(".check-legend"), h("p.hint")];
+    this.head = h(".head");
+    this.sentence = h("p.summary", { "aria-live": "polite" });
+    this.grid = h(".cards");
+    this.pinnedCards = h(".pinned");
+    this.seen = h("div");
+    this.command = h("pre");
+    this.legend = h(".check-legend");
+    this.advice = h("p.hint");
     this.saw = h("details.section", h("summary", "What the models saw"), this.seen);
     this.element = h(".run", { hidden: true }, [
       this.head,
@@ -57,13 +73,19 @@ export class Viewer {
       }
     }
     document.addEventListener("keydown", (event) => this.key(event));
-    document.addEventListener("selectionchange", () =>
-      this.cards.forEach((card) => card.offerMarks()),
-    );
+    document.addEventListener("selectionchange", () => {
+      for (const card of this.cards) card.offerMarks();
+    });
   }
 
+  /**
+   * @param {Run} run
+   * @param {Run | null} pinned
+   */
   show(run, pinned = null) {
-    Object.assign(this, { run, pinned });
+    this.run = run;
+    this.pinned = pinned;
+    const { followUp } = this.actions;
     this.element.hidden = false;
     this.stale.clear();
     this.cards = run.results.map(
@@ -72,6 +94,7 @@ export class Viewer {
           step: (at, scroll) => this.inspect(this.tokens, index, at, scroll),
           rounds: () => this.inspect(this.rounds, index, Infinity),
           marked: this.actions.marked,
+          followUp: followUp && (() => followUp(index)),
         }),
     );
     // A what-if stands right after the answer that it branches from.
@@ -79,7 +102,7 @@ export class Viewer {
       [...run.results.keys()]
         .filter((index) => (run.results[index].branch?.parent ?? null) === parent)
         .flatMap((index) => [this.cards[index].element, ...withBranches(index)]);
-    fill(this.grid, withBranches(null)).dataset.count = this.cards.length;
+    fill(this.grid, withBranches(null)).dataset.count = String(this.cards.length);
     const decoded = !run.results.some(isPasted);
     this.advice.textContent = `${decoded ? "Click a token to inspect it. " : ""}Select words to mark them as hallucinated or correct.`;
     const facts = [
@@ -121,7 +144,7 @@ export class Viewer {
     const card = this.cards[event.index];
     if (!card) return;
     if (event.type === "progress") card.note = event.note;
-    if (["finished", "checked"].includes(event.type)) this.charted = 0;
+    if (["finished", "checked", "grounded"].includes(event.type)) this.charted = 0;
     this.stale.add(card);
   }
 

@@ -1,5 +1,5 @@
 // One claim in full: the question, each model's vote, the support, and where the models looked.
-import { HINT, accuracyOf } from "./claims.js";
+import { accuracyOf, HINT } from "./claims.js";
 import { button, fixed, h, percent } from "./dom.js";
 import { regionMap } from "./regions.js";
 import { look, modelChip } from "./runs.js";
