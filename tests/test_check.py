@@ -170,21 +170,23 @@ def test_checking_changes_no_answer_and_no_methods_cost(compare, says):
     plain, checked = compare(*methods), compare(*methods, check=True)
     assert plain.check is None and checked.results[-1].claims
     assert len(plain.seen) == len(checked.seen)
-    bare = [r.model_copy(update={"claims": [], "claims_note": ""}) for r in checked.results]
+    unchecked = {"claims": [], "claims_note": "", "grounding": []}
+    bare = [result.model_copy(update=unchecked) for result in checked.results]
     assert list(map(essence, bare)) == list(map(essence, plain.results))
 
 
 def test_answers_share_their_questions_and_events_rebuild_the_run(compare, says, photo, pair):
     methods = says("one", TEXT), says("two", "A ladder and a drum")
     events = list(compare(*methods, check=True, system="Be brief.", call=decodelens.stream))
-    assert [event.type for event in events[-4:]] == ["finished", "checked", "checked", "done"]
+    ending = ["finished", "checked", "checked", "grounded", "grounded", "done"]
+    assert [event.type for event in events[-6:]] == ending
     run, done = next(e.run for e in events if e.type == "started"), events[-1].run
     for event in events:
         fold(run, event)
     assert (run.results, run.check) == (done.results, done.check)
     assert parse_run(done.model_dump_json()) == done
     assert [claim.text for claim in done.results[1].claims] == ["ladder", "drum"]
-    assert done.check.cost.forward_passes == 2 * (4 + 1)  # With the neutral question.
+    assert events[-4].check.cost.forward_passes == 2 * (4 + 1)  # With the neutral question.
     alone = [claim.support for claim in decodelens.check(photo, TEXT, pair)]
     assert [claim.support for claim in done.results[0].claims] == pytest.approx(alone, abs=1e-4)
 

@@ -2,9 +2,10 @@
 
 import pytest
 
+from decodelens.evaluation.scorers import chair
 from decodelens.evaluation.scorers.chair import Objects
 from decodelens.evidence.measured import HINT
-from tools import checking_table
+from tools import checking_table, measure_checked
 from tools.measure_checking import first_mentions
 
 
@@ -33,3 +34,23 @@ def test_first_mentions_have_their_spans():
         ("dog", "puppy"),
         ("person", "person"),
     ]
+
+
+def test_the_checked_decoders_table_on_hand_worked_counts():
+    objects = Objects("dog\ncat\nbus")
+
+    def side(text, tokens):
+        return {
+            "text": text,
+            "tokens": tokens,
+            "counts": chair.grade(text, {"dog"}, objects).counts,
+        }
+
+    pairs = [("A dog, a cat.", "A dog, a rug."), ("A dog, a bus.", "A dog, a bus.")]
+    items = [
+        {"file": str(n), "greedy": side(before, 10), "checked": side(after, 15)}
+        for n, (before, after) in enumerate(pairs)
+    ]
+    table = measure_checked.table(items)
+    assert "| CHAIR_i | 50.0 [50.0, 50.0] | 33.3 [0.0, 50.0] | -16.7 [-50.0, +0.0] |" in table
+    assert "| tokens written | 10 | 15 |  | 150 |" in table and "changed 1 of the 2" in table

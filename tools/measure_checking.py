@@ -7,7 +7,7 @@ import argparse
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from decodelens.engine.preparing import load
 from decodelens.engine.request import make_request
 from decodelens.evaluation.scorers.chair import Objects
 from decodelens.inputs import read_input, snapshot
-from decodelens.trace import Claim
+from decodelens.trace import Claim, Region
 from tools import checking_table
 from tools.checking_table import Item, read_lines
 
@@ -51,12 +51,12 @@ def read_truth(instances: Path, captions: Path | None, objects: Objects) -> dict
 
 
 @torch.inference_mode()
-def greedy_captions(model: BoundModel, paths: list[Path]) -> Iterator[Item]:
+def greedy_captions(model: BoundModel, paths: list[Path], most: int) -> Iterator[Item]:
     """Several photographs in one batch, which is several times faster on a CPU."""
     rows = model.prefill(*(View(pictures=snapshot(path).frames) for path in paths))
     taken: list[list[tuple[int, float]]] = [[] for _ in paths]
     live = list(range(len(paths)))
-    for _ in range(TOKENS):
+    for _ in range(most):
         logprobs, tokens = (each.tolist() for each in rows.logits.log_softmax(-1).max(-1))
         for row, token, logprob in zip(live, tokens, logprobs, strict=True):
             taken[row].append((token, round(logprob, 4)))
@@ -70,6 +70,27 @@ def greedy_captions(model: BoundModel, paths: list[Path]) -> Iterator[Item]:
         ids, logprobs = map(list, zip(*own, strict=True))
         pieces = model.vocabulary.pieces(ids)
         yield {"file": path.name, "tokens": ids, "logprobs": logprobs, "pieces": pieces}
+
+
+def write_captions(
+    bound: Callable[[str], BoundModel], paths: list[Path], out: Path, most: int = TOKENS
+) -> None:
+    done = {each["file"] for each in read_lines(out)}
+    waiting = [path for path in paths if path.name not in done]
+    for batch in (waiting[at : at + ROWS] for at in range(0, len(waiting), ROWS)):
+        append(out, list(greedy_captions(bound(batch[0].name), batch, most)))
+
+
+def text_of(caption: Item) -> str:
+    return "".join(caption["pieces"]).strip()
+
+
+def token_at(caption: Item, character: int) -> int:
+    whole = "".join(caption["pieces"])
+    character += len(whole) - len(whole.lstrip())
+    return next(
+        n for n, end in enumerate(accumulate(map(len, caption["pieces"]))) if end > character
+    )
 
 
 def first_mentions(text: str, objects: Objects) -> Iterator[tuple[str, int, int]]:
@@ -89,28 +110,29 @@ def first_mentions(text: str, objects: Objects) -> Iterator[tuple[str, int, int]
 
 
 def grade(caption: Item, claims: list[Claim], truth: Boxes, objects: Objects) -> Item:
-    whole = "".join(caption["pieces"])
-    text, skipped = whole.strip(), len(whole) - len(whole.lstrip())
-    ends = [end - skipped for end in accumulate(map(len, caption["pieces"]))]
-    mentions = []
+    text, mentions = text_of(caption), []
     for name, start, end in first_mentions(text, objects):
         claim = next((c for c in claims if c.start < end and start < c.end), None)
         mention: dict[str, Any] = {
             "text": text[start:end],
             "invented": name not in truth,
-            "logprob": caption["logprobs"][next(n for n, at in enumerate(ends) if at > start)],
+            "logprob": caption["logprobs"][token_at(caption, start)],
             "claim": claims.index(claim) if claim else None,
         }
         if claim and claim.regions and (boxes := truth.get(name)):
-            left, top, right, bottom = claim.regions[0].box
-            mention["region_hits"] = _inside((left + right) / 2, (top + bottom) / 2, boxes)
-            mention["centre_hits"] = _inside(0.5, 0.5, boxes)
+            mention["region_hits"] = points_at(claim.regions, boxes)
+            mention["centre_hits"] = inside(0.5, 0.5, boxes)
         mentions.append(mention)
     kept = [claim.model_dump(exclude={"regions"}) for claim in claims]
     return {"file": caption["file"], "text": text, "claims": kept, "mentions": mentions}
 
 
-def _inside(x: float, y: float, boxes: list[list[float]]) -> bool:
+def points_at(regions: list[Region], boxes: list[list[float]]) -> bool:
+    centres = ((r.box[0] + r.box[2], r.box[1] + r.box[3]) for r in regions[:1])
+    return any(inside(x / 2, y / 2, boxes) for x, y in centres)
+
+
+def inside(x: float, y: float, boxes: list[list[float]]) -> bool:
     return any(left <= x <= right and top <= y <= bottom for left, top, right, bottom in boxes)
 
 
@@ -128,21 +150,21 @@ def measure(images: Path, truth: dict[str, Boxes], objects: Objects, work: Path)
 
     with Lease(pick_device()) as lease:
         loaded = load([], lease, request.models)
-        waiting = sorted(truth.keys() - {each["file"] for each in read_lines(captions)})
-        for names in (waiting[at : at + ROWS] for at in range(0, len(waiting), ROWS)):
-            first = loaded.checkpoints[request.models[0]]
-            model = BoundModel(first, run_input(names[0]), CostMeter())
-            append(captions, list(greedy_captions(model, [images / name for name in names])))
+
+        def bound(name: str) -> BoundModel:
+            return BoundModel(loaded.checkpoints[request.models[0]], run_input(name), CostMeter())
+
+        write_captions(bound, [images / name for name in sorted(truth)], captions)
         done = {each["file"] for each in read_lines(items)}
         for caption in (each for each in read_lines(captions) if each["file"] not in done):
             checker = make_checker(request, run_input(caption["file"]), loaded, CostMeter())
-            ((claims, _),) = checker.check(["".join(caption["pieces"]).strip()])
+            ((claims, _),) = checker.check([text_of(caption)])
             item = grade(caption, claims, truth[caption["file"]], objects)
             append(items, [item | {"models": [model.name for model in request.models]}])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_arguments(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
     add("work", type=Path, help="a folder for the results and the image features")
     add("--images", type=Path, required=True)
@@ -150,7 +172,11 @@ def main() -> None:
     add("--captions", type=Path, help="COCO's captions file; what they name is real too")
     add("--synonyms", type=Path, required=True, help="CHAIR's synonyms.txt")
     add("--publish", action="store_true", help="put the results and their table in the docs")
-    args = parser.parse_args()
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = parse_arguments(__doc__)
     objects = Objects(args.synonyms.read_text(encoding="utf-8"))
     args.work.mkdir(parents=True, exist_ok=True)
     measure(args.images, read_truth(args.instances, args.captions, objects), objects, args.work)

@@ -10,19 +10,21 @@ from functools import cache, partial
 from decodelens.backend.loading import pool
 from decodelens.backend.loading.aux_models import AuxModelSpec, Embedder
 from decodelens.backend.loading.device import pick_device
+from decodelens.backend.loading.spec import ModelSpec
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.cost import CostMeter
 from decodelens.conversation import Conversation, Message
 from decodelens.engine import working_memory
 from decodelens.engine.preparing import Loaded, load
-from decodelens.engine.request import Request
+from decodelens.engine.request import DecoderSpec, Request
 from decodelens.errors import InputError, Interrupted, explain
-from decodelens.events import Checked
+from decodelens.events import Checked, Grounded
 from decodelens.evidence import concreteness
 from decodelens.evidence.checker import Checker, Findings
+from decodelens.evidence.grounding import Grounder
 from decodelens.evidence.measured import HINT
 from decodelens.limits import limit
-from decodelens.trace import CheckInfo, Claim, Cost, Result
+from decodelens.trace import CheckInfo, Claim, Cost, Result, Run
 
 log = logging.getLogger("decodelens")
 QUESTION_TOKENS = 32
@@ -46,6 +48,36 @@ def check_answers(
         log.info("The check failed", exc_info=True)
         found = [Findings([], f"The check failed. {explain(error)}")] * len(results)
     yield from _events(found, request, meter, start)
+
+
+def ground_answers(
+    run: Run, decoders: Sequence[DecoderSpec], run_input: RunInput, loaded: Loaded, meter: CostMeter
+) -> Iterator[Grounded]:
+    """After `check_answers`. An answer that is not reached keeps its claims, and has no maps."""
+    if not run.check or not run_input.conversation.media:
+        return
+    info, start = run.check, time.perf_counter()
+    own, grounder = replace(run_input, seen={}), Grounder()  # No method was shown these views.
+
+    @cache
+    def bound(spec: ModelSpec) -> BoundModel:
+        return BoundModel(loaded.checkpoints[spec], own, meter, spec.template, spec.system)
+
+    for index, (result, decoder) in enumerate(zip(run.results, decoders, strict=True)):
+        # Only a stepwise method's ids are known to be every member's.
+        writers = decoder.models if decoder.method.stepwise else decoder.models[:1]
+        try:
+            grounding = grounder.ground(list(map(bound, writers)), result.token_ids)
+        except Interrupted:
+            return
+        except Exception:
+            log.info("An answer could not be read again", exc_info=True)
+            continue
+        seconds = round(info.cost.seconds + time.perf_counter() - start, 3)
+        cost = Cost(seconds=seconds, forward_passes=meter.forward_passes)
+        yield Grounded(
+            index=index, grounding=grounding, check=info.model_copy(update={"cost": cost})
+        )
 
 
 def check_length(text: str) -> None:

@@ -14,7 +14,7 @@ from decodelens.backend.runtime.feature_cache import FeatureDiskCache
 from decodelens.conversation import Conversation
 from decodelens.engine import working_memory
 from decodelens.engine.blank_run import blank_run
-from decodelens.engine.checking import check_answers, claims_for_a_method
+from decodelens.engine.checking import check_answers, claims_for_a_method, ground_answers
 from decodelens.engine.eta import TimeEstimator
 from decodelens.engine.generation import Generation
 from decodelens.engine.preparing import Loaded, load_with_progress
@@ -77,6 +77,9 @@ def run_decoders(
             for checked in check_answers(run.results, request, run_input, loaded, meter):
                 fold(run, checked)
                 yield checked
+            for grounded in ground_answers(run, decoders, run_input, loaded, meter):
+                fold(run, grounded)
+                yield grounded
         run.seconds = round(time.perf_counter() - start, 3)
     if any(result.finish == "error" for result in run.results):
         pool.free_memory()

@@ -11,6 +11,7 @@ from decodelens.methods.common.base import Effort
 TILES_AT_HIGH_DETAIL = 13
 FREE_ROWS = 4  # So few rows cost what one does: the step is bound by reading weights.
 CHECK_STEPS_PER_TOKEN = 0.25  # A new question for about every 12 tokens, as slow as 3 steps.
+GROUNDING_STEPS_PER_TOKEN = 0.15  # Two passes over the answer, with and without the pictures.
 
 
 @dataclass
@@ -40,7 +41,8 @@ class TimeEstimator:
 
     def checking(self, tokens: int, decoders: list[DecoderSpec]) -> float:
         """Seconds to check so much text. A member that no decoder used reads the pictures first."""
-        seconds = 0.0
+        steps = tokens * GROUNDING_STEPS_PER_TOKEN / max(len(decoders), 1)
+        seconds = steps * sum(self._step_times(m).step for each in decoders for m in each.models)
         for model in self.request.models:
             times, used = self._step_times(model), any(model in each.models for each in decoders)
             seconds += times.step * tokens * CHECK_STEPS_PER_TOKEN

@@ -7,7 +7,7 @@ from decodelens.backend.loading.aux_models import Embedder
 from decodelens.backend.runtime.bound_model import BoundModel
 from decodelens.evidence.concreteness import keep_visible
 from decodelens.evidence.phrases import Phrase, asserted_phrases
-from decodelens.evidence.regions import heaviest_regions
+from decodelens.evidence.regions import frames_of, heaviest_regions
 from decodelens.evidence.support import THRESHOLD, Vote, cast_votes, probability, support_of
 from decodelens.evidence.tagging import is_english
 from decodelens.evidence.wording import place_of, question_about
@@ -30,9 +30,7 @@ class Checker:
         """The models' conversation is one message: the pictures, and then any text."""
         self.models, self.embedder = models, embedder
         self._media = models[0].conversation.media
-        self._frames = [
-            (n, f) for n, each in enumerate(self._media) for f in range(len(each.frames))
-        ]
+        self._frames = frames_of(self._media)
         self._votes: dict[str, Sequence[Vote]] = {}
 
     def check(self, texts: Sequence[str], growing: bool = False) -> list[Findings]:

@@ -1,4 +1,4 @@
-"""Where the models looked when they were asked about a thing."""
+"""Attention on image tokens to regions of the user's own pictures."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from decodelens.backend.families.places import TokenPlaces, grid
+from decodelens.media import Media
 from decodelens.trace import Region
 
 SIDE = 8  # Members' tokens differ in size, so all are spread over this grid.
@@ -17,14 +18,19 @@ _BLUR = torch.tensor([[1.0, 2, 1], [2, 4, 2], [1, 2, 1]])[None, None] / 16
 Frames = Sequence[tuple[int, int]]  # A picture's index, and a frame's in it.
 
 
+def frames_of(media: Sequence[Media]) -> Frames:
+    return [(n, frame) for n, each in enumerate(media) for frame in range(len(each.frames))]
+
+
 def attention_map(
     attention: Tensor, neutral: Tensor, places: TokenPlaces, frames: Frames
 ) -> Tensor:
-    """[frames, cells]: what image tokens get beyond their share under a neutral question.
+    """[frames, cells]: what image tokens get beyond their share under a neutral word.
 
     Some draw attention whatever is asked, and the difference takes those out.
     """
-    extra = (attention / attention.sum() - neutral / neutral.sum()).clamp(min=0).nan_to_num()
+    own_share, usual_share = (F.normalize(each, p=1, dim=0) for each in (attention, neutral))
+    extra = (own_share - usual_share).clamp(min=0).nan_to_num()
     box = places.box[:, None]
     sides = box[..., 2:].minimum(CELLS[:, 2:]) - box[..., :2].maximum(CELLS[:, :2])
     overlap = sides.clamp(min=0).prod(-1).nan_to_num()

@@ -29,8 +29,8 @@ class AttentionContext:
     common: int = 0  # This many first keys are the same in every row.
     visible: Tensor | None = None  # [queries, keys], in place of the causal mask.
     watched: range = range(0)
-    # With `visible`, these are watched, and `attention` has the mean over heads: [these, keys].
-    watched_queries: Tensor | None = None
+    # Watched in place of the last query. `attention` then has the mean over heads: [these, keys].
+    watched_queries: Tensor | slice | None = None
     attention: list[Tensor] = field(default_factory=list)  # [rows, heads, keys] a watched layer.
     memories: dict[int, dict[str, Any]] = field(default_factory=dict)
 
@@ -52,9 +52,10 @@ def attend(
     layer: Any = module.layer_idx
     if context.visible is not None:
         mask = context.visible[None, None]
+    if (at := context.watched_queries) is not None:
         if layer in context.watched:
-            at = context.watched_queries
-            weights = _scores(query[:, :, at], key, mask[:, :, at], scaling).softmax(-1)
+            seen = _causal(queries, key) if mask is None else mask
+            weights = _scores(query[:, :, at], key, seen[..., at, :], scaling).softmax(-1)
             context.attention.append(weights[0].mean(0))
         return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling, **kwargs)
     if context.real is not None:
@@ -101,9 +102,12 @@ def _scores(query: Tensor, key: Tensor, mask: Tensor | None, scaling: float | No
     grouped = query.reshape(rows, key.shape[1], -1, width).float()
     scores = (grouped @ key.float().mT).view(rows, heads, queries, keys)
     scores *= scaling or width**-0.5
-    if mask is None:
-        mask = torch.ones(queries, keys, dtype=torch.bool, device=key.device).tril(keys - queries)
-    return scores.masked_fill_(~mask, -torch.inf)
+    return scores.masked_fill_(~(_causal(queries, key) if mask is None else mask), -torch.inf)
+
+
+def _causal(queries: int, key: Tensor) -> Tensor:
+    keys = key.shape[2]
+    return torch.ones(queries, keys, dtype=torch.bool, device=key.device).tril(keys - queries)
 
 
 def _apply_policies(scores: Tensor, layer: int, context: AttentionContext) -> Tensor:

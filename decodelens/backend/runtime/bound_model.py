@@ -86,7 +86,7 @@ class BoundModel:
         layers = asked.pop() if asked else ()
         if asked or not all(0 <= layer <= self.depth for layer in layers):
             raise ValueError(f"a batch takes one list of layers, each from 0 to {self.depth}")
-        prefills = [self._prefill(replace(view, watch=watch, layers=layers)) for view in views]
+        prefills = [self.read_prompt(replace(view, watch=watch, layers=layers)) for view in views]
         return Batch(self.runner, self.meter, prefills)
 
     def prompt_ids(self) -> list[int]:
@@ -208,7 +208,7 @@ class BoundModel:
         """Keys and values of the prompt up to the end of its last picture."""
         return [segment.span for segment in self._read(CLEAN, pictures_only=True)[0]]
 
-    def _prefill(self, view: View) -> Prefill:
+    def read_prompt(self, view: View) -> Prefill:
         segments, image, positions = self._read(view)
         self.meter.forward_passes += 1
         spans, output = [segment.span for segment in segments], segments[-1].output

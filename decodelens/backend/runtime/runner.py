@@ -133,7 +133,7 @@ class ModelRunner:
         cache: KVCache,
         context: AttentionContext,
         layers: Sequence[int] = (),
-        at: int | Tensor = -1,
+        at: int | slice | Tensor = -1,
     ) -> tuple[Tensor, Tensor | None]:
         """Extend the cache by `embeds` [rows, tokens, width]; give the states `at` these tokens."""
         with self._lock, self._capturing(layers) as captured:

@@ -1,0 +1,121 @@
+"""Each token with and without the pictures, against stock transformers on tiny models."""
+
+import threading
+
+import pytest
+import torch
+
+import decodelens
+from decodelens import load_media
+from decodelens.backend.loading.aux_models import AuxModelSpec, Embedder
+from decodelens.backend.protocol import View
+from decodelens.backend.runtime import teacher_forcing
+from decodelens.engine.comparison import run_decoders
+from decodelens.engine.request import make_request
+from decodelens.evidence import concreteness, grounding
+from decodelens.evidence.grounding import Grounder
+from decodelens.inputs import read_input
+from tests.support.families import NAMES
+from tests.support.reference import Reference, reader
+
+SYSTEM, QUESTION, ANSWER = "Be brief.", "What is it?", "A red cup"
+
+
+@pytest.fixture(autouse=True)
+def _tiny_embedder(monkeypatch, embedder):
+    monkeypatch.setattr(concreteness, "MODEL", AuxModelSpec(Embedder, embedder))
+
+
+def stock_logprobs(reference, system, parts, tokens):
+    inputs = reference.conversation([*(("system", [text]) for text in system), ("user", parts)])
+    return reference.logits(inputs, tokens[:-1]).log_softmax(-1)[range(len(tokens)), tokens]
+
+
+@pytest.mark.parametrize("family", NAMES)
+def test_logprobs_are_stock_over_several_passes(family, tiny, photo, monkeypatch):
+    monkeypatch.setattr(teacher_forcing, "TOKENS_A_PASS", 4)
+    asked = {
+        "role": "user",
+        "content": [{"type": "image", "image": photo}, {"type": "text", "text": QUESTION}],
+    }
+    # With a system message, LLaVA's prompt for no picture is stock's to the last newline.
+    system = [] if family == "instructblip" else [SYSTEM]
+    messages = [*({"role": "system", "content": text} for text in system), asked]
+    model = reader(tiny(family), None, messages=messages)
+    reference = Reference(tiny(family))
+    tokens = model.vocabulary.encode(ANSWER)
+    assert len(tokens) > 4
+    grounded = Grounder().ground([model], tokens)
+    expected = stock_logprobs(reference, system, [load_media(photo), QUESTION], tokens)
+    assert [each.logprob for each in grounded] == pytest.approx(expected.tolist(), abs=2e-3)
+    assert any(each.regions for each in grounded) == (family not in ("instructblip", "generic"))
+    if family != "instructblip":  # Stock InstructBLIP cannot run with no picture.
+        blind = stock_logprobs(reference, system, [QUESTION], tokens).tolist()
+        assert [each.logprob_without for each in grounded] == pytest.approx(blind, abs=2e-3)
+
+
+def test_attention_is_stock_as_each_token_is_read(tiny, photo, monkeypatch):
+    monkeypatch.setattr(teacher_forcing, "TOKENS_A_PASS", 4)
+    reference = Reference(tiny(), attn_implementation="eager")
+    model, inputs = reader(tiny(), photo, QUESTION), reference.inputs(load_media(photo), QUESTION)
+    tokens = model.vocabulary.encode(ANSWER)
+    layers = torch.cat(reference.forward(inputs, tokens, output_attentions=True).attentions)
+    image = (inputs["input_ids"][0] == reference.model.config.image_token_id).nonzero()[:, 0]
+    expected = layers.mean(1)[:, -len(tokens) :, image].transpose(0, 1)
+    forced = teacher_forcing.force(model, View(), tokens, range(model.depth))
+    torch.testing.assert_close(forced.attention, expected)
+
+
+def test_an_ensemble_gives_its_members_mean_and_an_end_has_no_map(pair, photo):
+    models = [reader(source, photo, QUESTION) for source in pair]
+    tokens = [*models[0].vocabulary.encode("A cup"), min(models[0].vocabulary.ends)]
+    alone = [Grounder().ground([model], tokens) for model in models]
+    together = Grounder().ground(models, tokens)
+    for first, second, both in zip(*alone, together, strict=True):
+        assert both.logprob == pytest.approx((first.logprob + second.logprob) / 2, abs=1e-3)
+    reference = Reference(pair[0])
+    last = reference.logits(reference.inputs(load_media(photo), QUESTION), tokens[:-1])[-1]
+    ending = last.softmax(0)[sorted(models[0].vocabulary.ends)].sum().log()
+    assert alone[0][-1].logprob == pytest.approx(float(ending), abs=1e-3)
+    assert together[-1].regions == []
+
+
+def test_a_checked_run_grounds_every_answer_in_its_own_frames(pair, photo, clip):
+    options = {"methods": ["greedy", "ated", "camd"], "max_new_tokens": 5, "frames": 2}
+    run = decodelens.compare([photo, clip], QUESTION, models=pair, check=True, **options)
+    assert all(len(result.grounding) == len(result.pieces) > 0 for result in run.results)
+    regions = [r for result in run.results for each in result.grounding for r in each.regions]
+    assert regions and {(r.picture, r.frame) for r in regions} <= {(0, 0), (1, 0), (1, 1)}
+    greedy = run.results[0]
+    taken = [step.top[0].p for step in greedy.steps]
+    assert [each.logprob for each in greedy.grounding] == pytest.approx(
+        torch.tensor(taken).log().tolist(), abs=5e-3
+    )
+
+
+def test_no_picture_gives_no_grounding(pair):
+    run = decodelens.compare(None, QUESTION, models=pair, methods=["greedy"], check=True)
+    assert [result.grounding for result in run.results] == [[], []]
+
+
+def test_ids_that_no_model_could_write_are_not_read(tiny, photo):
+    assert Grounder().ground([reader(tiny(), photo, QUESTION)], [10**9]) == []
+
+
+@pytest.mark.parametrize("fault", ["stop", "failure"])
+def test_an_interrupted_reading_keeps_the_answers_and_their_check(fault, pair, photo, monkeypatch):
+    stop, force = threading.Event(), grounding.force
+
+    def interrupt(*given):
+        if fault == "failure":
+            raise MemoryError
+        stop.set()
+        return force(*given)
+
+    monkeypatch.setattr(grounding, "force", interrupt)
+    request = make_request(pair, methods=["greedy"], max_new_tokens=4, check=True)
+    *_, done = run_decoders(read_input(photo, QUESTION), request, stop=stop)
+    assert done.run.check
+    assert all(
+        r.token_ids and r.finish != "cancelled" and not r.grounding for r in done.run.results
+    )
