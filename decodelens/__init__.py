@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from decodelens.backend.loading.pool import unload
     from decodelens.clustering import cluster_answers
     from decodelens.errors import InputError
+    from decodelens.evaluation.api import evaluate
     from decodelens.media import load_media
     from decodelens.methods.common.registry import register_method
     from decodelens.reporting import report
@@ -23,6 +24,7 @@ __all__ = [
     "check",
     "cluster_answers",
     "compare",
+    "evaluate",
     "generate",
     "load_media",
     "register_method",
@@ -38,6 +40,7 @@ _HOMES = {
     "check": "api",
     "cluster_answers": "clustering",
     "compare": "api",
+    "evaluate": "evaluation.api",
     "generate": "api",
     "load_media": "media",
     "register_method": "methods.common.registry",

@@ -1,22 +1,30 @@
-"""Write a run as an offline report or a figure."""
+"""Write a run as an offline report or a figure, and results as a table or a plot."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from decodelens.bundled import import_component
 from decodelens.errors import InputError
+from decodelens.evaluation.reports.documents import results_among, write_report
 from decodelens.files import StrPath, check_writable, write_atomically
 from decodelens.trace import Result, Run
 
-NO_EVALUATIONS = "evaluation results cannot be reported yet"
 
-
-def report(runs_or_results: Run | StrPath | Sequence[Run | StrPath], path: StrPath) -> None:
+def report(
+    runs_or_results: Run | StrPath | Sequence[Any], path: StrPath, *, against: str | None = None
+) -> None:
     """Write a run, or the saved run at a path, to `path`. No model is needed.
 
     The suffix chooses: .html is an offline report, and .svg, .png or .pdf a figure.
+    Results files, or what `evaluate` returns, give a table (.tex, .md, .csv) or a plot of the
+    score `against` passes, tokens, seconds or coverage.
     """
+    if files := results_among(runs_or_results):
+        return write_report(files, Path(path), against)
+    if against:
+        raise InputError("Only evaluation results can be plotted against a cost.")
     run, path = _one_run(runs_or_results), Path(path)
     documents = import_component("documents")
     if (kind := path.suffix.lower()[1:]) not in documents.KINDS:
@@ -38,10 +46,5 @@ def _one_run(given: object) -> Run:
     if isinstance(given, Result):
         raise InputError("A report needs a whole run, as `compare` returns it, not one answer.")
     if not isinstance(given, str | os.PathLike):
-        raise InputError(
-            f"A report is made of a run or a saved run's path, not {type(given).__name__}; "
-            f"{NO_EVALUATIONS}."
-        )
-    if (source := Path(given)).name.lower().endswith((".jsonl", ".jsonl.gz")):
-        raise InputError(f"{source.name} is not a saved run, and {NO_EVALUATIONS}.")
-    return Run.load(source)
+        raise InputError(f"A report is made of runs or results, not {type(given).__name__}.")
+    return Run.load(Path(given))

@@ -1,6 +1,7 @@
 """What the repository says about itself is true."""
 
 import ast
+import gzip
 import json
 import re
 import sys
@@ -18,7 +19,8 @@ import models
 from assets import RECORDINGS, ROOT
 from decodelens import Run, limits
 from decodelens.backend.loading.aux_models import EMBEDDER
-from decodelens.evaluation.results import read_results
+from decodelens.evaluation.results import Column, Header, read_results
+from decodelens.methods.common.presets import PRESETS
 from decodelens.methods.common.registry import BUILT_IN
 from tools import publish, record_gallery
 
@@ -88,8 +90,21 @@ def test_links_in_the_docs_lead_somewhere():
 
 
 def test_the_published_tables_come_from_the_committed_results():
-    assert publish.with_tables(doc("docs/results.md")) == doc("docs/results.md")
-    assert all(f"<!-- {name} -->" in doc("docs/results.md") for name in publish.TITLES)
+    """`python -m tools.publish` writes them."""
+    for page, names in (("results", publish.TITLES), ("performance", ["speed", "memory"])):
+        text = doc(f"docs/{page}.md")
+        assert publish.with_tables(text) == text
+        assert all(f"<!-- {name} -->" in text for name in names)
+
+
+def test_a_published_row_names_a_preset_only_if_it_ran_with_todays_values(monkeypatch):
+    for name in publish.TITLES:
+        with gzip.open(publish.packed(name)) as file:
+            columns = Header.model_validate_json(file.readline()).columns
+        assert all(publish.true_label(column) == column.label for column in columns)
+    monkeypatch.setitem(PRESETS["tuned"], "vcd", {"alpha": 0.25})
+    column = Column(label="vcd preset=tuned", method="vcd", models=[], settings={"alpha": 0.5})
+    assert publish.true_label(column) == "vcd alpha=0.5"
 
 
 def test_each_recording_shows_what_its_title_says():

@@ -9,7 +9,6 @@ import pytest
 import decodelens
 from assets import RECORDINGS, ROOT
 from decodelens import InputError
-from decodelens.evaluation.results import read_results
 from tests.support.runs import conversation, recorded
 
 SAVED, RESULTS = RECORDINGS / "easy.json", ROOT / "results" / "baselines.jsonl.gz"
@@ -34,8 +33,8 @@ def test_a_report_holds_the_run(given, tmp_path):
     [
         (lambda: [SAVED, SAVED], "a.html", "one run for now, and 2 were given"),
         (lambda: [], "a.html", "0 were given"),
-        (lambda: RESULTS, "a.html", "evaluation results cannot be reported yet"),
-        (lambda: read_results(RESULTS), "a.html", "evaluation results cannot be reported yet"),
+        (lambda: RESULTS, "a.html", ".tex, .md, .csv"),
+        (lambda: [RESULTS, SAVED], "a.pdf", "runs or results, not both"),
         (lambda: recorded("easy").results[0], "a.html", "not one answer"),
         (lambda: recorded("easy").results, "a.html", "not its `results`"),
         (lambda: SAVED, "a.docx", ".html, .svg, .png, .pdf"),

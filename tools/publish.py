@@ -1,20 +1,24 @@
-"""Pack the results of tools/measure.py into assets/results, and write their tables into the docs.
+"""Pack the results of tools/measure.py into assets/results, and write the tables of the docs.
 
 The packed files hold our answers and their grades. The data's pictures, questions and reference
 answers are not ours to pass on, and the seconds were not taken on an idle machine.
 """
 
 import argparse
-import gzip
+import json
 import re
 from pathlib import Path
 
 import assets
-from decodelens.evaluation.reports.formatting import cells, markdown
+from decodelens.evaluation.columns import same
+from decodelens.evaluation.reports.formatting import caption, cells, markdown
 from decodelens.evaluation.reports.summary import summarise
-from decodelens.evaluation.results import Outcome, read_results
+from decodelens.evaluation.results import Column, Outcome, Results, read_results, write_results
+from decodelens.methods.common.registry import find_method, make_settings
+from tools.bench_tables import bench_tables
 
-DOCS = assets.ROOT.parent / "docs" / "results.md"
+DOCS = assets.ROOT.parent / "docs"
+BENCH = DOCS / "bench.json"
 TITLES = {
     "yes-no": "POPE-style yes/no questions on COCO val2017",
     "captions": "CHAIR on COCO val2017",
@@ -33,59 +37,92 @@ def strip(outcome: Outcome, kind: str, whole: bool) -> None:
         outcome.question = f"Object asked about: {thing}"
     elif kind == "vqa":
         outcome.question, outcome.truth = f"MM-Vet item {outcome.id}", []
-    for answer in outcome.answers:
+    for answer in (*outcome.answers, *outcome.held.values()):
         answer.cost.seconds = 0
-    if not outcome.run:
-        return
     # `withheld` tells the viewer that this run cannot be made again from what it holds.
     changes = {"prompt": outcome.question, "seconds": 0, "withheld": True}
-    outcome.run = outcome.run.model_copy(update=changes)
-    for frame in outcome.run.media.frames:
-        frame.thumbnail = ""
-    for result in outcome.run.results:
-        result.cost.seconds = 0
-        for step in () if whole else result.steps:
-            step.tables, step.search, step.top = [], [], step.top[:3]
+    runs = [run.model_copy(update=changes) for run in outcome.runs]
+    outcome.run, outcome.more_runs = next(iter(runs), None), runs[1:]
+    for run in runs:
+        for frame in (frame for media in run.all_media for frame in media.frames):
+            frame.thumbnail = ""
+        for result in run.results:
+            result.cost.seconds = 0
+            for step in () if whole else result.steps:
+                step.tables, step.search, step.top = [], [], step.top[:3]
 
 
-def table(path: Path) -> str:
-    results = read_results(path)
+def true_label(column: Column) -> str:
+    """Once a preset has other values than the column ran with, the label gives those instead."""
+    words = dict(word.split("=", 1) for word in column.label.split() if "=" in word)
+    if not (preset := words.pop("preset", None)):
+        return column.label
+    today = make_settings(column.method, preset, words).model_dump(mode="json")
+    if same(column, column.model_copy(update={"settings": today})):
+        return column.label
+    usual = find_method(column.method).settings().model_dump(mode="json")
+    changed = (f"{k}={v}" for k, v in column.settings.items() if v != usual.get(k))
+    return " ".join([column.method, *changed])
+
+
+def relabel(results: Results) -> None:
+    labels = {column.label: true_label(column) for column in results.header.columns}
+    for column in results.header.columns:
+        column.label = labels[column.label]
+    for result in (r for outcome in results.outcomes for run in outcome.runs for r in run.results):
+        result.title = labels.get(result.title, result.title)
+
+
+def packed(name: str) -> Path:
+    return assets.RESULTS / f"{name}.jsonl.gz"
+
+
+def pack(name: str, results: Results) -> None:
+    kind = results.header.kind
+    traced = [outcome.id for outcome in results.outcomes if outcome.run][:WHOLE_CAPTIONS]
+    for outcome in results.outcomes:
+        strip(outcome, kind, whole=kind != "chair" or outcome.id in traced)
+    relabel(results)
+    header = results.header.model_copy(update={"title": TITLES[name], "note": NOTE})
+    write_results(packed(name), Results(header, results.outcomes))
+
+
+def table(name: str) -> str:
+    results = read_results(packed(name))
     summary = summarise(results)
-    rows = cells(summary, seconds=False)
+    rows = cells(summary, narrow=results.header.kind == "pope")
     dropped = "recall" if results.header.kind == "pope" else ""
     kept = [c for c, name in enumerate(rows[0]) if name not in (*LEFT_OUT, dropped)]
-    counts = f"{summary.items} items on {summary.images} images, {summary.failed} failed."
-    return f"{counts}\n\n{markdown([[row[c] for c in kept] for row in rows])}"
+    return f"{caption(summary, brief=True)}\n\n{markdown([[row[c] for c in kept] for row in rows])}"
 
 
 def with_tables(text: str) -> str:
+    bench = bench_tables(json.loads(BENCH.read_bytes()))
+
     def fresh(found: re.Match[str]) -> str:
-        return (
-            f"<!-- {found[1]} -->\n{table(assets.RESULTS / f'{found[1]}.jsonl.gz')}\n<!-- end -->"
-        )
+        return f"<!-- {found[1]} -->\n{bench.get(found[1]) or table(found[1])}\n<!-- end -->"
 
     return re.sub(r"<!-- ([\w-]+) -->\n.*?<!-- end -->", fresh, text, flags=re.DOTALL)
 
 
+def publish(work: Path | None) -> None:
+    for name in TITLES:
+        if work and (measured := work / f"{name}.jsonl").exists():
+            pack(name, read_results(measured))
+        elif packed(name).exists():
+            results = read_results(packed(name))
+            if any(column.label != true_label(column) for column in results.header.columns):
+                relabel(results)
+                write_results(packed(name), results)
+    for page in (DOCS / "results.md", DOCS / "performance.md"):
+        page.write_text(with_tables(page.read_text(encoding="utf-8")), encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="the folder that tools/measure.py wrote to")
-    work = parser.parse_args().work
-    assets.RESULTS.mkdir(exist_ok=True)
-    for name, title in TITLES.items():
-        if not (work / f"{name}.jsonl").exists():
-            continue
-        results = read_results(work / f"{name}.jsonl")
-        kind = results.header.kind
-        for at, outcome in enumerate(outcome for outcome in results.outcomes if outcome.run):
-            strip(outcome, kind, whole=kind != "chair" or at < WHOLE_CAPTIONS)
-        for outcome in (outcome for outcome in results.outcomes if not outcome.run):
-            strip(outcome, kind, whole=False)
-        header = results.header.model_copy(update={"title": title, "note": NOTE})
-        lines = "".join(record.model_dump_json() + "\n" for record in (header, *results.outcomes))
-        (assets.RESULTS / f"{name}.jsonl.gz").write_bytes(gzip.compress(lines.encode(), mtime=0))
-    if DOCS.exists():
-        DOCS.write_text(with_tables(DOCS.read_text(encoding="utf-8")), encoding="utf-8")
+    about = "the folder that tools/measure.py wrote to; without it, only the tables are written"
+    parser.add_argument("work", type=Path, nargs="?", help=about)
+    publish(parser.parse_args().work)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import decodelens
-from app.commands import bench, doctor, evaluate, report, run, serve
+from app.commands import bench, doctor, evaluate, regrade, report, run, serve
 from app.commands.options import repeat_set
 from app.commands.terminal import printable
 from decodelens.errors import InputError
@@ -18,6 +18,7 @@ COMMANDS = {
     "run": run,
     "report": report,
     "eval": evaluate,
+    "regrade": regrade,
     "bench": bench,
     "doctor": doctor,
 }

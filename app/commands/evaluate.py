@@ -1,14 +1,13 @@
 """Score methods on a benchmark or on your own files."""
 
 import argparse
-import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from app.commands import options
 from app.commands.terminal import StatusLine, printable
-from decodelens.errors import InputError
+from decodelens.events import Status
 
 if TYPE_CHECKING:
     from decodelens.evaluation.results import Results
@@ -38,10 +37,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             add("--question", help="asked of every picture")
         add("--out", type=Path, metavar="FILE", help=f"default: {kind}-results.jsonl; resumes")
         add("--limit", type=int, metavar="N", help="only the first N items")
+        add("--subset", type=int, metavar="N", help="only N items, drawn at random")
+        add("--subset-seed", type=int, default=0, metavar="N", help="of that draw (default: 0)")
         add("--suffix", help="appended to every question, in place of the benchmark's own")
         add(
             "--variant", action="append", default=[], help="such as 'ated alpha=0'; may be repeated"
         )
+        add(
+            "--grid",
+            action="append",
+            default=[],
+            help="such as ated.alpha=0,0.5,1; may be repeated",
+        )
+        add("--seeds", type=seeds, default=[], metavar="N,N", help="for a mean and its spread")
+        add("--keep-traces", action="store_true", help="also where the methods agree")
         add("--export", type=Path, metavar="FOLDER", help="for the official scorers, and as CSV")
         add("--cache", type=Path, metavar="FOLDER", help="keep image features for later runs")
         add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
@@ -49,56 +58,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         options.add_decoding(own)
 
 
-def main(args: argparse.Namespace) -> int:
-    from decodelens.evaluation.ray_executor import on_ray
-    from decodelens.evaluation.readers.dataset import read_dataset
-    from decodelens.evaluation.reports.exports import export
-    from decodelens.evaluation.results import Results, begun_without_system, open_journal
-    from decodelens.evaluation.runner import evaluate, locally
-    from decodelens.evaluation.study import make_study
+def seeds(text: str) -> list[int]:
+    return [int(seed) for seed in text.split(",")]
 
-    if args.limit is not None and args.limit < 1:
-        raise InputError("--limit must be at least 1.")
-    about = ("media", "question", "captions", "synonyms", "split", "config")
-    data = read_dataset(args.kind, args.data, **{name: vars(args).get(name) for name in about})
-    items = data.locate(data.items[: args.limit])
-    out, status = args.out or Path(f"{args.kind}-results.jsonl"), StatusLine()
-    system = "" if args.system is None and begun_without_system(out) else args.system
-    given = options.decoding_options(args) | {"cache": args.cache, "system": system}
-    study = make_study(data.kind, given, args.variant, args.suffix, data.objects)
-    print(printable(data.preview(study.prompt(items[0]), items[0])), file=sys.stderr)
-    execute = on_ray(args.ray, args.workers, args.plugin) if args.ray else locally
-    with open_journal(out, study.header(data.items, data.title)) as journal:
-        try:
-            for event in evaluate(study, items, journal, execute):
-                status.show(event)
-        except KeyboardInterrupt:
-            print(f"\nStopped. Run the same command again to go on with {out}.")
-            raise
-        finally:
-            status.clear()
-    asked = {item.id for item in items}
-    results = Results(
-        journal.results.header, [o for o in journal.results.outcomes if o.id in asked]
-    )
-    print(printable(_report(results)))
+
+def main(args: argparse.Namespace) -> int:
+    from decodelens.evaluation.api import DATA_OPTIONS, evaluate
+    from decodelens.evaluation.runner import Notice
+
+    out, line = args.out or Path(f"{args.kind}-results.jsonl"), StatusLine()
+
+    def show(status: Status) -> None:
+        if isinstance(status, Notice):
+            line.clear()
+            print(printable(status.message), file=sys.stderr)
+        else:
+            line.show(status)
+
+    own = "limit subset subset_seed grid seeds keep_traces suffix export cache ray workers system"
+    given: dict[str, Any] = {name: vars(args).get(name) for name in (*own.split(), *DATA_OPTIONS)}
+    given |= options.decoding_options(args) | {"variants": args.variant, "ray_plugins": args.plugin}
+    try:
+        table = evaluate(args.kind, args.data, out=out, progress=show, **given)
+    except KeyboardInterrupt:
+        print(f"\nStopped. Run the same command again to go on with {out}.")
+        raise
+    finally:
+        line.clear()
+    print(printable("\n".join([str(table), *_items_to_look_at(table.results)])))
     print(f"\nPer-item results are in {out}; the page's Benchmarks tab opens them.")
-    if args.export:
-        export(results, args.export, [item.id for item in items])
     return 0
 
 
-def _report(results: "Results") -> str:
-    from decodelens.evaluation.reports.formatting import cells, plain
-    from decodelens.evaluation.reports.summary import summarise
-
-    summary = summarise(results)
-    lines = [
-        f"{summary.items} items on {summary.images} images, {summary.failed} failed. "
-        "Brackets are 95% bootstrap intervals over images; costs are for one item.\n",
-        plain(cells(summary), shutil.get_terminal_size((140, 24)).columns),
-    ]
-    lines += [f"Failed: {o.id}: {o.error}" for o in results.outcomes if o.error][:10]
+def _items_to_look_at(results: "Results") -> list[str]:
+    lines = [f"Failed: {o.id}: {o.error}" for o in results.outcomes if o.error][:10]
     if results.header.kind == "unlabelled":
         disputed = [outcome for outcome in results.scored if outcome.disputed]
         lines.append(f"\nThe methods disagree on {len(disputed)} items.")
@@ -108,4 +101,4 @@ def _report(results: "Results") -> str:
             lines += [
                 f"  {column.label}: {' '.join(answer.text.split())}" for column, answer in pairs
             ]
-    return "\n".join(lines)
+    return lines

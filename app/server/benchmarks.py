@@ -15,9 +15,10 @@ from app.server.context import ServerContext
 from app.server.page_request import PageRequest, to_request
 from components.scoreboard import scoreboard
 from decodelens.errors import InputError, Interrupted
+from decodelens.evaluation.journal import open_journal
 from decodelens.evaluation.readers import datasets
 from decodelens.evaluation.readers.items import Item, about_file
-from decodelens.evaluation.results import Results, open_journal, read_results
+from decodelens.evaluation.results import Results, read_results
 from decodelens.evaluation.runner import evaluate
 from decodelens.evaluation.study import make_study
 from decodelens.limits import limit

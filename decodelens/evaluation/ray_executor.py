@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from decodelens.errors import InputError, first_line
-from decodelens.evaluation.results import Outcome
 from decodelens.evaluation.runner import Executor, Group, locally
-from decodelens.evaluation.study import Study
+from decodelens.evaluation.study import Answered, Study
 from decodelens.events import Status
 from decodelens.methods.common.plugins import load_plugin
 
@@ -22,9 +21,9 @@ class Replica:
             (path := Path(self.folder.name, name)).write_bytes(source)
             load_plugin(path)
 
-    def answer(self, study: Study, group: Group) -> list[Outcome] | str:
+    def answer(self, study: Study, group: Group) -> list[Answered] | str:
         try:
-            return [event for event in locally(study, [group]) if isinstance(event, Outcome)]
+            return [event for event in locally(study, [group]) if isinstance(event, Answered)]
         except InputError as error:
             return str(error)
 
@@ -37,7 +36,7 @@ def on_ray(address: str, workers: int | None, plugins: Sequence[Path]) -> Execut
     except ImportError as error:
         raise InputError('--ray needs Ray: run `pip install ".[ray]"` in the checkout.') from error
 
-    def execute(study: Study, groups: Iterable[Group]) -> Iterator[Outcome | Status]:
+    def execute(study: Study, groups: Iterable[Group]) -> Iterator[Answered | Status]:
         yield Status(message=f"Connecting to Ray at {address}")
         try:
             ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
@@ -76,7 +75,7 @@ def _replicas(nodes: list[dict[str, float]], workers: int | None) -> tuple[int, 
     return count, {"num_cpus": each}
 
 
-def _deal(ray: Any, idle: list[Any], study: Study, groups: Iterable[Group]) -> Iterator[Outcome]:
+def _deal(ray: Any, idle: list[Any], study: Study, groups: Iterable[Group]) -> Iterator[Answered]:
     waiting, busy = iter(groups), {}
     while True:
         while idle and (group := next(waiting, None)):

@@ -3,25 +3,23 @@
 import gzip
 import io
 import json
-import os
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from decodelens.backend.loading.hub import display_name
 from decodelens.errors import InputError, first_problem
-from decodelens.files import check_readable, check_writable, saving, write_atomically
+from decodelens.files import check_readable, write_atomically
 from decodelens.limits import limit
 from decodelens.trace import Cost, Decision, Record, Run
 
 FORMAT = 1
+UNKNOWN = -1  # A count of right samples that could not be made again under newer rules.
 Kind = Literal["pope", "chair", "mme", "vqa", "unlabelled"]
 
 
@@ -32,6 +30,13 @@ class Column(Record):
     method: str
     models: list[str]
     settings: dict[str, Any] = {}
+    seed: int | None = None  # Where it is not the file's own.
+    weights: list[str] = []  # Fingerprints of a variant's own model folders.
+
+    @property
+    def key(self) -> str:
+        """Two models may share the last part of their names, and so a label."""
+        return f"{self.label} on {','.join(self.models)}"
 
 
 class Header(Record):
@@ -41,6 +46,18 @@ class Header(Record):
     columns: list[Column]
     settings: dict[str, Any] = {}  # All else that a resumed run must share.
     versions: dict[str, str] = {}
+    scorer_version: int = 1
+    adding: list[Column] = []  # They join `columns` once every item has their answers.
+
+    @property
+    def all_columns(self) -> list[Column]:
+        return [*self.columns, *self.adding]
+
+
+class EarlierGrade(Record):
+    verdict: str
+    counts: dict[str, float]
+    correct_samples: int = 0
 
 
 class Graded(Record):
@@ -50,7 +67,14 @@ class Graded(Record):
     cost: Cost
     decision: Decision | None = None
     samples: int = 0
-    correct_samples: int = 0
+    correct_samples: int = 0  # Or UNKNOWN.
+    sample_texts: list[str] = []
+    confidence: float | None = None  # CAMD's last statistic, or greedy's probability.
+    steps_led: list[float] = []  # For each member of an ensemble.
+    # Of the process and of its GPUs, while this answer and those beside it were made.
+    peak_bytes: int | None = None
+    peak_gpu_bytes: int | None = None
+    earlier_grades: dict[str, EarlierGrade] = {}  # By the scorer's version.
 
 
 class Outcome(Record):
@@ -62,11 +86,24 @@ class Outcome(Record):
     subtask: str = ""
     error: str = ""
     answers: list[Graded] = []  # One for each column, unless there is an error.
-    run: Run | None = None  # Kept where the methods disagree.
+    run: Run | None = None  # Kept where the methods disagree, or on request.
+    more_runs: list[Run] = []  # Under another seed or preset.
+    held: dict[str, Graded] = {}  # By `Column.key`: answers that are not yet in `answers`.
+    # On each line too, since version 0.1.0 would append its own grades under any header.
+    scorer_version: int = 1
 
     @property
     def disputed(self) -> bool:
         return len({answer.verdict for answer in self.answers}) > 1
+
+    @property
+    def runs(self) -> list[Run]:
+        return [self.run, *self.more_runs] if self.run else []
+
+    def by_key(self, columns: Sequence[Column]) -> dict[str, Graded]:
+        """Every answer that the item has, given the header's `columns`."""
+        keys = (column.key for column in columns)
+        return dict(zip(keys, self.answers, strict=False)) | self.held
 
 
 @dataclass
@@ -88,6 +125,36 @@ def read_results(path: Path, megabytes: int | None = None) -> Results:
         with gzip.open(file) as unpacked:
             _check_unpacked(path, unpacked, most)
             return _parse(path, _lines(unpacked))
+
+
+def is_results_file(path: Path) -> bool:
+    """As against a saved run: by its name, or else by how it starts."""
+    if path.suffix.lower() in (".jsonl", ".gz"):
+        return True
+    with suppress(OSError), path.open("rb") as file:
+        return b'"results_format"' in file.read(100).replace(b"\0", b"")
+    return False
+
+
+def read_begun(path: Path) -> Results | None:
+    """A plain file of any size, which is to be continued, if there is one."""
+    if not path.exists() or not path.stat().st_size:
+        return None
+    try:
+        with path.open("rb") as file:
+            return _parse(path, _lines(file))
+    except OSError as error:
+        raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
+
+
+def write_results(path: Path, results: Results) -> None:
+    lines = map(as_line, (results.header, *results.outcomes))
+    packed = path.suffix == ".gz"
+    write_atomically(path, gzip.compress(b"".join(lines), mtime=0) if packed else lines)
+
+
+def as_line(record: Record) -> bytes:
+    return record.model_dump_json().encode() + b"\n"
 
 
 def begun_without_system(path: Path) -> bool:
@@ -123,7 +190,7 @@ def _lines(file: io.BufferedReader | gzip.GzipFile) -> Iterator[bytes]:
 
 
 def _parse(path: Path, lines: Iterable[bytes]) -> Results:
-    """A kill may have cut the last line short."""
+    """A kill may have cut the last line short. Of an item's lines, the last holds."""
     header, outcomes = None, {}
     for number, line in enumerate(lines, 1):
         try:
@@ -156,93 +223,3 @@ def _header(path: Path, fields: Any) -> Header:
     if version > FORMAT:
         raise InputError(f"{path.name} has format {version}; please upgrade DecodeLens to read it.")
     return Header.model_validate(fields)
-
-
-def _line(record: Record) -> bytes:
-    return record.model_dump_json().encode() + b"\n"
-
-
-class Journal:
-    def __init__(self, path: Path, file: io.FileIO, results: Results) -> None:
-        # Unbuffered: closing a buffered file would try a failed write again.
-        self._path, self._file, self.results = path, file, results
-
-    def add(self, outcome: Outcome) -> None:
-        rest, whole = _line(outcome), self._file.tell()
-        with saving(self._path):
-            try:
-                while rest:
-                    rest = rest[self._file.write(rest) :]
-                os.fsync(self._file.fileno())
-            except OSError:
-                self._file.truncate(whole)
-                self._file.seek(whole)
-                raise
-        self.results.outcomes.append(outcome)
-
-
-@contextmanager
-def open_journal(path: Path, header: Header) -> Iterator[Journal]:
-    """Start a results file, or go on with one that was made under the same settings."""
-    check_writable(path)
-    if path.suffix == ".gz":
-        raise InputError("Results are written as plain JSON Lines; name a .jsonl file.")
-    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0, thread_local=False)
-    with saving(path):
-        try:
-            lock.acquire()
-        except Timeout as error:
-            raise InputError(f"Another evaluation is writing to {path.name}.") from error
-    try:
-        earlier = _read_earlier(path)
-        # With no answer yet there is nothing to lose, as after a mistyped model name.
-        results = (
-            Results(earlier.header, earlier.scored)
-            if earlier and earlier.scored
-            else Results(header, [])
-        )
-        _check_same(path, results.header, header)
-        # Written anew without a line that a kill cut short, and without failures, to retry them.
-        write_atomically(path, map(_line, (results.header, *results.outcomes)))
-        with saving(path):
-            file = path.open("ab", buffering=0)
-        with file:
-            yield Journal(path, file, results)
-    finally:
-        lock.release()
-
-
-def _read_earlier(path: Path) -> Results | None:
-    if not path.exists() or not path.stat().st_size:
-        return None
-    try:
-        with path.open("rb") as file:
-            return _parse(path, _lines(file))
-    except OSError as error:
-        raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
-
-
-def _check_same(path: Path, old: Header, new: Header) -> None:
-    before, now = (
-        {"kind": h.kind, **h.settings, "methods or settings": _without_folders(h.columns)}
-        for h in (old, new)
-    )
-    for name, value in now.items():
-        if before.get(name) != value:
-            raise InputError(
-                f"{path.name} was begun with other {name.replace('_', ' ')}; "
-                "run it as before, or give another --out."
-            )
-
-
-def _without_folders(columns: list[Column]) -> list[Any]:
-    """Version 0.1.0 kept a helper model's whole path in a variant's label, and where unused."""
-
-    def short(name: str, value: Any) -> Any:
-        names_a_model = name in ("embedder", "judge", "scorer") and isinstance(value, str)
-        return display_name(value) if names_a_model else value
-
-    return [
-        (column.method, column.models, {k: short(k, v) for k, v in column.settings.items()})
-        for column in columns
-    ]

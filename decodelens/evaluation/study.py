@@ -1,29 +1,32 @@
-"""One evaluation: what is asked of which methods, and how each answer is graded."""
+"""One evaluation: what is asked of which methods, and their answers to one item."""
 
 import hashlib
-import shlex
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import decodelens
-from decodelens.backend.loading.hub import display_name, fingerprint, local_folder
+from decodelens.backend.loading.hub import fingerprint, local_folder
+from decodelens.backend.loading.spec import ModelSpec
 from decodelens.backend.runtime.feature_cache import FeatureDiskCache
+from decodelens.conversation import Conversation
 from decodelens.engine.blank_run import blank_result
 from decodelens.engine.comparison import run_decoders
-from decodelens.engine.request import DecoderSpec, Request, decoders_for, make_request, plan
+from decodelens.engine.request import DecoderSpec, Request, decoders_for, make_request
 from decodelens.errors import InputError, explain
+from decodelens.evaluation.grading import Grader, by_rule
+from decodelens.evaluation.measures import measured, peak_memory
 from decodelens.evaluation.readers.items import LETTER_SUFFIX, Item, conversation, pictures_hash
 from decodelens.evaluation.results import Column, Graded, Header, Kind, Outcome
-from decodelens.evaluation.scorers import chair, grade_answer
-from decodelens.evaluation.scorers.base import Grade
+from decodelens.evaluation.scorers import SCORERS, chair
+from decodelens.evaluation.variants import read_variant, with_preset
 from decodelens.events import Done
 from decodelens.media import Media
 from decodelens.media.pictures import thumbnail
-from decodelens.methods.common.registry import read_setting
 from decodelens.seeds import media_seed
-from decodelens.trace import Result, Run
+from decodelens.trace import Run
 
 SUFFIXES = {
     "pope": "Please answer this question with one word.",
@@ -32,19 +35,18 @@ SUFFIXES = {
 NEW_TOKENS = {"pope": 8, "mme": 8, "vqa": 16, "chair": 64, "unlabelled": 64}
 
 
-def read_variant(request: Request, text: str) -> list[DecoderSpec]:
-    """'ated alpha=0 weighting=uniform', or 'ated preset=tuned'."""
-    try:
-        method, *pairs = shlex.split(text)
-        settings = {name: value for name, value in (pair.split("=", 1) for pair in pairs)}  # noqa: C416
-    except ValueError as error:
-        raise InputError(f"Write a variant as 'method name=value ...', not {text!r}.") from error
-    preset = settings.pop("preset", None)
-    given = {name: read_setting(value) for name, value in settings.items()}
-    decoders, label = decoders_for(request, method, preset, given), " ".join(text.split())
-    for name in settings.keys() & set(decoders[0].settings._model_settings):
-        label = label.replace(settings[name], display_name(settings[name]))
-    return [replace(decoder, label=label) for decoder in decoders]
+class ColumnSpec(NamedTuple):
+    decoder: DecoderSpec
+    seed: int | None = None  # Where it is not the request's.
+
+
+@dataclass
+class Answered:
+    """One item's new answers, without grades, by their places in `Study.specs`; or its error."""
+
+    outcome: Outcome
+    answers: dict[int, Graded] = field(default_factory=dict)
+    runs: list[Run] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -56,26 +58,65 @@ class Study:
     variants: tuple[str, ...] = ()
     system: str | None = None
     feature_cache: FeatureDiskCache | None = None
+    more_seeds: tuple[int, ...] = ()
+    keep_traces: bool = False
+    # Places in `specs`: those that run under the presets of 0.1.0, and those with nothing to do.
+    released: frozenset[int] = frozenset()
+    finished: frozenset[int] = frozenset()
+
+    @property
+    def grader(self) -> Grader:
+        return by_rule(self.kind, self.objects)
+
+    def specs(self) -> list[ColumnSpec]:
+        """Made where they run, since a Ray worker has its own copy of a plug-in."""
+        specs = self._specs(released=False)
+        earlier = self._specs(released=True) if self.released else specs
+        return [earlier[at] if at in self.released else each for at, each in enumerate(specs)]
+
+    def _specs(self, released: bool) -> list[ColumnSpec]:
+        request = self.request
+        decoders = [d for name in request.methods for d in with_preset(request, name, released)]
+        for text in self.variants:
+            for decoder in read_variant(request, text, released):
+                # A variant's own models get their greedy too, to be compared with.
+                known = {d.models[0] for d in decoders if d.method.name == "greedy"}
+                new = tuple(model for model in decoder.models if model not in known)
+                if decoder.method.name != "greedy":
+                    decoders += decoders_for(request.model_copy(update={"models": new}), "greedy")
+                decoders.append(decoder)
+        return [ColumnSpec(decoder) for decoder in decoders] + [
+            ColumnSpec(replace(each, label=f"{each.label or each.method.name} seed={seed}"), seed)
+            for seed in self.more_seeds
+            for each in decoders
+            if each.method.name != "greedy"
+        ]
 
     def decoders(self) -> list[DecoderSpec]:
-        """Made where they run, since a Ray worker has its own copy of a plug-in."""
-        more = (each for text in self.variants for each in read_variant(self.request, text))
-        return [*plan(self.request), *more]
+        """Those that are to run."""
+        return [spec.decoder for at, spec in enumerate(self.specs()) if at not in self.finished]
 
-    def header(self, items: Sequence[Item], title: str) -> Header:
-        request, columns = self.request, []
-        for decoder in self.decoders():
+    def columns(self) -> list[Column]:
+        columns = []
+        for decoder, seed in self.specs():
             blank = blank_result(decoder)
             label = decoder.label or decoder.method.name
             if decoder.method.models == "each":
                 label += f" {blank.models[0].split('/')[-1]}"
             columns.append(
                 Column(
-                    label=label, method=blank.method, models=blank.models, settings=blank.settings
+                    label=label,
+                    method=blank.method,
+                    models=blank.models,
+                    settings=blank.settings,
+                    seed=seed,
+                    weights=_weights(m for m in decoder.models if m not in self.request.models),
                 )
             )
-        content = [(i.id, file_name(i), i.question, i.truth) for i in items]
-        synonyms = sorted(self.objects.classes.items()) if self.objects else []
+        return columns
+
+    def header(self, items: Sequence[Item], title: str) -> Header:
+        request = self.request
         settings = request.model_dump(include={"seed", "max_new_tokens", "frames"})
         settings["template"] = request.template or _if_any(m.template for m in request.models)
         settings["system"] = self.system or _if_any(
@@ -83,12 +124,16 @@ class Study:
         )
         settings |= {"detail": request.resolved_detail(), "suffix": self.suffix}
         settings["processor"] = request.processor and PureWindowsPath(request.processor).name
-        settings["data"] = hashlib.sha256(ascii((content, synonyms)).encode()).hexdigest()
-        if folders := [path for path in (local_folder(m.source) for m in request.models) if path]:
-            settings["weights"] = [fingerprint(folder) for folder in folders]
-        versions = {"decodelens": decodelens.__version__}
+        settings["data"] = data_hash(items, self.objects)
+        if weights := _weights(request.models):
+            settings["weights"] = weights
         return Header(
-            kind=self.kind, title=title, columns=columns, settings=settings, versions=versions
+            kind=self.kind,
+            title=title,
+            columns=self.columns(),
+            settings=settings,
+            versions={"decodelens": decodelens.__version__},
+            scorer_version=SCORERS[self.kind].version,
         )
 
     def prompt(self, item: Item) -> str:
@@ -97,51 +142,39 @@ class Study:
             return f"{item.question}\n{LETTER_SUFFIX if usual else self.suffix}".strip()
         return f"{item.question} {self.suffix}".strip()
 
-    def answer(self, item: Item, media: Sequence[Media]) -> Outcome:
+    def answer(self, item: Item, media: Sequence[Media], places: Collection[int]) -> Answered:
         """A failure of any method fails the item, so that all are scored on the same items."""
-        sha256 = pictures_hash(item, media)
-        seed = media_seed(self.request.seed, sha256)
-        try:
-            events = run_decoders(
-                conversation(self.prompt(item), media, self.system),
-                self.request.model_copy(update={"seed": seed}),
-                self.decoders(),
-                feature_cache=self.feature_cache,
-            )
-            run = next(event.run for event in events if isinstance(event, Done))
-        except Exception as error:
-            return blank_outcome(item, explain(error))
-        if broken := [result for result in run.results if result.error]:
-            return blank_outcome(item, f"{broken[0].title}: {broken[0].error}")
-        outcome = blank_outcome(item)
-        outcome.sha256 = sha256
-        outcome.answers = [self._graded(item, result, run) for result in run.results]
-        if outcome.disputed:
-            asked = conversation(self.prompt(item), media, None).frames
-            frames = (frame for each in run.all_media for frame in each.frames)
-            for frame, picture in zip(frames, asked, strict=True):
-                frame.thumbnail = thumbnail(picture, 320)
-            run.seen, outcome.run = [], run
-        return outcome
+        answered = Answered(blank_outcome(item))
+        answered.outcome.sha256 = pictures_hash(item, media)
+        by_seed: dict[int, dict[int, DecoderSpec]] = defaultdict(dict)
+        for at, (decoder, seed) in enumerate(self.specs()):
+            if at in places:
+                by_seed[self.request.seed if seed is None else seed][at] = decoder
+        for seed, decoders in by_seed.items():
+            try:
+                asked = conversation(self.prompt(item), media, self.system)
+                with peak_memory() as memory:
+                    run = self._run(asked, media_seed(seed, answered.outcome.sha256), decoders)
+            except Exception as error:
+                return Answered(blank_outcome(item, explain(error)))
+            if broken := [result for result in run.results if result.error]:
+                return Answered(blank_outcome(item, f"{broken[0].title}: {broken[0].error}"))
+            for at, result in zip(decoders, run.results, strict=True):
+                answered.answers[at] = measured(result, memory)
+            answered.runs.append(run)
+        return answered
 
-    def _graded(self, item: Item, result: Result, run: Run) -> Graded:
-        verdict, counts = self.grade(item, result.text, run.results[0].text)
-        samples = [each.text for round_ in result.rounds for each in round_.candidates]
-        right = sum(self.grade(item, text, "").counts.get("correct", 0) for text in samples)
-        return Graded(
-            text=result.text,
-            verdict=verdict,
-            counts=counts,
-            cost=result.cost,
-            decision=result.rounds[-1].decision if result.rounds else None,
-            samples=len(samples),
-            correct_samples=int(right),
+    def _run(self, asked: Conversation, seed: int, decoders: Mapping[int, DecoderSpec]) -> Run:
+        request = self.request.model_copy(update={"seed": seed})
+        events = run_decoders(
+            asked, request, list(decoders.values()), feature_cache=self.feature_cache
         )
-
-    def grade(self, item: Item, text: str, baseline: str) -> Grade:
-        return grade_answer(
-            self.kind, item.question, text, item.truth, baseline=baseline, objects=self.objects
-        )
+        run = next(event.run for event in events if isinstance(event, Done))
+        frames = (frame for each in run.all_media for frame in each.frames)
+        for frame, picture in zip(frames, asked.frames, strict=True):
+            frame.thumbnail = thumbnail(picture, 320)
+        run.seen = []
+        return run
 
 
 def make_study(
@@ -156,6 +189,11 @@ def make_study(
         k: v for k, v in options.items() if v is not None
     }
     system, cache = given.pop("system", None), given.pop("cache", None)
+    keep_traces, seeds = given.pop("keep_traces", False), given.pop("seeds", ())
+    if seeds and "seed" in given:
+        raise InputError("Give either a seed or several seeds, not both.")
+    seeds = list(dict.fromkeys(make_request(**given, seed=seed).seed for seed in seeds))
+    given |= {"seed": seeds[0]} if seeds else {}
     asked = () if variants and "methods" not in given else make_request(**given).methods
     study = Study(
         kind,
@@ -165,9 +203,23 @@ def make_study(
         tuple(dict.fromkeys(variants)),
         system,
         FeatureDiskCache(cache) if cache else None,
+        tuple(seeds[1:]),
+        keep_traces,
     )
-    study.decoders()  # A bad variant is refused now.
+    models = {model for decoder in study.decoders() for model in decoder.models}
+    if len({model.name for model in models}) < len(models):
+        raise InputError("Two of the model folders have the same name; rename one.")
     return study
+
+
+def data_hash(items: Sequence[Item], objects: chair.Objects | None) -> str:
+    content = [(item.id, file_name(item), item.question, item.truth) for item in items]
+    synonyms = sorted(objects.classes.items()) if objects else []
+    return hashlib.sha256(ascii((content, synonyms)).encode()).hexdigest()
+
+
+def _weights(models: Iterable[ModelSpec]) -> list[str]:
+    return [fingerprint(folder) for m in models if (folder := local_folder(m.source))]
 
 
 def _if_any(values: Iterable[str | None]) -> list[str | None] | None:

@@ -19,6 +19,11 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    @property
+    def has_interval(self) -> bool:
+        """Images that all score alike resample to themselves, which shows no certainty."""
+        return self.high - self.low > 1e-9
+
 
 def estimate(draws: Any) -> Estimate:
     return Estimate(float(draws[0]), *map(float, np.percentile(draws[1:], [2.5, 97.5])))

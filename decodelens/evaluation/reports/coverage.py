@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from decodelens.evaluation.results import Results
+from decodelens.evaluation.results import UNKNOWN, Results
 
 DELTA = 0.05
 
@@ -27,6 +27,7 @@ class Coverage:
     never: float  # The share of items that no sample got right.
     needed: float | None  # The median N_delta, unless half the items are never right.
     tail: Tail | None
+    note: str = ""
 
 
 def pass_at(k: int, samples: int, right: int) -> float:
@@ -66,12 +67,16 @@ def coverage(results: Results) -> Coverage | None:
     if not fixed or results.header.kind in ("chair", "unlabelled") or not results.scored:
         return None
     answers = {outcome.id: outcome.answers[fixed[0]] for outcome in results.scored}
-    counts = [(answer.samples, answer.correct_samples) for answer in answers.values()]
+    right, note = {name: answer.correct_samples for name, answer in answers.items()}, ""
+    if UNKNOWN in right.values() and all("1" in a.earlier_grades for a in answers.values()):
+        right = {name: a.earlier_grades["1"].correct_samples for name, a in answers.items()}
+        note = "The samples were not kept, so they have their grades under scorer version 1."
+    counts = [(answer.samples, right[name]) for name, answer in answers.items()]
     if not all(0 <= right <= samples <= 1024 and samples for samples, right in counts):
         return None
     most = min(samples for samples, _ in counts)
     curve = [fmean(pass_at(k, *count) for count in counts) for k in range(1, most + 1)]
-    shares = {name: answer.correct_samples / answer.samples for name, answer in answers.items()}
+    shares = {name: right[name] / answer.samples for name, answer in answers.items()}
     needed = sorted(map(samples_needed, shares.values()))[len(shares) // 2]
     return Coverage(
         fixed[0],
@@ -80,4 +85,5 @@ def coverage(results: Results) -> Coverage | None:
         fmean(share == 0 for share in shares.values()),
         needed if math.isfinite(needed) else None,
         fit_tail([1 - value for value in curve]),
+        note,
     )

@@ -1,32 +1,82 @@
 """A summary as rows of text, for the terminal, the page and the docs."""
 
-from decodelens.evaluation.reports.summary import Estimate, MethodSummary, Summary
+import re
+
+from decodelens.evaluation.reports.bootstrap import Estimate
+from decodelens.evaluation.reports.summary import FEWEST_IMAGES, TOO_FEW, MethodSummary, Summary
 
 
 def interval(estimate: Estimate, signed: bool = False) -> str:
     value, low, high = (f"{round(x, 1) + 0:{'+' if signed else ''}.1f}" for x in estimate)
-    return f"{value} [{low}, {high}]"
+    return f"{value} [{low}, {high}]" if estimate.has_interval else value
 
 
-def cells(summary: Summary, seconds: bool = True) -> list[list[str]]:
-    """The header row, then one row for each method."""
-    rows = [_row(line, summary.main, seconds) for line in summary.lines]
-    names = [name for name in rows[0] if any(row[name] for row in rows)]
-    return [names, *([row[name] for name in names] for row in rows)]
+def caption(summary: Summary, brief: bool = False) -> str:
+    items, images = _count(summary.items, "item"), _count(summary.images, "image")
+    sentences = [f"{items} on {images}, {summary.failed} failed."]
+    if summary.too_few:
+        sentences.append(f"That is {TOO_FEW}: an interval needs {FEWEST_IMAGES} images.")
+    elif not brief:
+        sentences.append("Brackets are 95% bootstrap intervals over images.")
+    if summary.lower_is_better:
+        sentences.append(f"Lower {summary.main} is better.")
+    if any(line.spread for line in summary.lines):
+        sentences.append("With several seeds, a figure is their mean.")
+    sentences += [] if brief else ["Costs are for one item."]
+    sentences += summary.notes or [f"Scorer version {summary.scorer_version}."]
+    return " ".join(sentences)
 
 
-def _row(line: MethodSummary, main: str, seconds: bool) -> dict[str, str]:
-    row = {"method": line.column.label, main: interval(line.metrics[main])}
-    if main != "changed":  # With no labels, nothing is better or worse.
-        paired = f"{interval(line.differences[main], signed=True)} {line.verdict}"
-        row["against best greedy"] = "reference" if line.verdict == "reference" else paired
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def cells(summary: Summary, seconds: bool = True, narrow: bool = False) -> list[list[str]]:
+    """The header row, then one row for each method. If `narrow`, only one metric has intervals."""
+    return tabulate([_row(line, summary, seconds, narrow) for line in summary.lines])
+
+
+def tabulate(rows: list[dict[str, str]]) -> list[list[str]]:
+    """Under a header row. A column that is empty throughout is left out."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    names = [name for name in names if any(row.get(name) for row in rows)]
+    return [names, *([row.get(name, "") for name in names] for row in rows)]
+
+
+def against(line: MethodSummary, summary: Summary) -> str:
+    if summary.main == "changed":  # With no labels, nothing is better or worse.
+        return ""
+    if line.verdict == "reference":
+        return "reference"
+    return _paired(line.differences[summary.main], line.verdict)
+
+
+def _paired(difference: Estimate, verdict: str) -> str:
+    shown = interval(difference, signed=True)
+    return f"{shown.split()[0] if verdict == TOO_FEW else shown} {verdict}"
+
+
+def _row(line: MethodSummary, summary: Summary, seconds: bool, narrow: bool) -> dict[str, str]:
+    main, own = summary.main, line.own_greedy
+    # Where each method's own greedy is the best one, a second column would repeat the first.
+    apart = main != "changed" and any(
+        each.own_greedy and each.own_greedy.line != summary.reference for each in summary.lines
+    )
+    row = {
+        "method": line.column.label,
+        main: interval(line.metrics[main]),
+        "s.d. over seeds": f"{line.spread[main]:.1f} ({len(line.places)})" if line.spread else "",
+        "against best greedy": against(line, summary),
+        "against own greedy": _paired(own.difference, own.verdict) if own and apart else "",
+    }
     for name, estimate in line.metrics.items():
-        row.setdefault(name, f"{estimate.value:.0f}" if name == "unparsed" else interval(estimate))
+        shown = f"{estimate.value:.1f}" if narrow else interval(estimate)
+        row.setdefault(name, f"{estimate.value:.0f}" if name == "unparsed" else shown)
     sure = line.confident_accuracy
     return row | {
         "tokens": f"{line.tokens:.1f}",
         "passes": f"{line.forward_passes:.1f}",
-        "seconds": f"{line.seconds:.2f}" if seconds else "",
+        "seconds": f"{line.seconds:.2f}" if seconds and line.seconds else "",
         "samples": f"{line.samples:.1f}" if line.samples else "",
         "right when confident": "" if sure is None else f"{sure:.1f} of {line.confident}",
     }
@@ -34,7 +84,13 @@ def _row(line: MethodSummary, main: str, seconds: bool) -> dict[str, str]:
 
 def markdown(rows: list[list[str]]) -> str:
     ruled = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    return "\n".join("| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in ruled)
+    return "\n".join("| " + " | ".join(map(as_markdown, row)) + " |" for row in ruled)
+
+
+def as_markdown(text: str) -> str:
+    """Escaped, except for the brackets of an interval and an underscore within a word."""
+    special = r"[\\`*<>|&$~#]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
 
 
 def plain(rows: list[list[str]], width: int) -> str:

@@ -1,40 +1,73 @@
 """Per-item results to metrics, with bootstrap intervals over images."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from statistics import fmean
-from typing import Any
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from decodelens.errors import InputError
+from decodelens.evaluation.grading import is_current, scorer_versions
 from decodelens.evaluation.reports.bootstrap import Estimate, estimate, resampled_sums
-from decodelens.evaluation.results import Column, Outcome, Results
+from decodelens.evaluation.results import Column, Graded, Outcome, Results
 from decodelens.evaluation.scorers import SCORERS, mme
 from decodelens.evaluation.scorers.base import Scorer
+
+TOO_FEW = "too few to tell"
+FEWEST_IMAGES = 10  # For any interval.
+FEWEST_DIFFERING = 6  # For "better" or "worse". Five images all one way have a chance of 1 in 16.
+MOST_CATEGORIES = 200
+
+
+class Comparison(NamedTuple):
+    line: int
+    difference: Estimate  # On the main metric, paired over images.
+    verdict: str
 
 
 @dataclass
 class MethodSummary:
+    """One method. Under several seeds, its figures are means over them."""
+
     column: Column
-    metrics: dict[str, Estimate]
+    places: list[int]  # In the header's columns: one for each seed.
+    metrics: dict[str, Estimate]  # Where there is no interval, both its ends equal the value.
+    spread: dict[str, float]  # Standard deviations over seeds, if there are several.
     differences: dict[str, Estimate]  # From the reference, paired over images.
-    verdict: str  # On the main metric: better, worse, inconclusive or reference.
+    verdict: str  # On the main metric: better, worse, inconclusive, TOO_FEW or reference.
+    own_greedy: Comparison | None  # For a method that has one model.
     tokens: float  # This and the next three are means over items.
-    seconds: float
+    seconds: float  # 0 where the file has none.
     forward_passes: float
     samples: float
-    confident: int  # Items on which sampling stopped as confident.
+    confident: int  # Answers for which sampling stopped as confident.
     confident_accuracy: float | None
+    # The rest are None where the file lacks them.
+    median_seconds: float | None
+    p95_seconds: float | None
+    peak_bytes: int | None
+    peak_gpu_bytes: int | None
+    steps_led: list[float] | None  # Each member's share, in percent.
 
 
 @dataclass
 class Summary:
     main: str
-    reference: int  # The column of the best single model's greedy.
+    reference: int  # The line of the best single model's greedy.
     lines: list[MethodSummary]
     items: int
     images: int
     failed: int
+    lower_is_better: bool
+    scorer_version: int
+    notes: list[str]  # What a reader of the table must know.
+
+    @property
+    def too_few(self) -> bool:
+        return self.images < FEWEST_IMAGES
 
 
 def summarise(results: Results) -> Summary:
@@ -42,43 +75,93 @@ def summarise(results: Results) -> Summary:
     if not scored or not columns:
         why = f" The first failure: {results.outcomes[0].error}" if results.outcomes else ""
         raise InputError(f"No item has been answered.{why}")
-    by_image: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
-    # Sorted, so that the intervals do not depend on the order in which workers finished.
-    for outcome in sorted(scored, key=lambda outcome: (outcome.media, outcome.id)):
-        by_image[outcome.subtask, outcome.media or outcome.id].append(outcome)
-    images = list(by_image.values())
-    sums = resampled_sums([_totals(images, c, scorer) for c in range(len(columns))], len(images))
+    version, *others = sorted(scorer_versions(results))
+    if others:
+        raise InputError(
+            f"These answers were graded partly by version {version} of the rules and partly by "
+            f"version {others[0]}; run `decodelens regrade` on the file."
+        )
+    images, groups = _by_image(results), seed_groups(columns)
     try:
-        draws = [_metrics(results, own) for own in sums]
+        totals = [_totals(images, c, scorer) for c in range(len(columns))]
+        draws = [_metrics(results, own) for own in resampled_sums(totals, len(images))]
     except KeyError as error:
         raise InputError(f"The results lack the count {error}.") from error
-    main, sign = next(iter(scorer.metrics)), -1 if scorer.lower_is_better else 1
-    greedy = [c for c, column in enumerate(columns) if column.method == "greedy"] or [0]
-    reference = max(greedy, key=lambda c: sign * draws[c][main][0])
+    names = [name for name in draws[0] if all(name in own for own in draws)]
+    if not names:
+        raise InputError("The results hold no counts that can be summarised.")
+    means = [{k: np.mean([draws[c][k] for c in group], 0) for k in names} for group in groups]
+    main, sign = names[0], -1 if scorer.lower_is_better else 1
+    greedy = [at for at, group in enumerate(groups) if columns[group[0]].method == "greedy"]
+    reference = max(greedy or [0], key=lambda at: sign * means[at][main][0])
+
+    def interval(values: Any) -> Estimate:
+        return estimate(values if len(images) >= FEWEST_IMAGES else values[[0, 0]])
+
+    def compare(at: int, other: int) -> Comparison:
+        difference = interval(means[at][main] - means[other][main])
+        if len(images) < FEWEST_IMAGES:
+            return Comparison(other, difference, TOO_FEW)
+        if difference.low - 1e-9 <= 0 <= difference.high + 1e-9:
+            return Comparison(other, difference, "inconclusive")
+        if _differing(images, groups[at], groups[other]) < FEWEST_DIFFERING:
+            return Comparison(other, difference, TOO_FEW)
+        return Comparison(other, difference, "better" if sign * difference.low > 0 else "worse")
+
     lines = []
-    for c, column in enumerate(columns):
-        answers = [outcome.answers[c] for outcome in scored]
-        differences = {k: estimate(v - draws[reference][k]) for k, v in draws[c].items()}
-        sure = [
-            answer.counts.get("correct") for answer in answers if answer.decision == "confident"
-        ]
-        graded = [right for right in sure if right is not None]
+    for at, group in enumerate(groups):
+        column = columns[group[0]]
+        own = [each for each in greedy if columns[groups[each][0]].models == column.models]
         lines.append(
             MethodSummary(
                 column,
-                {name: estimate(values) for name, values in draws[c].items()},
-                differences,
-                "reference" if c == reference else _verdict(differences[main], sign, len(images)),
-                fmean(answer.cost.tokens for answer in answers),
-                fmean(answer.cost.seconds for answer in answers),
-                fmean(answer.cost.forward_passes for answer in answers),
-                fmean(answer.samples for answer in answers),
-                len(sure),
-                100 * fmean(graded) if graded else None,
+                group,
+                {name: interval(values) for name, values in means[at].items()},
+                {k: stdev(float(draws[c][k][0]) for c in group) for k in names if group[1:]},
+                {name: interval(means[at][name] - means[reference][name]) for name in names},
+                "reference" if at == reference else compare(at, reference).verdict,
+                compare(at, own[0]) if own and at not in greedy else None,
+                **_costs([outcome.answers[c] for outcome in scored for c in group]),
             )
         )
-    failed = len(results.outcomes) - len(scored)
-    return Summary(main, reference, lines, len(scored), len(images), failed)
+    counts = len(scored), len(images), len(results.outcomes) - len(scored)
+    notes = list(_notes(results, version))
+    return Summary(main, reference, lines, *counts, scorer.lower_is_better, version, notes)
+
+
+def by_category(results: Results) -> dict[str, Summary]:
+    """Empty unless the items fall into several categories, and no more than MOST_CATEGORIES."""
+    categories = defaultdict(list)
+    for outcome in results.scored:
+        categories[outcome.subtask or "(none)"].append(outcome)
+    if not 1 < len(categories) <= MOST_CATEGORIES:
+        return {}
+    return {k: summarise(Results(results.header, v)) for k, v in sorted(categories.items())}
+
+
+def seed_groups(columns: Sequence[Column]) -> list[list[int]]:
+    """The places of columns that differ in their seed alone."""
+    groups: list[list[int]] = []
+    for at, column in enumerate(columns):
+        for group in groups if column.seed is not None else ():
+            first = columns[group[0]]
+            alike = all(vars(first)[k] == vars(column)[k] for k in ("method", "models", "settings"))
+            if alike and all(columns[c].seed != column.seed for c in group):
+                group.append(at)
+                break
+        else:
+            groups.append([at])
+    return groups
+
+
+def _by_image(results: Results) -> list[list[Outcome]]:
+    images: dict[object, list[Outcome]] = defaultdict(list)
+    # Sorted, so that the intervals do not depend on the order in which workers finished.
+    for o in sorted(results.scored, key=lambda outcome: (outcome.media, outcome.id)):
+        # MME's subtasks use the same file names for different images.
+        is_mme = results.header.kind == "mme"
+        images[(o.subtask, o.media or o.id) if is_mme else o.sha256 or o.media or o.id].append(o)
+    return list(images.values())
 
 
 def _totals(images: list[list[Outcome]], c: int, scorer: Scorer) -> Iterator[Counter[str]]:
@@ -91,12 +174,54 @@ def _totals(images: list[list[Outcome]], c: int, scorer: Scorer) -> Iterator[Cou
 
 
 def _metrics(results: Results, sums: Mapping[str, Any]) -> dict[str, Any]:
-    metrics = {name: rule(sums) for name, rule in SCORERS[results.header.kind].metrics.items()}
+    metrics = {}
+    # Grades of another version may lack the counts of some of today's metrics.
+    with_gaps = () if is_current(results) else (KeyError,)
+    for name, rule in SCORERS[results.header.kind].metrics.items():
+        with suppress(*with_gaps):
+            metrics[name] = rule(sums)
     return metrics | {f"{name} score": v for name, v in mme.subtask_scores(sums).items()}
 
 
-def _verdict(difference: Estimate, sign: int, images: int) -> str:
-    # One image resamples to itself, and its interval of no width would prove anything.
-    if images < 2 or difference.low - 1e-9 <= 0 <= difference.high + 1e-9:
-        return "inconclusive"
-    return "better" if sign * difference.low > 0 else "worse"
+def _differing(images: list[list[Outcome]], ours: list[int], theirs: list[int]) -> int:
+    """The images on which two methods' marks differ, or else their counts."""
+
+    def marks(outcomes: list[Outcome], c: int) -> list[object]:
+        return [o.answers[c].counts.get("correct", o.answers[c].counts) for o in outcomes]
+
+    return sum(any(marks(each, c) != marks(each, theirs[0]) for c in ours) for each in images)
+
+
+def _costs(answers: list[Graded]) -> dict[str, Any]:
+    sure = [a.counts.get("correct") for a in answers if a.decision == "confident"]
+    graded = [right for right in sure if right is not None]
+    times = [a.cost.seconds for a in answers if a.cost.seconds]
+    led = [
+        sum(member) for member in zip(*filter(None, (a.steps_led for a in answers)), strict=False)
+    ]
+    return {
+        "tokens": fmean(a.cost.tokens for a in answers),
+        "seconds": fmean(times or [0]),
+        "forward_passes": fmean(a.cost.forward_passes for a in answers),
+        "samples": fmean(a.samples for a in answers),
+        "confident": len(sure),
+        "confident_accuracy": 100 * fmean(graded) if graded else None,
+        "median_seconds": float(np.median(times)) if times else None,
+        "p95_seconds": float(np.percentile(times, 95)) if times else None,
+        "peak_bytes": max(a.peak_bytes or 0 for a in answers) or None,
+        "peak_gpu_bytes": max(a.peak_gpu_bytes or 0 for a in answers) or None,
+        "steps_led": [100 * steps / sum(led) for steps in led] if sum(led) else None,
+    }
+
+
+def _notes(results: Results, version: int) -> Iterator[str]:
+    header = results.header
+    if version != (today := SCORERS[header.kind].version):
+        remedy = "`decodelens regrade` applies that" if version < today else "please upgrade"
+        yield (
+            f"These grades follow version {version} of the {header.kind} rules, and this "
+            f"DecodeLens has version {today}; {remedy}."
+        )
+    if header.adding:
+        labels = ", ".join(column.label for column in header.adding)
+        yield f"Left out, until they have tried every item: {labels}."

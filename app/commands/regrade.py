@@ -1,0 +1,27 @@
+"""Grade the answers in a results file again, under today's rules. No model is needed."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", type=Path, help="a results file, which keeps its earlier grades")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="default: the file itself")
+    parser.add_argument("--synonyms", type=Path, metavar="FILE", help="for CHAIR, as it was run")
+
+
+def main(args: argparse.Namespace) -> int:
+    from decodelens.evaluation.grading import by_rule, describe_regrading, regrade
+    from decodelens.evaluation.journal import locked
+    from decodelens.evaluation.readers.tables import read_text
+    from decodelens.evaluation.results import read_results, write_results
+    from decodelens.evaluation.scorers.chair import Objects
+
+    objects = Objects(read_text(args.synonyms)) if args.synonyms else None
+    out = args.out or args.results
+    with locked(out):
+        before = read_results(args.results)
+        after = regrade(before, by_rule(before.header.kind, objects))
+        write_results(out, after)
+    print(describe_regrading(before, after))
+    return 0

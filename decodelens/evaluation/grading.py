@@ -1,0 +1,114 @@
+"""Grading a results file's answers from what it keeps, and again when a scorer's rules change."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from decodelens.errors import InputError
+from decodelens.evaluation.results import UNKNOWN, Column, EarlierGrade, Graded, Outcome, Results
+from decodelens.evaluation.scorers import SCORERS, grade_answer
+from decodelens.evaluation.scorers.base import Grade
+from decodelens.evaluation.scorers.chair import Objects
+
+# An item, an answer to it, and the first column's answer.
+Grader = Callable[[Outcome, str, str], Grade]
+
+
+def by_rule(kind: str, objects: Objects | None = None) -> Grader:
+    return lambda outcome, text, baseline: grade_answer(
+        kind, outcome.question, text, outcome.truth, baseline=baseline, objects=objects
+    )
+
+
+def graded(answer: Graded, outcome: Outcome, baseline: str, grader: Grader) -> Graded:
+    """`answer` with its verdict, its counts and the number of its samples that are right."""
+    grade = cache(lambda text: grader(outcome, text, baseline))
+    verdict, counts = grade(answer.text)
+    right = 0
+    if "correct" in counts and len(answer.sample_texts) < answer.samples:
+        right = UNKNOWN
+    elif "correct" in counts:  # Part marks make no sample right.
+        right = sum(grade(text).counts["correct"] >= 1 for text in answer.sample_texts)
+    changes = {"verdict": verdict, "counts": counts, "correct_samples": right}
+    return answer.model_copy(update=changes)
+
+
+def scorer_versions(results: Results) -> set[int]:
+    """Of the grades that are there. Only version 0.1.0 can have left more than one."""
+    found = {o.scorer_version for o in results.outcomes if o.answers or o.held}
+    return found or {results.header.scorer_version}
+
+
+def is_current(results: Results) -> bool:
+    return scorer_versions(results) == {SCORERS[results.header.kind].version}
+
+
+def regrade(results: Results, grader: Grader | None = None) -> Results:
+    """A copy under today's rules, in which each answer also keeps the grade that it had.
+
+    Captions need `by_rule("chair", objects)`, since no results file keeps the synonyms.
+    """
+    header, version = results.header, SCORERS[results.header.kind].version
+    if (newest := max(scorer_versions(results))) > version:
+        raise InputError(
+            f"These results were graded by version {newest} of the {header.kind} rules, and this "
+            f"DecodeLens has version {version}; please upgrade."
+        )
+    grader, columns = grader or by_rule(header.kind), header.columns
+    return Results(
+        header.model_copy(update={"scorer_version": version}),
+        [_regraded(outcome, columns, grader, version) for outcome in results.outcomes],
+    )
+
+
+def _regraded(outcome: Outcome, columns: Sequence[Column], grader: Grader, version: int) -> Outcome:
+    first = outcome.by_key(columns).get(columns[0].key)
+    traces = [result for run in outcome.runs for result in run.results]
+
+    def again(answer: Graded, place: int | None = None) -> Graded:
+        changes: dict[str, object] = {}
+        if outcome.scorer_version != version:
+            earlier = EarlierGrade(**answer.model_dump(include=set(EarlierGrade.model_fields)))
+            changes["earlier_grades"] = answer.earlier_grades | {
+                str(outcome.scorer_version): earlier
+            }
+        # Version 0.1.0 kept the samples only in the run, whose results are its first columns.
+        if place is not None and place < len(traces) and not answer.sample_texts:
+            trace = traces[place]
+            texts = [each.text for round_ in trace.rounds for each in round_.candidates]
+            if (trace.method, trace.text) == (columns[place].method, answer.text):
+                changes["sample_texts"] = texts if len(texts) == answer.samples else []
+        new = graded(
+            answer.model_copy(update=changes), outcome, first.text if first else "", grader
+        )
+        if outcome.scorer_version == version and new.correct_samples == UNKNOWN:
+            new.correct_samples = answer.correct_samples
+        return new
+
+    return outcome.model_copy(
+        update={
+            "answers": [again(answer, place) for place, answer in enumerate(outcome.answers)],
+            "held": {label: again(answer) for label, answer in outcome.held.items()},
+            "scorer_version": version,
+        }
+    )
+
+
+def describe_regrading(before: Results, after: Results) -> str:
+    pairs = [
+        pair
+        for old, new in zip(before.scored, after.scored, strict=True)
+        for pair in zip(old.answers, new.answers, strict=True)
+    ]
+    changed = sum(
+        any(new.counts.get(name, value) != value for name, value in old.counts.items())
+        for old, new in pairs
+    )
+    were = " and ".join(map(str, sorted(scorer_versions(before))))
+    said = (
+        f"Regraded {len(pairs)} answers from version {were} to version "
+        f"{after.header.scorer_version} of the {after.header.kind} rules: {changed} grades "
+        "changed, and the earlier ones are kept beside the new."
+    )
+    if lost := sum(new.correct_samples == UNKNOWN for _, new in pairs):
+        said += f" The samples behind {lost} answers were not kept, and cannot be regraded."
+    return said

@@ -1,0 +1,103 @@
+"""A results file while it is written: locked, and whole after every item."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from decodelens.errors import InputError
+from decodelens.evaluation.results import (
+    Header,
+    Outcome,
+    Results,
+    as_line,
+    read_begun,
+    write_results,
+)
+from decodelens.files import check_writable, saving
+
+
+class Journal:
+    def __init__(self, path: Path, results: Results) -> None:
+        self.path, self.header = path, results.header
+        self.outcomes = {outcome.id: outcome for outcome in results.outcomes}
+        self._file: io.FileIO | None = None
+
+    @property
+    def results(self) -> Results:
+        return Results(self.header, list(self.outcomes.values()))
+
+    def rewrite(self, results: Results) -> None:
+        """This also drops a line that a kill cut short, so it comes before any `add`."""
+        self.close()
+        write_results(self.path, results)
+        self.header, self.outcomes = results.header, {o.id: o for o in results.outcomes}
+        with saving(self.path):
+            # Unbuffered: closing a buffered file would try a failed write again.
+            self._file = self.path.open("ab", buffering=0)
+
+    def add(self, outcome: Outcome) -> None:
+        assert self._file
+        rest, whole = as_line(outcome), self._file.tell()
+        with saving(self.path):
+            try:
+                while rest:
+                    rest = rest[self._file.write(rest) :]
+                os.fsync(self._file.fileno())
+            except OSError:
+                self._file.truncate(whole)
+                self._file.seek(whole)
+                raise
+        self.outcomes[outcome.id] = outcome
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    check_writable(path)
+    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0, thread_local=False)
+    with saving(path):
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise InputError(f"Another evaluation is writing to {path.name}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def open_journal(path: Path, header: Header) -> Iterator[Journal]:
+    """Start a results file, or go on with one that was made of the same data in the same way."""
+    if path.suffix == ".gz":
+        raise InputError("Results are written as plain JSON Lines; name a .jsonl file.")
+    with locked(path):
+        earlier = read_begun(path)
+        # Failures are dropped, to be tried again.
+        kept = [o for o in earlier.outcomes if o.held or not o.error] if earlier else []
+        # With no answer yet there is nothing to lose, as after a mistyped model name.
+        journal = Journal(path, Results(earlier.header if earlier and kept else header, kept))
+        _check_same(path, journal.header, header)
+        held = {key for outcome in kept for key in outcome.held}
+        journal.header.adding = [column for column in journal.header.adding if column.key in held]
+        try:
+            yield journal
+        finally:
+            journal.close()
+
+
+def _check_same(path: Path, old: Header, new: Header) -> None:
+    before, now = ({"kind": header.kind, **header.settings} for header in (old, new))
+    for name, value in now.items():
+        if before.get(name) != value:
+            raise InputError(
+                f"{path.name} was begun with other {name.replace('_', ' ')}; "
+                "run it as before, or give another --out."
+            )

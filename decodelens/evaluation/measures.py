@@ -1,0 +1,72 @@
+"""What is measured of an answer besides its grade, since most traces are not kept."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+import torch
+
+from decodelens.evaluation.results import Graded
+from decodelens.trace import Result
+
+
+def measured(result: Result, memory: dict[str, int]) -> Graded:
+    """The answer, as yet without a grade."""
+    samples = [each.text for round_ in result.rounds for each in round_.candidates]
+    return Graded(
+        text=result.text,
+        verdict="",
+        counts={},
+        cost=result.cost,
+        decision=result.rounds[-1].decision if result.rounds else None,
+        samples=len(samples),
+        sample_texts=samples,
+        confidence=confidence(result),
+        steps_led=steps_led(result),
+        peak_bytes=memory["process"],
+        peak_gpu_bytes=memory.get("gpu"),
+    )
+
+
+def confidence(result: Result) -> float | None:
+    """What CAMD last compared with 1 - delta, or the probability of greedy's whole answer."""
+    if result.method == "camd" and result.rounds:
+        return result.rounds[-1].statistic
+    if result.method == "greedy" and result.steps:
+        return math.prod(step.top[0].p for step in result.steps)
+    return None
+
+
+def steps_led(result: Result) -> list[float]:
+    """For each member, the steps at which it had the most weight. A tie is shared."""
+    weighted = [s.weights for s in result.steps if len(s.weights) == len(result.models) > 1]
+    leaders = [[weight == max(weights) for weight in weights] for weights in weighted]
+    shares = [[leads / sum(step) for leads in step] for step in leaders]
+    return [sum(member) for member in zip(*shares, strict=True)]
+
+
+@contextmanager
+def peak_memory() -> Iterator[dict[str, int]]:
+    """Bytes, once the block ends: of the process, read 50 times a second, and of its GPUs."""
+    process, done = psutil.Process(), threading.Event()
+    peaks = {"process": process.memory_info().rss}
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    used = [gpu for gpu in gpus if torch.cuda.memory_allocated(gpu)]
+
+    def sample() -> None:
+        while not done.wait(0.02):
+            peaks["process"] = max(peaks["process"], process.memory_info().rss)
+
+    for gpu in used:
+        torch.cuda.reset_peak_memory_stats(gpu)
+    thread = threading.Thread(target=sample, daemon=True)
+    thread.start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+        thread.join()
+    if used:
+        peaks["gpu"] = sum(map(torch.cuda.max_memory_allocated, used))

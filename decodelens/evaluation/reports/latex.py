@@ -1,0 +1,58 @@
+"""Tables to `\\input` into a paper."""
+
+import re
+from collections.abc import Iterable
+
+from decodelens.evaluation.reports.sections import Section
+
+PREAMBLE = r"% Written by `decodelens report`. Needs \usepackage{booktabs,graphicx}."
+# Brackets and stars go in braces, since \\ and the rules would take them as arguments.
+ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*`"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+
+
+def latex(sections: Iterable[Section]) -> str:
+    return "\n\n".join([PREAMBLE, *map(_table, sections)]) + "\n"
+
+
+def _table(section: Section) -> str:
+    caption = f"{escaped(section.title)}. {escaped(section.note)}"
+    if not section.rows:
+        return f"% {caption}"
+    head, *body = (" & ".join(map(_cell, row)) + r" \\" for row in section.rows)
+    return "\n".join(
+        [
+            r"\begin{table*}[tp]",
+            r"\centering\small",
+            rf"\caption{{{caption}}}",
+            SHRINK_TO_FIT + r"{\begin{tabular}{" + "l" * len(section.rows[0]) + "}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}}",
+            r"\end{table*}",
+        ]
+    )
+
+
+def escaped(text: str) -> str:
+    words = "".join(character if character.isprintable() else " " for character in text).split()
+    return re.sub("-(?=-)", "-{}", " ".join(words).translate(ESCAPES))
+
+
+def _cell(text: str) -> str:
+    """A figure gets true minus signs, and its interval in smaller type."""
+    if not (found := re.fullmatch(r"([+-]?\d+\.\d)( \[[-+\d., ]+\])?([a-z ]*)", text)):
+        return escaped(text)
+    value, interval, verdict = found.groups("")
+    small = rf" {{\scriptsize{interval}}}" if interval else ""
+    return f"{value}{small}{verdict}".replace("-", "$-$")

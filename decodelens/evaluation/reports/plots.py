@@ -1,0 +1,115 @@
+"""A plot for a paper: each method's score against its cost, or accuracy against coverage."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from decodelens.errors import InputError
+from decodelens.evaluation.reports.formatting import caption
+from decodelens.evaluation.reports.selective import selective_curves
+from decodelens.evaluation.reports.summary import Summary, summarise
+from decodelens.evaluation.results import Results
+
+COSTS = {
+    "passes": ("forward_passes", "forward passes for one item"),
+    "tokens": ("tokens", "generated tokens for one item"),
+    "seconds": ("median_seconds", "median seconds for one item"),
+}
+# Okabe and Ito's colours, which colour-blind readers can tell apart. With the markers, 56 pairs.
+COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+MARKERS = "osD^vPX*"
+WIDTH, HEIGHT, LEGEND_ROW = 7, 3, 0.17  # Inches.
+MOST_METHODS = 200
+STYLE: Any = {
+    "font.size": 8,
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "text.usetex": False,
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+def draw(files: Mapping[str, Results], kind: str, against: str) -> bytes:
+    """One panel for each file, since their data and their scorers may differ."""
+    if against not in (*COSTS, "coverage"):
+        raise InputError(f"Plot against {', '.join(COSTS)} or coverage, not {against!r}.")
+    summaries = {name: summarise(results) for name, results in files.items()}
+    if sum(len(summary.lines) for summary in summaries.values()) > MOST_METHODS:
+        raise InputError(f"One plot holds up to {MOST_METHODS} methods; write a table.")
+    heights = [max(HEIGHT, 0.8 + LEGEND_ROW * len(each.lines)) for each in summaries.values()]
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure = Figure((WIDTH, sum(heights)), layout="constrained", facecolor="white")
+        panels = figure.subplots(len(files), squeeze=False, height_ratios=heights)[:, 0]
+        for axes, (name, summary) in zip(panels, summaries.items(), strict=True):
+            if against == "coverage":
+                marks = _coverage(axes, name, files[name])
+            else:
+                marks = _cost(axes, name, summary, against)
+            lines = [name, *textwrap.wrap(caption(summary, brief=True), 80)]
+            axes.set_title("\n".join(map(_printable, lines)), loc="left", fontsize=8)
+            axes.grid(color="#e5e7eb", linewidth=0.5)
+            labels = [_printable(label) for _, label in marks]
+            place: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+            axes.legend([handle for handle, _ in marks], labels, **place)
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=kind, dpi=300)
+    return buffer.getvalue()
+
+
+def _cost(axes: Axes, name: str, summary: Summary, against: str) -> list[tuple[Any, str]]:
+    field, title = COSTS[against]
+    marks, costs = [], []
+    for at, line in enumerate(summary.lines):
+        if not (cost := getattr(line, field)):
+            raise InputError(f"{name} holds no {against} for {line.column.label}.")
+        value, low, high = line.metrics[summary.main]
+        axes.vlines(cost, low, high, color=_style(at)["color"], linewidth=0.8, alpha=0.5)
+        (point,) = axes.plot(cost, value, linestyle="none", markerfacecolor="none", **_style(at))
+        marks.append((point, line.column.label))
+        costs.append(cost)
+    if max(costs) > 8 * min(costs):
+        axes.set_xscale("log")
+        steps = (1, 2, 5) if math.log10(max(costs) / min(costs)) < 3 else (1,)
+        axes.xaxis.set_major_locator(LogLocator(subs=steps))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        title += " (log scale)"
+    else:
+        axes.set_xlim(0, 1.08 * max(costs))
+    bars = "" if summary.too_few else ", with its 95% interval"
+    axes.set(xlabel=title, ylabel=summary.main + bars)
+    return marks
+
+
+def _coverage(axes: Axes, name: str, results: Results) -> list[tuple[Any, str]]:
+    if not (curves := selective_curves(results)):
+        raise InputError(f"{name} does not hold a confidence and a mark for every answer.")
+    marks = []
+    for at, curve in enumerate(curves):
+        style = _style(at)
+        style.update(markersize=3, markevery=max(1, len(curve.coverage) // 20))
+        (line,) = axes.plot(curve.coverage, curve.accuracy, linewidth=1, **style)
+        marks.append((line, f"{curve.label}\n({curve.measure})"))
+    axes.set(xlim=(0, 102), xlabel="coverage: % of items answered, surest first", ylabel="accuracy")
+    return marks
+
+
+def _style(at: int) -> dict[str, Any]:
+    return {"color": COLOURS[at % len(COLOURS)], "marker": MARKERS[at % len(MARKERS)]}
+
+
+def _printable(text: str) -> str:
+    """An SVG may hold no control characters."""
+    kept = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    return "\n".join(textwrap.fill(line, 80) for line in kept.splitlines())

@@ -1,0 +1,29 @@
+"""Some of a data set's items."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from decodelens.errors import InputError
+from decodelens.evaluation.readers.items import Item
+from decodelens.seeds import derive_seed
+
+
+def choose(
+    items: Sequence[Item], kind: str, limit: int | None, subset: int | None, seed: int
+) -> list[Item]:
+    """The first `limit`, or a random `subset`, which every larger one of its seed contains."""
+    for name, size in (("--limit", limit), ("--subset", subset)):
+        if size is not None and not (isinstance(size, int) and size >= 1):
+            raise InputError(f"{name} must be at least 1.")
+    if subset is None:
+        return list(items[:limit])
+    if limit:
+        raise InputError("Give either --limit or --subset, not both.")
+    units = defaultdict(list)
+    for item in items:  # MME scores an image's two questions together.
+        units[f"{item.subtask}/{item.media}" if kind == "mme" else item.id].append(item.id)
+    chosen: set[str] = set()
+    for name in sorted(units, key=lambda name: derive_seed(seed, "subset", name)):
+        if len(chosen) < subset:
+            chosen.update(units[name])
+    return [item for item in items if item.id in chosen]

@@ -1,0 +1,87 @@
+"""Further columns of an evaluation: a method under settings, a preset or models of its own."""
+
+import math
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+from decodelens.backend.loading.hub import display_name
+from decodelens.engine.request import DecoderSpec, Request, decoders_for, make_request
+from decodelens.errors import InputError
+from decodelens.methods.common.registry import find_method, read_setting
+
+MOST_COMBINATIONS = 200
+# The values of version 0.1.0. A results file that was begun under them goes on under them.
+RELEASED_PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "tuned": {
+        "ated": {"alpha": 0.5, "weighting": "inverse_entropy"},
+        "vcd": {"alpha": 0.5, "beta": 0.5},
+        "camd": {"stop": "leader", "guidance": 0, "round_size": 3, "delta": 0.2},
+    }
+}
+
+
+def read_variant(request: Request, text: str, released: bool = False) -> list[DecoderSpec]:
+    """'ated alpha=0 weighting=uniform', 'ated preset=tuned' or 'camd models=small'."""
+    try:
+        method, *pairs = shlex.split(text)
+        settings = {name: value for name, value in (pair.split("=", 1) for pair in pairs)}  # noqa: C416
+    except ValueError as error:
+        raise InputError(f"Write a variant as 'method name=value ...', not {text!r}.") from error
+    preset, label = settings.pop("preset", None), " ".join(text.split())
+    if "models" in settings and "models" not in find_method(method).settings.model_fields:
+        request = _with_models(request, settings.pop("models"))
+        words = [pair for pair in pairs if not pair.startswith("models=")]
+        if (used := find_method(method).models) != "each":  # Those get their model's name anyway.
+            members = request.models if used == "all" else request.models[:1]
+            words.append("models=" + ",".join(each.name.split("/")[-1] for each in members))
+        label = " ".join([method, *words])
+    given = {name: read_setting(value) for name, value in settings.items()}
+    decoders = with_preset(request, method, released, preset, given)
+    for name in settings.keys() & set(decoders[0].settings._model_settings):
+        label = label.replace(settings[name], display_name(settings[name]))
+    return [replace(decoder, label=label) for decoder in decoders]
+
+
+def with_preset(
+    request: Request,
+    method: str,
+    released: bool,
+    preset: str | None = None,
+    given: Mapping[str, Any] | None = None,
+) -> list[DecoderSpec]:
+    """`decoders_for`, under today's presets or under the `released` ones."""
+    if released and (values := RELEASED_PRESETS.get(preset or request.preset)):
+        given = values.get(method, {}) | request.settings.get(method, {}) | dict(given or {})
+        preset = "paper"
+    return decoders_for(request, method, preset, given)
+
+
+def _with_models(request: Request, names: str) -> Request:
+    """A model of the request keeps its template and processor, and another has its own."""
+    known = {model.source: model for model in request.models}
+    members = make_request(names, device=request.device).models
+    return request.model_copy(update={"models": tuple(known.get(m.source, m) for m in members)})
+
+
+def expand_grids(grids: Sequence[str]) -> list[str]:
+    """Variants from axes such as 'ated.alpha=0,0.5,1': for each method, every combination."""
+    axes: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for grid in grids:
+        target, _, listed = grid.partition("=")
+        method, _, name = target.strip().partition(".")
+        values = [value.strip() for value in listed.split(",")]
+        if not (method and name and all(values)):
+            raise InputError(f"Write a grid as in ated.alpha=0,0.5,1, not {grid!r}.")
+        axes[method].setdefault(name, []).extend(f"{name}={shlex.quote(v)}" for v in values)
+    count = sum(math.prod(map(len, own.values())) for own in axes.values())
+    if count > MOST_COMBINATIONS:
+        raise InputError(f"The grids have {count} combinations; the most is {MOST_COMBINATIONS}.")
+    return [
+        " ".join((method, *pairs))
+        for method, own in axes.items()
+        for pairs in product(*own.values())
+    ]

@@ -1,0 +1,231 @@
+"""Summaries, tables and plots of results, against figures worked by hand."""
+
+import csv
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import decodelens
+from app.commands.cli import main
+from decodelens import InputError
+from decodelens.evaluation.grading import regrade
+from decodelens.evaluation.reports.coverage import coverage
+from decodelens.evaluation.reports.formatting import as_markdown, cells
+from decodelens.evaluation.reports.latex import escaped
+from decodelens.evaluation.reports.selective import selective_curves
+from decodelens.evaluation.reports.summary import summarise
+from decodelens.evaluation.reports.table import SummaryTable
+from decodelens.evaluation.results import (
+    Column,
+    Graded,
+    Header,
+    Outcome,
+    Results,
+    read_results,
+    write_results,
+)
+from decodelens.evaluation.scorers import SCORERS
+from decodelens.trace import Cost
+
+VERSION = SCORERS["vqa"].version
+RELEASED = Path(__file__).parent / "fixtures" / "results-format-1.jsonl"
+HOSTILE = r"=a_b & 5% $x^2$ \input{y} <i>|[z](u)"
+
+
+def results(marks, categories=None, **fields):
+    """`marks` maps 'method model seed' to 0s and 1s. Other fields of an answer go by item."""
+
+    def column(name):
+        method, model, seed = [*name.split(), None, None][:3]
+        return Column(label=name, method=method, models=[model or "a"], seed=seed)
+
+    def answer(n, mark):
+        own = {"text": "cat" if mark else "dog", "cost": Cost(tokens=2, forward_passes=3)}
+        own |= {name: values[n] for name, values in fields.items()}
+        return Graded(verdict=own["text"], counts={"correct": mark}, **own)
+
+    outcomes = [
+        Outcome(
+            id=str(n),
+            media=f"{n}.png",
+            question="What is it?",
+            truth=["cat"],
+            subtask=categories[n] if categories else "",
+            answers=[answer(n, mark) for mark in row],
+            scorer_version=VERSION,
+        )
+        for n, row in enumerate(zip(*marks.values(), strict=True))
+    ]
+    header = Header(kind="vqa", columns=list(map(column, marks)), scorer_version=VERSION)
+    return Results(header, outcomes)
+
+
+def column_of(made, name):
+    head, *rows = cells(summarise(made))
+    return [row[head.index(name)] for row in rows]
+
+
+def saved(made, path):
+    write_results(path, made)
+    return path
+
+
+def test_few_images_give_no_interval_and_no_verdict():
+    few = results({"greedy": [1] * 9, "vcd": [0] * 8 + [1]})
+    assert column_of(few, "accuracy") == ["100.0", "11.1"]
+    assert column_of(few, "against best greedy") == ["reference", "-88.9 too few to tell"]
+    assert SummaryTable(few)[1]["accuracy_low"] is None
+    assert column_of(results({"greedy": [1] * 40}), "accuracy") == ["100.0"]
+
+
+@pytest.mark.parametrize(("lost", "verdict"), [(5, "too few to tell"), (6, "worse")])
+def test_a_verdict_needs_as_many_differing_images_as_a_sign_test(lost, verdict):
+    made = results({"greedy": [1] * 30, "vcd": [0] * lost + [1] * (30 - lost)})
+    assert summarise(made).lines[1].verdict == verdict
+
+
+def test_a_method_on_the_weaker_model_is_also_compared_with_that_model():
+    marks = {"greedy a": 10, "greedy b": 40, "vcd a": 25, "vcd b": 40}
+    table = SummaryTable(results({k: [1] * n + [0] * (50 - n) for k, n in marks.items()}))
+    assert [(r["against_best"], r["against_best_verdict"]) for r in table[2:]] == [
+        (-30, "worse"),
+        (0, "inconclusive"),
+    ]
+    assert [(r["against_own"], r["against_own_verdict"]) for r in table[1:3]] == [
+        (None, None),
+        (30, "better"),
+    ]
+
+
+def test_seeds_give_one_row_with_their_mean_and_standard_deviation():
+    marks = {"greedy": 5, "sample a": 2, "vcd a": 1, "sample a 1": 4, "sample a 2": 9}
+    table = SummaryTable(results({k: [1] * n + [0] * (10 - n) for k, n in marks.items()}))
+    assert [(row["seeds"], row["accuracy"], row["accuracy_sd"]) for row in table] == [
+        (1, 50, None),
+        (3, 50, pytest.approx(1300**0.5)),
+        (1, 10, None),
+    ]
+
+
+def test_categories_are_scored_apart_and_share_their_images():
+    made = results({"greedy": [1, 1, 0, 1, 0, 0]}, "aaabbb")
+    for outcome in made.outcomes:
+        outcome.media = f"{int(outcome.id) % 3}.png"
+    table = SummaryTable(made)
+    assert {k: round(rows[0]["accuracy"]) for k, rows in table.categories.items()} == {
+        "a": 67,
+        "b": 33,
+    }
+    assert table[0]["images"] == 3
+
+
+def test_times_and_leaders_and_what_is_said_without_them():
+    costs = [Cost(seconds=seconds) for seconds in (*range(1, 20), 100, 200)]
+    led = [[3, 1]] * 20 + [[0, 20]]
+    (row,) = SummaryTable(results({"greedy": [1] * 21}, cost=costs, steps_led=led))
+    assert (row["median_seconds"], row["p95_seconds"], row["steps_led"]) == (11, 100, [60, 40])
+    bare = SummaryTable(results({"greedy": [1] * 21, "camd": [1] * 21}))
+    assert [bare[0][name] for name in ("seconds", "p95_seconds", "peak_bytes")] == [None] * 3
+    assert "hold no times and no peak memory" in str(bare)
+    assert "do not hold a confidence" in str(bare)
+
+
+def test_accuracy_against_coverage_does_not_order_ties():
+    made = results({"camd": [0, 1, 1, 0, 1]}, confidence=[1, 1, 0.8, 0.2, 1])
+    (curve,) = selective_curves(made)
+    assert (curve.coverage, curve.accuracy) == ([60, 80, 100], pytest.approx([200 / 3, 75, 60]))
+    assert [curve.accuracy_at(share) for share in (20, 90)] == pytest.approx([200 / 3, 300 / 4.5])
+    made.outcomes[0].answers[0].confidence = None
+    assert not selective_curves(made)
+
+
+def test_grades_of_two_versions_are_refused_until_they_are_regraded(tmp_path, monkeypatch, capsys):
+    made = results({"greedy": [1, 0]}, text=["cat", "cat"])
+    monkeypatch.setitem(SCORERS, "vqa", replace(SCORERS["vqa"], version=VERSION + 1))
+    assert f"follow version {VERSION} of the vqa rules" in str(SummaryTable(made))
+    made.outcomes[0].scorer_version = VERSION + 1
+    path = str(saved(made, tmp_path / "old.jsonl.gz"))
+    assert (main(["report", path]), main(["regrade", path]), main(["report", path])) == (2, 0, 0)
+    printed = capsys.readouterr()
+    assert "run `decodelens regrade`" in printed.err
+    assert "1 grades changed" in printed.out
+    assert "| greedy | 100.0 |" in (tmp_path / "old.md").read_text()
+
+
+def test_released_results_are_reported_and_regraded_with_nothing_lost(tmp_path):
+    path = shutil.copy(RELEASED, tmp_path / "released.jsonl")
+    decodelens.report(path, tmp_path / "table.csv")
+    assert main(["regrade", str(path)]) == 0
+    for old, new in zip(read_results(RELEASED).scored, read_results(path).scored, strict=True):
+        assert old.run == new.run
+        for before, now in zip(old.answers, new.answers, strict=True):
+            kept = now.earlier_grades.get("1", now)
+            assert (now.text, now.cost, kept.counts) == (before.text, before.cost, before.counts)
+
+
+def test_samples_that_were_not_kept_keep_their_grades_and_say_so(monkeypatch):
+    made = results({"self_consistency": [1, 0]}, samples=[4, 4], correct_samples=[3, 1])
+    for record in (made.header, *made.outcomes):
+        record.scorer_version = 1
+    monkeypatch.setitem(SCORERS, "vqa", replace(SCORERS["vqa"], version=VERSION + 1))
+    curve = coverage(regrade(made))
+    assert (curve.curve[0], "under scorer version 1" in curve.note) == (0.5, True)
+
+
+def test_several_files_share_a_row_only_where_the_settings_agree(tmp_path):
+    files = []
+    for name, alpha, marks in (("one", 1, [1, 0]), ("two", 2, [1, 1])):
+        made = results({"greedy": marks, "vcd": [0, 0]})
+        made.header.columns[1].settings = {"alpha": alpha, "beta": 0}
+        files.append(saved(made, tmp_path / f"{name}.json"))
+    decodelens.report(files, tmp_path / "table.md")
+    assert (tmp_path / "table.md").read_text().splitlines()[6:9] == [
+        "| greedy | 50.0 | reference | 3.0 | 100.0 | reference | 3.0 |",
+        "| vcd alpha=1 | 0.0 | -50.0 too few to tell | 3.0 |  |  |  |",
+        "| vcd alpha=2 |  |  |  | 0.0 | -100.0 too few to tell | 3.0 |",
+    ]
+
+
+def test_text_stays_text_in_every_format(tmp_path):
+    made = results({"greedy": [1, 0, 1]}, [HOSTILE, "b", "b"], confidence=[0.1, 0.2, 0.3])
+    made.header.columns[0].label = HOSTILE
+    path = saved(made, tmp_path / "results.jsonl")
+    for name in ("t.csv", "t.md", "t.tex", "t.svg"):
+        assert main(["report", str(path), "--out", str(tmp_path / name)]) == 0
+    with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [(row["category"], row["accuracy"], row["seconds"]) for row in rows] == [
+        ("", "66.6667", ""),
+        (f"'{HOSTILE}", "100.0", ""),
+        ("b", "50.0", ""),
+    ]
+    assert json.loads(rows[0]["models"]) == ["a"]
+    assert as_markdown(HOSTILE) == r"=a_b \& 5% \$x^2\$ \\input{y} \<i\>\|[z]\(u)"
+    assert escaped(HOSTILE) == (
+        r"=a\_b \& 5\% \$x\textasciicircum{}2\$ \textbackslash{}input\{y\} "
+        r"\textless{}i\textgreater{}\textbar{}{[}z{]}(u)"
+    )
+    assert (tmp_path / "t.md").read_text().count(as_markdown(HOSTILE)) == 3
+    assert (tmp_path / "t.tex").read_text().count(escaped(HOSTILE)) == 3
+    decodelens.report(SummaryTable(made), tmp_path / "sure.svg", against="coverage")
+    for name in ("t.svg", "sure.svg"):
+        assert HOSTILE in [element.text for element in ElementTree.parse(tmp_path / name).iter()]
+
+
+@pytest.mark.parametrize(
+    ("name", "against", "expected"),
+    [
+        ("a.svg", "seconds", "holds no seconds"),
+        ("a.svg", "coverage", "does not hold a confidence"),
+        ("a.svg", "joules", "passes, tokens, seconds or coverage"),
+        ("a.tex", "tokens", "Only a plot"),
+    ],
+)
+def test_a_plot_of_what_is_lacking_is_refused(tmp_path, name, against, expected):
+    with pytest.raises(InputError, match=expected):
+        decodelens.report(SummaryTable(results({"greedy": [1]})), tmp_path / name, against=against)
+    assert not list(tmp_path.iterdir())

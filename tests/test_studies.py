@@ -1,0 +1,241 @@
+"""Adding to a results file, regrading it, and the ways to vary a study."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+from PIL import Image
+
+import decodelens
+from app.commands.cli import main
+from components.scoreboard import scoreboard
+from decodelens import InputError
+from decodelens.evaluation import study
+from decodelens.evaluation.measures import peak_memory, steps_led
+from decodelens.evaluation.readers.items import Item
+from decodelens.evaluation.results import read_results
+from decodelens.evaluation.scorers import SCORERS
+from decodelens.evaluation.subsets import choose
+from decodelens.evaluation.variants import expand_grids
+from decodelens.methods.common.presets import PRESETS
+from decodelens.methods.greedy import greedy
+from decodelens.trace import Result, Step
+from tests.support.serving import until
+
+OUT = Path("vqa-results.jsonl")
+
+
+@pytest.fixture
+def evaluate(tmp_path, monkeypatch, tiny):
+    monkeypatch.chdir(tmp_path)
+    for n in range(3):
+        Image.new("RGB", (40, 30), (90 * n, 0, 99)).save(f"{n}.png")
+    rows = "".join(f"{n}.png,What is {n}?,cat\n" for n in range(3))
+    Path("set.csv").write_text(f"media,question,answers\n{rows}")
+
+    def run(methods=None, **options):
+        usual = {"models": tiny(), "max_new_tokens": 2}
+        return decodelens.evaluate("vqa", "set.csv", methods=methods, **usual | options)
+
+    return run
+
+
+@pytest.fixture
+def ran(monkeypatch):
+    """The methods of every run."""
+    runs, original = [], study.run_decoders
+
+    def spy(conversation, request, decoders, **options):
+        runs.append([decoder.method.name for decoder in decoders])
+        return original(conversation, request, decoders, **options)
+
+    monkeypatch.setattr(study, "run_decoders", spy)
+    return runs
+
+
+def texts(path=OUT):
+    results = read_results(Path(path))
+    labels = [column.label for column in results.header.columns]
+    return [dict(zip(labels, (a.text for a in o.answers), strict=True)) for o in results.scored]
+
+
+def test_adding_a_method_runs_only_that_and_ends_as_a_fresh_evaluation(evaluate, ran):
+    evaluate("vcd", keep_traces=True)
+    before, ran[:] = texts(), []
+    assert [row["method"] for row in evaluate("sample", limit=2)][1:] == ["vcd", "sample"]
+    assert texts() == before  # The file's table waits for the third item.
+    evaluate("sample", keep_traces=True)
+    assert ran == [["sample"]] * 3
+    assert len(OUT.read_bytes().splitlines()) == 4
+    run = read_results(OUT).outcomes[2].run
+    assert [result.method for result in run.results] == ["greedy", "vcd", "sample"]
+    evaluate("vcd,sample", out="fresh.jsonl")
+    assert texts() == texts("fresh.jsonl")
+
+
+def test_a_stopped_addition_resumes_and_further_items_need_every_method(evaluate, ran):
+    def stop(status):
+        if status.message.startswith("1 of"):
+            raise KeyboardInterrupt
+
+    evaluate("vcd", limit=2)
+    with pytest.raises(KeyboardInterrupt):
+        evaluate("sample", limit=2, progress=stop)
+    with pytest.raises(InputError, match="still needs 'vcd'"):
+        evaluate("sample")
+    ran.clear()
+    evaluate("sample,vcd")
+    assert ran == [["sample"], ["greedy", "sample", "vcd"]]
+    evaluate("vcd,sample", out="fresh.jsonl")
+    assert texts() == texts("fresh.jsonl")
+
+
+def test_an_added_method_that_fails_loses_no_answer(evaluate, ran):
+    def picky(task, settings):
+        return greedy(task, settings) if task.prompt[8] not in refused else 1 / 0
+
+    decodelens.register_method("picky", picky)
+    evaluate("greedy")
+    before, refused = OUT.read_bytes(), "012"
+    with pytest.raises(InputError, match="every item failed"):
+        evaluate("picky")
+    assert OUT.read_bytes() == before
+    refused = "1"
+    assert evaluate("picky")[0]["items"] == 2
+    refused, ran[:] = "", []
+    assert evaluate("picky")[0]["items"] == 3
+    assert ran == [["picky"]]
+
+
+@pytest.mark.parametrize("asked", [{"variants": "vcd preset=tuned"}, {"preset": "tuned"}])
+def test_a_file_goes_on_under_the_preset_it_began_with(evaluate, asked, monkeypatch, capsys):
+    asked = {"methods": "greedy" if "variants" in asked else "vcd", "keep_traces": True} | asked
+    monkeypatch.setitem(PRESETS["tuned"], "vcd", {"alpha": 0.5, "beta": 0.5})
+    evaluate(limit=1, **asked)
+    monkeypatch.setitem(PRESETS["tuned"], "vcd", {"alpha": 0.125, "noise_step": 9})
+    evaluate(**asked)
+    assert "goes on as it began, with alpha=0.5 beta=0.5 noise_step=500" in capsys.readouterr().err
+    used = [outcome.run.results[1].settings for outcome in read_results(OUT).outcomes]
+    assert [(each["alpha"], each["noise_step"]) for each in used] == [(0.5, 500)] * 3
+    with pytest.raises(InputError, match=r"has noise_step=500\. Run it as before"):
+        evaluate(settings={"vcd": {"alpha": 0.5, "beta": 0.5, "noise_step": 7}}, **asked)
+
+
+def test_a_setting_that_a_method_has_gained_stands_at_its_default(evaluate):
+    evaluate("vcd", limit=1)
+    OUT.write_text(OUT.read_text("utf-8").replace(',"noise_step":500', "", 1), "utf-8")
+    assert "noise_step" not in read_results(OUT).header.columns[1].settings
+    assert [(row["items"], row["method"][:3]) for row in evaluate("vcd")] == [
+        (3, "gre"),
+        (3, "vcd"),
+    ]
+
+
+def test_each_seed_answers_as_it_would_alone(evaluate, ran):
+    table = evaluate("sample", seeds=[4, 5])
+    assert ran == [["greedy", "sample"], ["sample"]] * 3
+    assert [row["seeds"] for row in table] == [1, 2]
+    evaluate("sample", seed=5, out="five.jsonl")
+    assert [row["sample seed=5"] for row in texts()] == [r["sample"] for r in texts("five.jsonl")]
+    assert any(row["sample"] != row["sample seed=5"] for row in texts())
+    assert len(scoreboard(read_results(OUT))["points"]) == 2
+
+
+def test_a_variant_on_another_model_brings_that_models_greedy(evaluate, pair):
+    table = evaluate(variants=[f"vcd alpha=0 'models={pair[1]}'"], limit=1)
+    assert [(row["method"], row["models"]) for row in table] == [
+        ("greedy idefics3-0", ["idefics3-0"]),
+        ("greedy idefics3-1", ["idefics3-1"]),
+        ("vcd alpha=0 models=idefics3-1", ["idefics3-1"]),
+    ]
+    first, second, variant = texts()[0].values()
+    assert first != second == variant
+    assert json.dumps(str(Path(pair[1]).parent))[1:-1] not in OUT.read_text("utf-8")
+
+
+def test_a_grid_is_every_combination(evaluate, tiny):
+    assert expand_grids(["ated.alpha=0, 1", "vcd.beta=0.1", "ated.mix=a,b"]) == [
+        *("ated alpha=0 mix=a", "ated alpha=0 mix=b", "ated alpha=1 mix=a", "ated alpha=1 mix=b"),
+        "vcd beta=0.1",
+    ]
+    command = ["eval", "vqa", "set.csv", "--models", tiny(), "--max-new-tokens", "2", "--subset=1"]
+    assert main([*command, "--grid", "vcd.alpha=0,0.5"]) == 0
+    table = evaluate(grid={"vcd.alpha": [0.0, 2]}, subset=1)
+    assert [row["settings"].get("alpha") for row in table] == [None, 0, 0.5, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"grid": "alpha=1,2"}, "Write a grid"),
+        ({"grid": "vcd.alpha=1,,2"}, "Write a grid"),
+        ({"grid": {"vcd.alpha": range(99), "vcd.beta": range(9)}}, "891 combinations"),
+        ({"grid": "vcd.alfa=1"}, "did you mean alpha"),
+        ({"seed": 1, "seeds": [1, 2]}, "not both"),
+        ({"seeds": [1, "x"]}, "seed"),
+        ({"limit": 1, "subset": 1}, "not both"),
+        ({"subset": 0}, "at least 1"),
+    ],
+)
+def test_a_bad_study_is_refused_before_a_file_is_made(evaluate, options, expected):
+    with pytest.raises(InputError, match=expected):
+        evaluate(**options)
+    assert not OUT.exists()
+
+
+def test_a_subset_is_seeded_uniform_and_within_any_larger_one():
+    items = [Item(str(n), f"{n // 2}.png", "?") for n in range(40)]
+
+    def ids(size, seed, kind="vqa"):
+        return {int(item.id) for item in choose(items, kind, None, size, seed)}
+
+    assert ids(5, 0) < ids(20, 0) != ids(20, 1)
+    drawn = [ids(10, seed) for seed in range(200)]
+    assert all(25 < sum(n in each for each in drawn) < 75 for n in range(40))  # 50, s.d. 6.
+    assert len({n // 2 for n in ids(9, 0, "mme")}) * 2 == len(ids(9, 0, "mme")) == 10
+
+
+def test_resuming_under_newer_rules_regrades_and_says_so(evaluate, monkeypatch, capsys):
+    evaluate("greedy", limit=1)
+    old = SCORERS["vqa"].version
+    header, item = map(json.loads, OUT.read_bytes().splitlines())
+    item["answers"][0]["counts"]["correct"] = 1  # As other rules might have had it.
+    OUT.write_text(f"{json.dumps(header)}\n{json.dumps(item)}\n")
+    monkeypatch.setitem(SCORERS, "vqa", replace(SCORERS["vqa"], version=old + 1))
+    assert (evaluate("greedy")[0]["accuracy"], read_results(OUT).header.scorer_version) == (
+        0,
+        old + 1,
+    )
+    assert f"from version {old} to version {old + 1}" in capsys.readouterr().err
+    assert read_results(OUT).outcomes[0].answers[0].earlier_grades[str(old)].counts["correct"] == 1
+    monkeypatch.setitem(SCORERS, "vqa", replace(SCORERS["vqa"], version=old))
+    with pytest.raises(InputError, match="please upgrade"):
+        evaluate("greedy")
+
+
+def test_confidence_and_leaders_are_kept_without_the_trace(evaluate, pair, embedder):
+    settings = {"camd": {"embedder": embedder, "max_samples": 4}}
+    table = evaluate("ated,camd", models=pair, settings=settings, limit=1, keep_traces=True)
+    (outcome,) = read_results(OUT).outcomes
+    first, _, ated, camd = outcome.answers
+    steps = outcome.run.results[0].steps
+    assert first.confidence == pytest.approx(steps[0].top[0].p * steps[1].top[0].p)
+    assert camd.confidence == max(c.posterior for c in outcome.run.results[3].rounds[0].clusters)
+    assert (sum(ated.steps_led), len(camd.sample_texts)) == (2, 4)
+    assert all(row["peak_bytes"] > 1e8 and row["median_seconds"] > 0 for row in table)
+
+
+def test_a_step_is_led_by_the_heaviest_member():
+    weights = [[0.7, 0.3, 0], [0.4, 0.2, 0.4], [0, 0, 1], [1, 0, 0]]
+    steps = [Step(token_id=0, entropy=0, weights=each) for each in weights]
+    assert steps_led(Result(method="ated", models=list("abc"), steps=steps)) == [2.5, 0, 1.5]
+
+
+def test_the_peak_counts_memory_that_was_freed_again():
+    with peak_memory() as peaks:
+        start, block = peaks["process"], b"x" * 10**8
+        until(lambda: peaks["process"] > start + 0.9 * 10**8)
+        del block
+    assert peaks["process"] > psutil.Process().memory_info().rss + 0.5 * 10**8
