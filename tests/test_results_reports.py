@@ -184,9 +184,9 @@ def test_several_files_share_a_row_only_where_the_settings_agree(tmp_path):
         files.append(saved(made, tmp_path / f"{name}.json"))
     decodelens.report(files, tmp_path / "table.md")
     assert (tmp_path / "table.md").read_text().splitlines()[6:9] == [
-        "| greedy | 50.0 | reference | 3.0 | 100.0 | reference | 3.0 |",
-        "| vcd alpha=1 | 0.0 | -50.0 too few to tell | 3.0 |  |  |  |",
-        "| vcd alpha=2 |  |  |  | 0.0 | -100.0 too few to tell | 3.0 |",
+        "| greedy | 50.0 | 3.0 | 100.0 | 3.0 |",
+        "| vcd alpha=1 | 0.0 | 3.0 |  |  |",
+        "| vcd alpha=2 |  |  | 0.0 | 3.0 |",
     ]
 
 
@@ -210,7 +210,7 @@ def test_text_stays_text_in_every_format(tmp_path):
         r"\textless{}i\textgreater{}\textbar{}{[}z{]}(u)"
     )
     assert (tmp_path / "t.md").read_text().count(as_markdown(HOSTILE)) == 3
-    assert (tmp_path / "t.tex").read_text().count(escaped(HOSTILE)) == 3
+    assert (tmp_path / "t.tex").read_text().count(escaped(HOSTILE)) == 2  # And in a heading.
     decodelens.report(SummaryTable(made), tmp_path / "sure.svg", against="coverage")
     for name in ("t.svg", "sure.svg"):
         assert HOSTILE in [element.text for element in ElementTree.parse(tmp_path / name).iter()]

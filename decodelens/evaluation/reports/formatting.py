@@ -43,7 +43,7 @@ def tabulate(rows: list[dict[str, str]]) -> list[list[str]]:
     return [names, *([row.get(name, "") for name in names] for row in rows)]
 
 
-def against(line: MethodSummary, summary: Summary) -> str:
+def _against(line: MethodSummary, summary: Summary) -> str:
     if summary.main == "changed":  # With no labels, nothing is better or worse.
         return ""
     if line.verdict == "reference":
@@ -66,7 +66,7 @@ def _row(line: MethodSummary, summary: Summary, seconds: bool, narrow: bool) -> 
         "method": line.column.label,
         main: interval(line.metrics[main]),
         "s.d. over seeds": f"{line.spread[main]:.1f} ({len(line.places)})" if line.spread else "",
-        "against best greedy": against(line, summary),
+        "against best greedy": _against(line, summary),
         "against own greedy": _paired(own.difference, own.verdict) if own and apart else "",
     }
     for name, estimate in line.metrics.items():

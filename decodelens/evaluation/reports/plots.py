@@ -47,6 +47,9 @@ def draw(files: Mapping[str, Results], kind: str, against: str) -> bytes:
     if sum(len(summary.lines) for summary in summaries.values()) > MOST_METHODS:
         raise InputError(f"One plot holds up to {MOST_METHODS} methods; write a table.")
     heights = [max(HEIGHT, 0.8 + LEGEND_ROW * len(each.lines)) for each in summaries.values()]
+    # A method looks the same in every panel.
+    methods = dict.fromkeys(line.column.key for each in summaries.values() for line in each.lines)
+    styles = {key: _style(at) for at, key in enumerate(methods)}
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure((WIDTH, sum(heights)), layout="constrained", facecolor="white")
@@ -55,7 +58,7 @@ def draw(files: Mapping[str, Results], kind: str, against: str) -> bytes:
             if against == "coverage":
                 marks = _coverage(axes, name, files[name])
             else:
-                marks = _cost(axes, name, summary, against)
+                marks = _cost(axes, name, summary, against, styles)
             lines = [name, *textwrap.wrap(caption(summary, brief=True), 80)]
             axes.set_title("\n".join(map(_printable, lines)), loc="left", fontsize=8)
             axes.grid(color="#e5e7eb", linewidth=0.5)
@@ -67,15 +70,18 @@ def draw(files: Mapping[str, Results], kind: str, against: str) -> bytes:
     return buffer.getvalue()
 
 
-def _cost(axes: Axes, name: str, summary: Summary, against: str) -> list[tuple[Any, str]]:
+def _cost(
+    axes: Axes, name: str, summary: Summary, against: str, styles: Mapping[str, Any]
+) -> list[tuple[Any, str]]:
     field, title = COSTS[against]
     marks, costs = [], []
-    for at, line in enumerate(summary.lines):
+    for line in summary.lines:
         if not (cost := getattr(line, field)):
             raise InputError(f"{name} holds no {against} for {line.column.label}.")
         value, low, high = line.metrics[summary.main]
-        axes.vlines(cost, low, high, color=_style(at)["color"], linewidth=0.8, alpha=0.5)
-        (point,) = axes.plot(cost, value, linestyle="none", markerfacecolor="none", **_style(at))
+        style = styles[line.column.key]
+        axes.vlines(cost, low, high, color=style["color"], linewidth=0.8, alpha=0.5)
+        (point,) = axes.plot(cost, value, linestyle="none", markerfacecolor="none", **style)
         marks.append((point, line.column.label))
         costs.append(cost)
     if max(costs) > 8 * min(costs):

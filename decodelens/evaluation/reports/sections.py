@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from decodelens.evaluation.reports.formatting import against, caption, cells, interval, tabulate
+from decodelens.evaluation.reports.formatting import caption, cells, interval, tabulate
 from decodelens.evaluation.reports.selective import selective_curves
 from decodelens.evaluation.reports.summary import (
     FEWEST_IMAGES,
@@ -116,12 +116,14 @@ def side_by_side(files: Mapping[str, Results]) -> Section:
             row = next((row for column, row in methods if _alike(column, line.column)), None)
             if row is None:
                 methods.append((line.column, row := {}))
-            row[f"{name}: {summary.main}"] = interval(line.metrics[summary.main])
-            row[f"{name}: against best greedy"] = against(line, summary)
+            told = line.verdict in ("better", "worse") and summary.main != "changed"
+            score = interval(line.metrics[summary.main])
+            row[f"{name}: {summary.main}"] = f"{score} {line.verdict}" if told else score
             row[f"{name}: passes"] = f"{line.forward_passes:.1f}"
     columns = [column for column, _ in methods]
     rows = [{"method": _distinct(column, columns)} | row for column, row in methods]
     notes.append("Brackets are 95% bootstrap intervals over images; passes are for one item.")
+    notes.append("Better and worse are against the best greedy on the same images.")
     return Section("Results", " ".join(notes), tabulate(rows))
 
 
