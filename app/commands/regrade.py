@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from decodelens.evaluation.grading import by_rule, describe_regrading, regrade
     from decodelens.evaluation.journal import locked
-    from decodelens.evaluation.readers.tables import read_text
+    from decodelens.evaluation.readers.formats.text import read_text
     from decodelens.evaluation.results import read_results, write_results
     from decodelens.evaluation.scorers.chair import Objects
 

@@ -60,7 +60,7 @@ def main(args: argparse.Namespace) -> int:
 
 def _is_media(word: str, after_media: bool) -> bool:
     """A file must not become the question because the real one was forgotten."""
-    from decodelens.evaluation.readers.datasets import MEDIA_SUFFIXES
+    from decodelens.evaluation.readers.picture_files import MEDIA_SUFFIXES
 
     exists, named = os.path.isfile(word), Path(word).suffix.lower() in MEDIA_SUFFIXES  # noqa: PTH113
     return exists and named if after_media else exists or (named and " " not in word)

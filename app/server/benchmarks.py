@@ -3,9 +3,8 @@
 import tempfile
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import assets
@@ -16,8 +15,8 @@ from app.server.page_request import PageRequest, to_request
 from components.scoreboard import scoreboard
 from decodelens.errors import InputError, Interrupted
 from decodelens.evaluation.journal import open_journal
-from decodelens.evaluation.readers import datasets
-from decodelens.evaluation.readers.items import Item, about_file
+from decodelens.evaluation.readers.items import Item
+from decodelens.evaluation.readers.uploads import read_uploads
 from decodelens.evaluation.results import Results, read_results
 from decodelens.evaluation.runner import evaluate
 from decodelens.evaluation.study import make_study
@@ -90,20 +89,7 @@ def run_small_set(
 
 
 def _items(files: list[Path], question: str) -> list[Item]:
-    tables = [file for file in files if file.suffix.lower() in (".csv", ".tsv", ".jsonl", ".json")]
-    media = {file.name.casefold(): file for file in files if file not in tables}
-    if len(media) + len(tables) < len(files):
-        raise InputError("Two of the files have the same name; rename one.")
-    if not media or len(tables) + bool(question) != 1:
-        raise InputError("Add images or videos, and either one table of questions or a question.")
-    items = [Item(file.name, file.name, question) for file in media.values()]
-    items = datasets.read_questions(tables[0]) if tables else items
+    items = read_uploads(files, question).items
     if len(items) > MOST_ITEMS:
         raise InputError(f"The page runs up to {MOST_ITEMS} items; use `decodelens eval` for more.")
-    names = [PureWindowsPath(each.media).name for each in items]
-    if missing := [name for name in names if name.casefold() not in media]:
-        raise InputError(f"The table names {missing[0]}, which is not among the files.")
-    return [
-        replace(each, pictures=about_file(name, media[name.casefold()]))
-        for each, name in zip(items, names, strict=True)
-    ]
+    return items

@@ -33,7 +33,7 @@ def test_a_small_set_runs_and_its_results_reopen(user, photo, clip, tmp_path):
     table.write_text("media,question,answers\nphoto.png,What?,cup\nclip.mp4,What?,grey\n")
     user.page.get_by_label("Files to evaluate").set_input_files([table, photo])
     user.press("Evaluate")
-    expect(user.problem).to_contain_text("names clip.mp4, which is not among the files")
+    expect(user.problem).to_contain_text("Not found among the files: clip.mp4")
     user.page.get_by_label("Files to evaluate").set_input_files([table, photo, clip])
     user.press("Evaluate")
     expect(user.page.get_by_text("2 items on 2 images, 0 failed")).to_be_visible()

@@ -88,16 +88,16 @@ def locate(source: str, report: Report, weights: bool = True) -> Path:
     except Interrupted:
         raise
     except Exception as error:  # The Hub's client raises its own, httpx's and the system's.
-        raise InputError(_why(source, error)) from error
+        raise InputError(download_problem(source, error, "model")) from error
 
 
-def _why(source: str, error: BaseException) -> str:
+def download_problem(source: str, error: BaseException, kind: str) -> str:
     causes = [error, error.__cause__]
     if any(isinstance(cause, errors.GatedRepoError) for cause in causes):
         return f"{source} is gated: accept its terms on huggingface.co and run `hf auth login`."
     statuses = [getattr(getattr(cause, "response", None), "status_code", 0) for cause in causes]
     if {401, 403, 404} & set(statuses):
-        return f"The model {source} was not found on the Hugging Face Hub, or is private."
+        return f"The {kind} {source} was not found on the Hugging Face Hub, or is private."
     if getattr(error, "errno", None) == 28:
         return f"The disk filled up while {source} was downloading; free some space and retry."
     return f"{source} could not be downloaded; check the connection and try again."

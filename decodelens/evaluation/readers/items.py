@@ -34,6 +34,7 @@ class Picture(Protocol):
 class PictureFile:
     name: str  # As the data writes it.
     path: Path | None = None  # Set by `Dataset.locate`.
+    within: str = ""  # The folder of its MME subtask.
     position = ("", 0)
 
     def read(self) -> Path:

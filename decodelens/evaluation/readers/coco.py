@@ -1,0 +1,32 @@
+"""COCO's annotation files, for CHAIR."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from decodelens.errors import InputError
+from decodelens.evaluation.readers.formats.text import read_json
+from decodelens.evaluation.readers.items import Item, about_file
+from decodelens.evaluation.scorers.chair import Objects
+
+
+def read_chair(instances: Path, captions: Path, objects: Objects, question: str) -> list[Item]:
+    """The truth is what is labelled, and what the reference captions name."""
+    labelled, written = read_json(instances), read_json(captions)
+    truth: dict[int, set[str]] = defaultdict(set)
+    try:
+        names = {category["id"]: category["name"] for category in labelled["categories"]}
+        for label in labelled["annotations"]:
+            truth[label["image_id"]].update(objects.mentions(names[label["category_id"]]))
+        for reference in written["annotations"]:
+            truth[reference["image_id"]].update(objects.mentions(reference["caption"]))
+        images = sorted((image["id"], image["file_name"]) for image in labelled["images"])
+    except (KeyError, TypeError) as error:
+        raise InputError(
+            f"{instances.name} and {captions.name} must be COCO's instances and captions files."
+        ) from error
+    if not {reference["image_id"] for reference in written["annotations"]} & dict(images).keys():
+        raise InputError(f"{captions.name} describes none of the images in {instances.name}.")
+    return [
+        Item(str(n), name, question, tuple(sorted(truth[n])), pictures=about_file(name))
+        for n, name in images
+    ]

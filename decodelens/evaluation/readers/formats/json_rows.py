@@ -1,0 +1,72 @@
+"""JSON Lines, which is streamed, and JSON, which is not."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from decodelens.errors import InputError
+from decodelens.evaluation.readers.columns import is_header, match_columns
+from decodelens.evaluation.readers.formats.rows import Notes, Row
+from decodelens.evaluation.readers.formats.text import first_bytes, read_lines
+from decodelens.limits import limit
+
+
+def is_json(path: Path) -> bool:
+    start = re.sub(rb"[\s\0\xef\xbb\xbf\xfe\xff]", b"", first_bytes(path))
+    return start.startswith((b"{", b"[{")) or path.suffix.lower() in (".json", ".jsonl")
+
+
+def read_rows(path: Path, notes: Notes) -> Iterator[Row]:
+    for line, value in _values(path, read_lines(path, notes)):
+        entries = _entries(value)
+        for number, entry in enumerate([value] if entries is None else entries, 1):
+            place = f"Line {line}" if entries is None else f"Entry {number}"
+            if not isinstance(entry, dict):
+                raise InputError(f"{place} of {path.name} is not a JSON object.")
+            yield Row(f"{place} of {path.name}", match_columns(path.name, tuple(entry)), entry)
+
+
+def _entries(value: Any) -> list[Any] | None:
+    """Of a list, of {"data": [...]}, or of an object keyed by id. None for a single row."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else None
+    if value and all(map(_is_row, value.values())):
+        return [{"id": name} | row for name, row in value.items()]
+    lists = [v for v in value.values() if isinstance(v, list) and v and _is_row(v[0])]
+    return lists[0] if len(lists) == 1 else None
+
+
+def _is_row(value: Any) -> bool:
+    return isinstance(value, dict) and is_header(list(value))
+
+
+def _values(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines, 1):
+        if line.isspace() or not line:
+            continue
+        try:
+            yield number, json.loads(line)
+        except (ValueError, RecursionError) as error:
+            if path.stat().st_size > (most := limit("megabytes")) * 1e6:
+                raise InputError(
+                    f"Line {number} of {path.name} is not valid JSON by itself, "
+                    f"as it must be in a file of over {most} MB."
+                ) from error
+            yield from _spread_values(path, "".join(chain([line], lines)), number)
+
+
+def _spread_values(path: Path, text: str, first: int) -> Iterator[tuple[int, Any]]:
+    """Values that take several lines, or share one."""
+    decoder, gap, at, line = json.JSONDecoder(), re.compile(r"\s*"), 0, first
+    while (blank := gap.match(text, at)) and blank.end() < len(text):
+        line += blank[0].count("\n")
+        try:
+            value, at = decoder.raw_decode(text, blank.end())
+        except (ValueError, RecursionError) as error:
+            where = first + error.lineno - 1 if isinstance(error, json.JSONDecodeError) else line
+            raise InputError(f"Line {where} of {path.name} is not valid JSON.") from error
+        yield line, value
+        line += text.count("\n", blank.end(), at)

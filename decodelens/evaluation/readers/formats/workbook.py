@@ -1,0 +1,80 @@
+"""Excel's xlsx."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from datetime import date, time, timedelta
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from decodelens.errors import InputError
+from decodelens.evaluation.readers.columns import Columns, is_header, match_columns
+from decodelens.evaluation.readers.formats.rows import (
+    TITLE_LINES,
+    Notes,
+    Row,
+    below_header,
+    no_header,
+)
+from decodelens.files import check_readable
+from decodelens.limits import limit
+
+
+def read_rows(path: Path, notes: Notes) -> Iterator[Row]:
+    from openpyxl import load_workbook
+
+    check_readable(path, limit("megabytes"))
+    with path.open("rb") as file:  # Given a name, openpyxl would judge by its ending.
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                book = load_workbook(file, read_only=True, data_only=True)
+            yield from _first_table(path, book.worksheets, notes)
+        except InputError:
+            raise
+        except Exception as error:  # Its own, zipfile's, zlib's and the XML parser's.
+            raise InputError(
+                f"{path.name} is not a text file or a whole xlsx workbook; "
+                "save it as xlsx or CSV, or unpack it if it is an archive."
+            ) from error
+
+
+def _first_table(path: Path, sheets: Sequence[Any], notes: Notes) -> Iterator[Row]:
+    for sheet in sorted(sheets, key=lambda sheet: sheet.sheet_state != "visible"):
+        sheet.reset_dimensions()  # Some programs record them wrongly.
+        rows = enumerate(sheet.iter_rows(), 1)
+        for _, cells in islice(rows, TITLE_LINES):
+            if not is_header(header := [str(cell.value or "").strip() for cell in cells]):
+                continue
+            if len(sheets) > 1:
+                notes["sheet"] = f"Of the sheets in {path.name}, only {sheet.title!r} was read."
+            columns = match_columns(path.name, tuple(header))
+            places = ((f"Row {number} of {path.name}", cells) for number, cells in rows)
+            lines = ((place, _values(place, header, columns, cells)) for place, cells in places)
+            return below_header(header, columns, lines)
+    raise no_header(path)
+
+
+def _values(place: str, header: list[str], columns: Columns, cells: Sequence[Any]) -> list[Any]:
+    return [
+        _value(f"{place}, under {name},", cell) if name and name not in columns.ignored else None
+        for name, cell in zip(header, cells, strict=False)
+    ]
+
+
+def _value(place: str, cell: Any) -> Any:
+    """As the sheet shows it."""
+    value = cell.value
+    if cell.data_type == "e":
+        raise InputError(f"{place} holds the error {value}.")
+    if isinstance(value, date | time | timedelta):  # What 1/2 and 3:30 become when typed.
+        raise InputError(f"{place} holds a date or a time; format it as text and type it again.")
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bool) or value is None:
+        return value
+    if "%" in cell.number_format:
+        return f"{value * 100:.12g}%"
+    if re.fullmatch(r"00+", cell.number_format):
+        return f"{value:0{len(cell.number_format)}}"
+    return value if isinstance(value, int) else f"{value:.15g}"

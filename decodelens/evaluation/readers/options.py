@@ -1,0 +1,130 @@
+"""Multiple choice: a row's options, and which of them its answer names."""
+
+import re
+from collections.abc import Callable, Sequence
+from string import ascii_uppercase as LETTERS
+from typing import Any, NamedTuple
+
+from decodelens.errors import InputError
+from decodelens.evaluation.readers.cells import as_text, written_list
+from decodelens.evaluation.readers.formats.rows import Notes, Row
+
+Options = dict[str, str]  # By letter.
+
+
+class Choice(NamedTuple):
+    place: str
+    options: Options
+    answer: Any  # The cell.
+
+
+def read_options(row: Row) -> Options:
+    if row.columns.options:
+        listed = [row.cells.get(name) for name in row.columns.options]
+    else:
+        listed = _listed(row.cells.get(row.columns.choices), row.place)
+    if len(listed) > len(LETTERS):
+        raise InputError(f"{row.place} has more options than there are letters.")
+    texts = (" ".join(as_text(option).split()) for option in listed)
+    options = {letter: text for letter, text in zip(LETTERS, texts, strict=False) if text}
+    marks = {c: re.match(rf"(?i)\({c}\)\s*|{c}[.):]\s+", text) for c, text in options.items()}
+    bare = {c: options[c][mark.end() :] for c, mark in marks.items() if mark}
+    return bare if len(bare) == len(options) and all(bare.values()) else options
+
+
+def _listed(cell: Any, place: str) -> list[Any]:
+    if isinstance(cell, str) and cell.startswith("{"):
+        cell = (written_list(f"[{cell}]") or [cell])[0]
+    if isinstance(cell, dict):  # {"A": "cat"}, or {"text": [...], "label": [...]}.
+        if cell and {str(key).upper() for key in cell} <= set(LETTERS):
+            by_letter = {str(key).upper(): value for key, value in cell.items()}
+            return [by_letter.get(letter) for letter in LETTERS]
+        cell = cell.get("text", cell)
+    if (listed := written_list(cell)) is not None:
+        if any(isinstance(option, dict | bytes) for option in listed):
+            raise InputError(f"{place} has an option that is neither text nor a number.")
+        return listed
+    if as_text(cell) in ("", "None"):
+        return []
+    if isinstance(cell, str) and (parts := re.search(r"\n|\|", cell.strip())):
+        return cell.strip().split(parts[0])
+    raise InputError(f"{place} needs its options as a list, such as ['cat', 'dog'] or cat|dog.")
+
+
+def with_options(question: str, options: Options) -> str:
+    """Unless the question lists them already, as MathVista's does."""
+    flat = " ".join(question.split())
+    if all(re.search(rf"\b{c}[.):] ?{re.escape(text)}", flat) for c, text in options.items()):
+        return question
+    return "\n".join([question, *(f"{letter}. {text}" for letter, text in options.items())])
+
+
+def _by_letter(choice: Choice) -> str | None:
+    """B, (b), or B. dog."""
+    found = re.fullmatch(r"\(?([A-Za-z])(?:[.):]\s*(.*))?", _answer(choice))
+    letter = found[1].upper() if found else ""
+    if not found or letter not in choice.options:
+        return None
+    return letter if not found[2] or _same(found[2], choice.options[letter]) else None
+
+
+def _by_text(choice: Choice) -> str | None:
+    answer, options = _answer(choice), choice.options.items()
+    exact = [letter for letter, text in options if text == answer]
+    return next(iter(exact or [letter for letter, text in options if _same(text, answer)]), None)
+
+
+def _by_position(first: int) -> Callable[[Choice], str | None]:
+    def read(choice: Choice) -> str | None:
+        found = re.fullmatch(r"(\d\d?)(?:\.0)?", _answer(choice))
+        letter = chr(ord("A") + int(found[1]) - first) if found else ""
+        return letter if letter in choice.options else None
+
+    return read
+
+
+def _answer(choice: Choice) -> str:
+    listed = written_list(choice.answer)
+    only = listed[0] if listed and len(listed) == 1 else choice.answer
+    return " ".join(as_text(only).split())
+
+
+def _same(one: str, other: str) -> bool:
+    return one.casefold().rstrip(".") == other.casefold().rstrip(".")
+
+
+READINGS = {
+    "letters": _by_letter,
+    "the options' text": _by_text,
+    "positions from 0": _by_position(0),
+    "positions from 1": _by_position(1),
+}
+
+
+def right_letters(choices: Sequence[Choice], notes: Notes) -> list[str]:
+    """One reading serves the whole column, since "2" alone could be a text or a position."""
+    names = list(READINGS)
+    if all(type(choice.answer) is int for choice in choices):  # As ScienceQA's are.
+        names = ["positions from 0", "the options' text", "positions from 1"]
+    read = {name: [READINGS[name](choice) or "" for choice in choices] for name in names}
+    fitting = [name for name in names if all(read[name])]
+    if not fitting:
+        return [_alone(choice) for choice in choices]
+    chosen = fitting[0]
+    if rivals := [name for name in fitting if read[name] != read[chosen]]:
+        notes["options"] = (
+            f"The answers were read as {chosen}, but could be {rivals[0]}; "
+            "if that is wrong, write them as 'B. its text'."
+        )
+    elif chosen != "letters":
+        notes["options"] = f"The answers were read as {chosen}."
+    return read[chosen]
+
+
+def _alone(choice: Choice) -> str:
+    if letter := _by_letter(choice) or _by_text(choice):
+        return letter
+    raise InputError(
+        f"{choice.place} has the answer {_answer(choice)[:40]!r}, which is not one of its options; "
+        "write each answer as one letter."
+    )
