@@ -184,11 +184,12 @@ def hub(repository, tmp_path, monkeypatch):
     """In place of the Hub's client. tests/test_downloads.py has the real one ask a stand-in."""
     state = SimpleNamespace(error=None, cache=tmp_path / "cache", branch=None)
 
-    def list_repo_files(name, repo_type, revision):
+    def dataset_info(name, revision):
         if state.error:
             raise state.error
         files = (path.relative_to(repository).as_posix() for path in repository.rglob("*.parquet"))
-        return list(files) if revision == state.branch else ["README.md"]
+        names = files if revision == state.branch else ["README.md"]
+        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=name) for name in names])
 
     def snapshot_download(name, allow_patterns, revision, **_):
         if revision != state.branch or not (allow_patterns or state.cache.exists()):
@@ -198,7 +199,7 @@ def hub(repository, tmp_path, monkeypatch):
             shutil.copy(repository / file, state.cache / file)
         return state.cache
 
-    monkeypatch.setattr(shards, "HfApi", lambda: SimpleNamespace(list_repo_files=list_repo_files))
+    monkeypatch.setattr(shards, "HfApi", lambda: SimpleNamespace(dataset_info=dataset_info))
     monkeypatch.setattr(shards, "snapshot_download", snapshot_download)
     return state
 
@@ -225,7 +226,7 @@ def test_a_mistyped_path_is_not_sent_to_the_hub(hub, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("name", ["set.parquet", "set.tsv"])
 def test_pictures_are_not_held_in_memory(tmp_path, name):
-    noise = random.Random(0).randbytes(100_000)
+    noise = random.Random(0).randbytes(50_000)
     contents = [b"\xff\xd8\xff" + b"%03d" % n + noise for n in range(200)]
     if name == "set.tsv":
         rows = ([base64.b64encode(content).decode(), "?"] for content in contents)

@@ -19,15 +19,21 @@ CLIENT = """
 import sys, time
 from decodelens import InputError
 from decodelens.backend.loading.hub import locate
+from decodelens.evaluation.readers.shards import download
 time.sleep = lambda seconds: None  # The Hub's client waits between its own retries.
-for _ in sys.stdin:
+for line in sys.stdin:
     try:
+        if line.strip():
+            folder, shards = download("own/set", "test", None)
+            print(*(path.name for path in folder.iterdir()), flush=True)
+            continue
         folder = locate("own/model", lambda *_: None)
         print((folder / "model.safetensors").stat().st_size, flush=True)
     except (InputError, OSError) as error:
         print(error, flush=True)
 """
 FILES = {"config.json": b"{}", "model.safetensors": bytes(6_000_000)}
+FILES |= {"train.parquet": b"PAR1", "test.parquet": b"PAR1"}
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -95,3 +101,13 @@ def test_each_failure_is_explained_and_a_retry_works(hub, tmp_path):
         ):
             client.stdin.write("\n")
             assert expected in client.stdout.readline(), hub.state
+        for hub.state, expected in (
+            ("offline", "check the connection"),
+            ("missing", "The data set own/set was not found"),
+            ("gated", "is gated"),
+            ("well", "test.parquet\n"),
+            ("offline", "test.parquet\n"),
+        ):
+            client.stdin.write("data set\n")
+            assert expected in (printed := client.stdout.readline()), hub.state
+            assert "train" not in printed

@@ -66,7 +66,8 @@ def download(name: str, split: str | None, config: str | None) -> tuple[Path, li
     try:
         for revision in (None, CONVERTED):
             with suppress(errors.RevisionNotFoundError):
-                files = HfApi().list_repo_files(name, repo_type="dataset", revision=revision)
+                listed = HfApi().dataset_info(name, revision=revision).siblings or []
+                files = [file.rfilename for file in listed]
                 if shards := _choose(name, files, split, config):
                     wanted = [shard.name for shard in shards]
                     folder = snapshot_download(
