@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from decodelens.evaluation.results import Results
 
 DATA = {
-    "pope": "POPE's JSON Lines",
+    "pope": "POPE's JSON Lines, or a table or its Hub id",
     "chair": "COCO's instances file",
-    "mme": "one subtask's file, or the benchmark's folder",
-    "vqa": "a CSV or JSON Lines file of media, question and answers; or a folder, with --question",
+    "mme": "the benchmark's folder, one subtask's file, or a table or its Hub id",
+    "vqa": "a table of media, question and answers, or its Hub id; or a folder, with --question",
 }
 
 
