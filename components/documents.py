@@ -3,8 +3,10 @@
 import base64
 import html
 import json
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from decodelens.bundled import import_component
 from decodelens.trace import Run
@@ -17,11 +19,13 @@ POLICY = "default-src 'none'; script-src 'unsafe-inline' data:; "
 POLICY += "style-src 'unsafe-inline'; img-src data: blob:"
 
 
-def render(run: Run, kind: str) -> bytes:
+def render(run: Run | Sequence[Run], kind: str, **figure_options: Any) -> bytes:
+    """Only a figure can hold several runs."""
     if kind == "html":
+        assert isinstance(run, Run)
         return report(run).encode()
     # Late, since Matplotlib is slow to import; by then a plug-in may own the name `components`.
-    return bytes(import_component("figure").draw(run, kind))
+    return bytes(import_component("figure").draw(run, kind, **figure_options))
 
 
 def report(run: Run, embedded: bool = False) -> str:

@@ -83,7 +83,7 @@ def test_run_and_serve_work_beside_a_users_own_models(
     assert call(python, "-c", own, folder=tmp_path).startswith(str(tmp_path / "env"))
 
     (tmp_path / "components").mkdir()
-    for name in ("__init__", "documents", "figure", "typesetting"):
+    for name in ("__init__", "documents", "figure"):
         (tmp_path / "components" / f"{name}.py").write_text("MINE = True\n")
     call(python, "-c", REPORT, RECORDINGS / "easy.json", folder=tmp_path)
     for name in ("report.html", "report.svg"):

@@ -18,7 +18,7 @@ def drawn(run, folder):
     """The figure's texts, and None for each picture."""
     decodelens.report(run, folder / "figure.svg")
     elements = ElementTree.parse(folder / "figure.svg").iter()
-    return [e.text for e in elements if e.tag.endswith(("}text", "}image"))]
+    return ["".join(e.itertext()) or None for e in elements if e.tag.endswith(("}text", "}image"))]
 
 
 @pytest.mark.parametrize("given", [recorded("easy"), SAVED, str(SAVED), [SAVED]], ids=type)
@@ -31,8 +31,8 @@ def test_a_report_holds_the_run(given, tmp_path):
 @pytest.mark.parametrize(
     ("given", "name", "expected"),
     [
-        (lambda: [SAVED, SAVED], "a.html", "one run for now, and 2 were given"),
-        (lambda: [], "a.html", "0 were given"),
+        (lambda: [SAVED, SAVED], "a.html", "holds one run"),
+        (lambda: [], "a.html", "none was given"),
         (lambda: RESULTS, "a.html", ".tex, .md, .csv"),
         (lambda: [RESULTS, SAVED], "a.pdf", "runs or results, not both"),
         (lambda: recorded("easy").results[0], "a.html", "not one answer"),

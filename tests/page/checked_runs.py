@@ -17,7 +17,7 @@ def unchecked(name="caption"):
     run = recorded(name)
     run.check = None
     for result in run.results:
-        result.claims, result.claims_note = [], ""
+        result.claims, result.claims_note, result.grounding = [], "", []
     return run
 
 

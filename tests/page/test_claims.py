@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from components import documents
-from components.typesetting import DOUBT_COLOUR
+from components.figure.typesetting import DOUBT_COLOUR
 from decodelens.trace import Region
 from tests.page.checked_runs import HINT, checked, checked_caption, claim, unchecked
 from tests.page.test_documents import svg_text

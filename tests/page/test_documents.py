@@ -40,7 +40,7 @@ SELECT = """([answer, start, end]) => {
 
 
 def svg_text(path):
-    return " ".join(e.text or "" for e in ElementTree.parse(path).iter() if e.tag.endswith("text"))
+    return " ".join("".join(e.itertext()) for e in ElementTree.parse(path).iterfind(".//{*}text"))
 
 
 def test_marks_are_saved_with_the_run_and_survive_a_reload(user):

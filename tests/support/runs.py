@@ -22,4 +22,7 @@ def conversation(*turns, media=("easy", "caption")):
     first, *more = [recorded(name).media for name in media] or [None]
     prompt = [part for part in messages[-1]["content"] if isinstance(part, str)][-1]
     changes = {"media": first, "more_media": more, "messages": messages, "prompt": prompt}
-    return Run.model_validate(dict(recorded("easy")) | changes | {"format": 2})
+    run = recorded("easy")
+    for result in run.results if first is None else ():  # No picture, so no regions.
+        result.claims, result.grounding = [], []
+    return Run.model_validate(dict(run) | changes | {"format": 2})

@@ -1,9 +1,11 @@
 """Wrapped text with highlighted spans on a Matplotlib figure, measured in points from the top."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from matplotlib import font_manager
@@ -14,7 +16,7 @@ from matplotlib.textpath import text_to_path
 from PIL import Image
 
 LEADING = 1.4
-INK = "#1e293b"
+INK, MUTED, HIGHLIGHT = "#1e293b", "#526075", "#ffd400"
 # Fill, underline and its dashes: the two marks differ in print and to colour-blind readers too.
 MARKS: dict[str, tuple[str, str, Any]] = {
     "hallucinated": ("#fbd5c0", "#b34700", (0, (2, 1))),
@@ -35,13 +37,26 @@ class Span(NamedTuple):
     label: str  # One of MARKS, or DOUBTED.
 
 
+class Word(NamedTuple):
+    text: str
+    x: float
+    width: float
+    marked: bool
+
+
+Box = tuple[float, float, float]  # Left, top and width.
+
+
+@cache
+def _families() -> list[str]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return ["DejaVu Sans", *(name for name in FALLBACKS.split(",") if name in installed)]
+
+
 @cache
 def _font(size: float, bold: bool) -> FontProperties:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    families = ["DejaVu Sans", *(name for name in FALLBACKS.split(",") if name in installed)]
-    return FontProperties(
-        family=[*families, "sans-serif"], size=size, weight="bold" if bold else "normal"
-    )
+    weight = "bold" if bold else "normal"
+    return FontProperties(family=[*_families(), "sans-serif"], size=size, weight=weight)
 
 
 @lru_cache(maxsize=4096)
@@ -74,32 +89,57 @@ def wrap(text: str, width: float, font: FontProperties) -> Iterator[tuple[int, i
     yield start, len(text)
 
 
+def _words(line: str, x: float, font: FontProperties, spans: list[tuple[int, int]]) -> list[Word]:
+    """Empty for right-to-left text, whose words would change places."""
+    if any(unicodedata.bidirectional(character) in ("R", "AL") for character in line):
+        return []
+    cuts = {0, len(line), *(at for span in spans for at in span)}
+    cuts |= {at for space in re.finditer(" +", line) for at in space.span()}
+    return [
+        Word(
+            line[start:end],
+            x + _measure(line[:start], font),
+            _measure(line[start:end], font),
+            any(first <= start < last for first, last in spans) and line[start] != " ",
+        )
+        for start, end in pairwise(sorted(cuts))
+    ]
+
+
 @dataclass
 class Canvas:
     """Collects what is to be drawn, since the page's height is known only at the end."""
 
+    width: float
     strokes: list[Callable[[Axes], Any]] = field(default_factory=list)
+    placed: dict[str, list[Word]] = field(default_factory=dict)  # Lines with spans, by SVG id.
+    characters: set[str] = field(default_factory=set)
 
     def text(
         self,
         text: str,
-        box: tuple[float, float, float],
+        box: Box,
         size: float,
         colour: str = INK,
         bold: bool = False,
         spans: Sequence[Span] = (),
     ) -> float:
-        """`box` is left, top and width. Returns where the text ends."""
+        """Returns where the text ends."""
         (x, y, width), font = box, _font(size, bold)
         # XML cannot hold these; one for one, so that spans keep their places.
         text = re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffe\uffff]", " ", text)
+        self.characters.update(text)
         for start, end in wrap(text, width, font):
+            line, own, name = text[start:end], [], None
             for span in spans:
                 first, last = max(span.start, start), min(span.end, end)
                 if first < last:
                     left = x + _measure(text[start:first], font)
                     self._span(span.label, left, y, _measure(text[first:last], font), size)
-            self._line(text[start:end], x, y + size, font, colour)
+                    own.append((first - start, last - start))
+            if own and (words := _words(line, x, font, own)):
+                self.placed[name := f"placed-{len(self.placed)}"] = words
+            self._line(line, (x, y + size), {"fontproperties": font, "color": colour, "gid": name})
             y += size * LEADING
         return y
 
@@ -111,9 +151,21 @@ class Canvas:
         options: dict[str, Any] = {"color": colour, "linewidth": 0.7, "linestyle": style}
         self.strokes.append(lambda axes: axes.plot([x, x + width], [y, y], **options))
 
-    def _line(self, text: str, x: float, y: float, font: FontProperties, colour: str) -> None:
-        options: dict[str, Any] = {"fontproperties": font, "color": colour, "parse_math": False}
-        self.strokes.append(lambda axes: axes.text(x, y, text, **options))
+    def highlight(self, place: tuple[float, ...], strength: float, outlined: bool) -> None:
+        x, y, width, height = place
+        edge = INK if outlined else "none"
+        fill = (HIGHLIGHT, 0.15 + 0.45 * strength)
+        patch = Rectangle((x, y), width, height, fc=fill, ec=edge, lw=0.6, zorder=2 + outlined)
+        self.strokes.append(lambda axes: axes.add_patch(patch))
+
+    def missing_characters(self) -> list[str]:
+        paths = (font_manager.findfont(FontProperties(family=[name])) for name in _families())
+        fonts = [font_manager.get_font(path) for path in paths]
+        drawn = (each for each in self.characters if unicodedata.category(each)[0] not in "CZ")
+        return sorted(c for c in drawn if not any(font.get_char_index(ord(c)) for font in fonts))
+
+    def _line(self, text: str, place: tuple[float, float], options: dict[str, Any]) -> None:
+        self.strokes.append(lambda axes: axes.text(*place, text, parse_math=False, **options))
 
     def _dots(self, x: float, y: float, width: float) -> None:
         options: dict[str, Any] = {"color": DOUBT_COLOUR, "linewidth": 1.3, "dashes": (0.01, 1.8)}
