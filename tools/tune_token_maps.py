@@ -56,11 +56,11 @@ def record(images: Path, names: list[str], work: Path) -> Iterator[dict[str, Any
             yield caption | {"recorded": torch.load(saved, weights_only=False)}
 
 
-def signals(own: Tensor, neutral: Tensor, at: int) -> Iterator[tuple[str, Tensor, Tensor]]:
+def signals(own: Tensor, neutral: Tensor, at: int) -> Iterator[tuple[str, Tensor, Tensor | None]]:
     for layers, place, baseline in product(LAYERS, PLACES, BASELINES):
         kept = slice(*(int(share * len(neutral)) for share in LAYERS[layers]))
         shares = torch.nn.functional.normalize(own[:, kept].mean(1), p=1)
-        usual = (torch.zeros(shares.shape[1]), neutral[kept].mean(0), shares.mean(0))
+        usual = (None, neutral[kept].mean(0), shares.mean(0))
         attention = shares[[max(at + step, 0) for step in PLACES[place]]].mean(0)
         yield f"{layers}|{place}|{baseline}", attention, usual[BASELINES.index(baseline)]
 

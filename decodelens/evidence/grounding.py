@@ -14,7 +14,6 @@ from decodelens.evidence.regions import attention_map, frames_of, heaviest_regio
 from decodelens.trace import Grounding
 
 NO_PICTURE = View(pictures=())
-NEUTRAL = " There is a thing"
 
 
 @dataclass
@@ -31,7 +30,6 @@ class Grounder:
 
     def __init__(self) -> None:
         self._readings: dict[tuple[BoundModel, tuple[int, ...]], _Reading] = {}
-        self._neutral: dict[BoundModel, Tensor] = {}
 
     def ground(self, models: Sequence[BoundModel], answer: Sequence[int]) -> list[Grounding]:
         """One for each token, or none if the models could not have written the answer."""
@@ -59,12 +57,8 @@ class Grounder:
         places, frames = model.token_places(), frames_of(model.conversation.media)
         watched = range(model.depth if places else 0)
         seeing, blind = force(model, View(), tokens, watched), force(model, NO_PICTURE, tokens)
-        maps = []
-        if places:
-            if model not in self._neutral:
-                neutral = force(model, View(), model.vocabulary.encode(NEUTRAL), watched)
-                self._neutral[model] = neutral.attention[-1].mean(0)
-            usual = self._neutral[model]
-            maps = [attention_map(each, usual, places, frames) for each in seeing.attention.mean(1)]
+        # Of the signals that tools/tune_token_maps.py compares, the plain mean points best.
+        attention = seeing.attention.mean(1)
+        maps = [attention_map(each, None, places, frames) for each in attention] if places else []
         logprobs, without = ([*f.logprobs.tolist(), f.end_logprob] for f in (seeing, blind))
         return _Reading(logprobs, without, maps)

@@ -23,14 +23,14 @@ def frames_of(media: Sequence[Media]) -> Frames:
 
 
 def attention_map(
-    attention: Tensor, neutral: Tensor, places: TokenPlaces, frames: Frames
+    attention: Tensor, neutral: Tensor | None, places: TokenPlaces, frames: Frames
 ) -> Tensor:
-    """[frames, cells]: what image tokens get beyond their share under a neutral word.
+    """[frames, cells]: what image tokens get beyond their share under a neutral word, if given.
 
     Some draw attention whatever is asked, and the difference takes those out.
     """
-    own_share, usual_share = (F.normalize(each, p=1, dim=0) for each in (attention, neutral))
-    extra = (own_share - usual_share).clamp(min=0).nan_to_num()
+    usual = 0 if neutral is None else F.normalize(neutral, p=1, dim=0)
+    extra = (F.normalize(attention, p=1, dim=0) - usual).clamp(min=0).nan_to_num()
     box = places.box[:, None]
     sides = box[..., 2:].minimum(CELLS[:, 2:]) - box[..., :2].maximum(CELLS[:, :2])
     overlap = sides.clamp(min=0).prod(-1).nan_to_num()
