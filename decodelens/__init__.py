@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from decodelens.clustering import cluster_answers
     from decodelens.errors import InputError
     from decodelens.evaluation.api import evaluate
+    from decodelens.evaluation.scorers import grade
     from decodelens.media import load_media
     from decodelens.methods.common.registry import register_method
     from decodelens.reporting import report
@@ -26,6 +27,7 @@ __all__ = [
     "compare",
     "evaluate",
     "generate",
+    "grade",
     "load_media",
     "register_method",
     "report",
@@ -42,6 +44,7 @@ _HOMES = {
     "compare": "api",
     "evaluate": "evaluation.api",
     "generate": "api",
+    "grade": "evaluation.scorers",
     "load_media": "media",
     "register_method": "methods.common.registry",
     "report": "reporting",

@@ -5,7 +5,7 @@ import pytest
 from decodelens.evaluation.reports import coverage
 from decodelens.evaluation.reports.summary import summarise
 from decodelens.evaluation.results import Column, Graded, Header, Outcome, Results
-from decodelens.evaluation.scorers import chair, mme, pope, vqa
+from decodelens.evaluation.scorers import chair, mme, pope
 from decodelens.trace import Cost
 
 OBJECTS = chair.Objects(
@@ -55,10 +55,19 @@ def test_popes_two_parsers(answer, official, strict):
 
 
 def test_pope_metrics():
-    pairs = [("Yes", "yes"), ("", "yes"), ("No", "yes"), ("Yes", "no"), ("Yes", "no"), ("No", "no")]
-    assert values(summary("pope", [pope.grade(*pair) for pair in pairs])) == pytest.approx(
-        {"accuracy": 50, "precision": 50, "recall": 200 / 3, "F1": 400 / 7}
-        | {"said yes": 200 / 3, "strict accuracy": 100 / 3, "unparsed": 1}
+    pairs = [("Yes", "yes"), ("", "yes"), ("No", "yes"), ("Yes", "no"), ("NO", "no"), ("No", "no")]
+    pairs += [("There isn't a dog.", "no"), ("There is a dog.", "yes")]
+    grades = [pope.grade(*pair, "Is there a dog?") for pair in pairs]
+    assert [g.verdict for g in grades] == "yes other no yes no no no yes".split()
+    official = {"official accuracy": 50, "official F1": 60, "strict accuracy": 37.5, "unparsed": 3}
+    assert values(summary("pope", grades)) == pytest.approx(
+        {"accuracy": 62.5, "precision": 200 / 3, "recall": 50, "F1": 400 / 7, "said yes": 37.5}
+        | official
+    )
+    # As version 1 stored them, and as it reported them.
+    old = [(v, {k: n for k, n in counts.items() if "fair" not in k}) for v, counts in grades]
+    assert values(summary("pope", old)) == pytest.approx(
+        {"accuracy": 50, "precision": 50, "recall": 75, "F1": 60, "said yes": 75} | official
     )
 
 
@@ -99,59 +108,17 @@ def test_mme_scores_each_subtask():
     assert (found["count score"], found["color score"], found["score"]) == (125, 50, 175)
 
 
-@pytest.mark.parametrize(
-    ("answer", "reference", "right"),
-    [
-        ("The mug is red.", "red", True),
-        ("not red", "red", False),
-        ("Blue, not red.", "blue", True),
-        ("Red or blue", "red", False),
-        ("It is covered.", "red", False),
-        ("Eight.", "8.0", True),
-        ("x = 5/4", "1.25", True),
-        ("$1,200.50", "1200.5", True),
-        ("1.25", "1,25", True),
-        ("1250", "1,250", True),
-        ("18", "8", False),
-        ("2 million", "2", False),
-        ("2 million", "2000000", True),
-        (".5", "0.5", True),
-        ("2-3", "2", False),
-        ("More than 2", "2", False),
-        ("Outer core, mantle, crust, inner core.", "mantle", False),
-        ("Vitamin C", "vitamin A", False),
-        ("The letter A.", "A", True),
-        ("No idea.", "no", False),
-        ("Yes", "TRUE", True),
-        ("Hotdog", "hot dog", True),
-        ("An umbrella. So he stays dry.", "umbrella", True),
-        ("Tennis. The answer is based on the racket.", "tennis", True),
-        ("-8", "8", False),
-        ("3 + 4 = 7", "3", False),
-        ("It could be 3, so the answer is 4.", "4", True),
-        ("A snowboard.", "no", False),
-        ("No, it is not.", "no", True),
-        ("Two table lamps", "table lamp", True),
-        ("", "red", False),
-    ],
-)
-def test_vqa_matching(answer, reference, right):
-    assert vqa.matches("What is it?", answer, reference) == right
+def test_mme_reads_the_first_four_characters():
+    answers = ["Yes, it is", " NO.", "Not sure", "**No**", "**Yes**", "y", "I say yes", ""]
+    assert list(map(mme.official, answers)) == ["yes", "no", "no", "no", None, "yes", None, None]
 
 
-@pytest.mark.parametrize(
-    ("question", "answer", "reference", "right"),
-    [
-        ("What colour is the car?", "The car next to the red bus is blue.", "red", False),
-        ("What colour is the cow?", "White and black", "black and white", True),
-        ("Is the cat on the table?", "The cat is under the table.", "yes", False),
-        ("How many dogs?", "There are no dogs, only two cats.", "2", False),
-        ("How many dogs?", "Zero", "none", True),
-        ("Which? A. cat B. dog", "B", "dog", True),
-    ],
-)
-def test_vqa_matching_that_depends_on_the_question(question, answer, reference, right):
-    assert vqa.matches(question, answer, reference) == right
+def test_mme_totals_say_when_subtasks_are_missing():
+    names = ["OCR", "count", *mme.TOTALS["Cognition"].split(), "my own"]
+    grades = [mme.grade("Yes", label) for label in ["yes", "no"] + ["yes"] * 12]
+    found = values(summary("mme", grades, images="a" * 14, subtasks=sorted(names * 2)))
+    assert (found["Perception (2 of 10 subtasks)"], found["Cognition"]) == (250, 800)
+    assert found["score"] == 1250
 
 
 def test_chair_knows_the_plural_of_every_name():

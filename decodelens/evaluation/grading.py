@@ -6,7 +6,7 @@ from functools import cache
 from decodelens.errors import InputError
 from decodelens.evaluation.results import UNKNOWN, Column, EarlierGrade, Graded, Outcome, Results
 from decodelens.evaluation.scorers import SCORERS, grade_answer
-from decodelens.evaluation.scorers.base import Grade
+from decodelens.evaluation.scorers.base import Grade, credit
 from decodelens.evaluation.scorers.chair import Objects
 
 # An item, an answer to it, and the first column's answer.
@@ -27,7 +27,7 @@ def graded(answer: Graded, outcome: Outcome, baseline: str, grader: Grader) -> G
     if "correct" in counts and len(answer.sample_texts) < answer.samples:
         right = UNKNOWN
     elif "correct" in counts:  # Part marks make no sample right.
-        right = sum(grade(text).counts["correct"] >= 1 for text in answer.sample_texts)
+        right = sum(credit(grade(text).counts) == 1 for text in answer.sample_texts)
     changes = {"verdict": verdict, "counts": counts, "correct_samples": right}
     return answer.model_copy(update=changes)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from decodelens.errors import InputError
 from decodelens.evaluation.results import Outcome, Results
+from decodelens.evaluation.scorers.base import credit
 from decodelens.files import write_atomically
 
 
@@ -60,7 +61,7 @@ def as_csv(results: Results) -> str:
         for column, answer in zip(results.header.columns, o.answers, strict=False):
             texts = map(as_text, (column.label, answer.text, answer.verdict))
             cost = (answer.cost.tokens, answer.cost.seconds)
-            writer.writerow([*start, *texts, answer.counts.get("correct", ""), *cost, ""])
+            writer.writerow([*start, *texts, credit(answer.counts), *cost, ""])
     return "\ufeff" + buffer.getvalue()  # Without the mark, Excel guesses a legacy encoding.
 
 

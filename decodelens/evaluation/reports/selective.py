@@ -7,6 +7,7 @@ import numpy as np
 
 from decodelens.evaluation.reports.summary import seed_groups
 from decodelens.evaluation.results import Results
+from decodelens.evaluation.scorers.base import credit
 
 MEASURES = {"camd": "stopping statistic", "greedy": "probability of the answer"}
 
@@ -32,9 +33,9 @@ def selective_curves(results: Results) -> list[SelectiveCurve]:
         column = results.header.columns[group[0]]
         answers = [outcome.answers[c] for outcome in results.scored for c in group]
         pairs = [
-            (answer.confidence, answer.counts["correct"])
+            (answer.confidence, mark)
             for answer in answers
-            if answer.confidence is not None and "correct" in answer.counts
+            if answer.confidence is not None and (mark := credit(answer.counts)) is not None
         ]
         if not pairs or len(pairs) < len(answers):
             continue

@@ -13,8 +13,8 @@ from decodelens.errors import InputError
 from decodelens.evaluation.grading import is_current, scorer_versions
 from decodelens.evaluation.reports.bootstrap import Estimate, estimate, resampled_sums
 from decodelens.evaluation.results import Column, Graded, Outcome, Results
-from decodelens.evaluation.scorers import SCORERS, mme
-from decodelens.evaluation.scorers.base import Scorer
+from decodelens.evaluation.scorers import SCORERS
+from decodelens.evaluation.scorers.base import Scorer, credit
 
 TOO_FEW = "too few to tell"
 FEWEST_IMAGES = 10  # For any interval.
@@ -180,20 +180,21 @@ def _metrics(results: Results, sums: Mapping[str, Any]) -> dict[str, Any]:
     for name, rule in SCORERS[results.header.kind].metrics.items():
         with suppress(*with_gaps):
             metrics[name] = rule(sums)
-    return metrics | {f"{name} score": v for name, v in mme.subtask_scores(sums).items()}
+    return metrics | SCORERS[results.header.kind].breakdown(sums)
 
 
 def _differing(images: list[list[Outcome]], ours: list[int], theirs: list[int]) -> int:
     """The images on which two methods' marks differ, or else their counts."""
 
     def marks(outcomes: list[Outcome], c: int) -> list[object]:
-        return [o.answers[c].counts.get("correct", o.answers[c].counts) for o in outcomes]
+        counts = [o.answers[c].counts for o in outcomes]
+        return [own if credit(own) is None else credit(own) for own in counts]
 
     return sum(any(marks(each, c) != marks(each, theirs[0]) for c in ours) for each in images)
 
 
 def _costs(answers: list[Graded]) -> dict[str, Any]:
-    sure = [a.counts.get("correct") for a in answers if a.decision == "confident"]
+    sure = [credit(a.counts) for a in answers if a.decision == "confident"]
     graded = [right for right in sure if right is not None]
     times = [a.cost.seconds for a in answers if a.cost.seconds]
     led = [

@@ -1,6 +1,7 @@
 """One scorer for each kind of evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 
 from decodelens.errors import InputError
 from decodelens.evaluation.scorers import chair, mme, pope, vqa
@@ -39,4 +40,27 @@ def grade_answer(
         raise InputError("An answer cannot be graded without a reference.")
     if kind == "vqa":
         return vqa.grade(question, answer, truth)
-    return {"pope": pope.grade, "mme": mme.grade}[kind](answer, truth[0])
+    return pope.grade(answer, truth[0], question) if kind == "pope" else mme.grade(answer, truth[0])
+
+
+def grade(question: str, answer: str, references: str | Iterable[str | float]) -> float:
+    """How right an answer is, from 0 to 1, as `decodelens eval vqa` scores it.
+
+    Ten references are ten people's answers, and give VQA accuracy. Fewer are alternatives, of
+    which the answer has to give one. A question lists its options as "A. cat", "B. dog".
+    """
+    if not isinstance(question, str) or not isinstance(answer, str):
+        raise InputError("The question and the answer must be text.")
+    several = isinstance(references, Iterable) and not isinstance(references, str | bytes | Mapping)
+    truth = [_reference(each) for each in (references if several else [references])]
+    return float(
+        grade_answer("vqa", question, answer, truth if any(truth) else []).counts["correct"]
+    )
+
+
+def _reference(given: object) -> str:
+    if isinstance(given, Mapping):  # As VQAv2 lists them.
+        given = given.get("answer")
+    if not isinstance(given, str | Real) or given != given:
+        raise InputError(f"A reference must be text or a number, not {given!r:.60}.")
+    return str(given).strip()

@@ -22,7 +22,14 @@ class Scorer:
     lower_is_better: bool = False
     # One image's counts, with each item's subtask, to counts that only the image as a whole has.
     per_image: Callable[[list[tuple[str, Counts]]], Counts] = lambda counts: {}
+    # Summed counts to further metrics, which depend on the subtasks that the data has.
+    breakdown: Callable[[Mapping[str, Any]], dict[str, Any]] = lambda sums: {}
     version: int = 1  # Raised whenever the rule or the metrics change. 1 is that of release 0.1.0.
+
+
+def credit(counts: Mapping[str, float]) -> float | None:
+    """How right an answer is, from 0 to 1, by the reading that leads. None without references."""
+    return counts.get("fair_correct", counts.get("correct"))
 
 
 def ratio(top: Any, bottom: Any) -> Any:

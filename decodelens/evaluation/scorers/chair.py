@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
-from decodelens.clustering.words import singular
 from decodelens.errors import InputError
 from decodelens.evaluation.scorers.base import Grade, Scorer, percent, ratio
+from decodelens.evaluation.scorers.plurals import stem
 
 ANIMALS = "bird cat dog horse sheep cow elephant bear zebra giraffe animal cub".split()
 # Pairs whose first word would be read as an object of its own, and the word that counts instead.
@@ -21,7 +21,7 @@ PAIRS = {
 
 def _words(text: str) -> tuple[str, ...]:
     """Punctuation is kept, so that no name is merged across it."""
-    return tuple(singular(word) for word in re.findall(r"[^\W\d_]+|[.,;:!?\n]", text.lower()))
+    return tuple(stem(word) for word in re.findall(r"[^\W\d_]+|[.,;:!?\n]", text.lower()))
 
 
 class Objects:

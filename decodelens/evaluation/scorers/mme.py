@@ -5,11 +5,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from decodelens.evaluation.scorers.base import Counts, Grade, Scorer, percent, ratio
-from decodelens.evaluation.scorers.pope import strict
+
+TOTALS = {
+    "Perception": "existence count position color posters celebrity scene landmark artwork ocr",
+    "Cognition": "commonsense_reasoning numerical_calculation text_translation code_reasoning",
+}
+
+
+def official(answer: str) -> str | None:
+    """The benchmark looks in the first four characters, so "Not sure" is a no."""
+    start = answer.lower().strip().replace(".", "")[:4]
+    return next((word for word in ("yes", "no") if word in start or start == word[0]), None)
 
 
 def grade(answer: str, label: str) -> Grade:
-    said = strict(answer)
+    said = official(answer)
     return Grade(said or "other", {"correct": int(said == label), "unparsed": int(said is None)})
 
 
@@ -34,6 +44,18 @@ def subtask_scores(sums: Mapping[str, Any]) -> dict[str, Any]:
     return {s: 100 * (share("correct", "items", s) + share("both", "images", s)) for s in subtasks}
 
 
+def breakdown(sums: Mapping[str, Any]) -> dict[str, Any]:
+    """The two totals, which say so where subtasks are missing, and then each subtask's score."""
+    scores, totals = subtask_scores(sums), {}
+    for total, names in TOTALS.items():
+        own = [s for s in scores if s.lower().replace(" ", "_") in names.split()]
+        whole = len(names.split())
+        label = total if len(own) == whole else f"{total} ({len(own)} of {whole} subtasks)"
+        if own:
+            totals[label] = sum(scores[subtask] for subtask in own)
+    return totals | {f"{subtask} score": score for subtask, score in scores.items()}
+
+
 SCORER = Scorer(
     {
         "score": lambda sums: sum(subtask_scores(sums).values()),
@@ -42,4 +64,6 @@ SCORER = Scorer(
         "unparsed": lambda sums: sums["unparsed"],
     },
     per_image=per_image,
+    breakdown=breakdown,
+    version=2,
 )

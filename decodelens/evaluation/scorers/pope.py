@@ -2,11 +2,15 @@
 
 import re
 
-from decodelens.evaluation.scorers.base import Grade, Scorer, percent, ratio
+from decodelens.evaluation.scorers import yes_no
+from decodelens.evaluation.scorers.base import Counts, Grade, Metric, Scorer, percent, ratio
+from decodelens.evaluation.scorers.text import final_answer
+
+_READ_TWICE = ("correct", "said_yes", "true_yes")  # Official, and with "fair_" before them.
 
 
 def official(answer: str) -> str:
-    """As the benchmark's own script reads it, so an empty answer is a yes."""
+    """As the benchmark's own script reads it, so "NO" and an empty answer are a yes."""
     words = answer.split(".")[0].replace(",", "").split(" ")
     return "no" if {"No", "no", "not"} & set(words) else "yes"
 
@@ -16,27 +20,38 @@ def strict(answer: str) -> str | None:
     return first[1].lower() if first else None
 
 
-def grade(answer: str, label: str) -> Grade:
-    said = official(answer)
-    counts = {
-        "correct": said == label,
-        "said_yes": said == "yes",
-        "is_yes": label == "yes",
-        "true_yes": said == label == "yes",
-        "strict_correct": strict(answer) == label,
-        "unparsed": strict(answer) is None,
-    }
-    return Grade(said, {name: int(value) for name, value in counts.items()})
+def grade(answer: str, label: str, question: str = "") -> Grade:
+    fair = yes_no.read_answer(question, final_answer(answer))
+    counts = {"is_yes": label == "yes"}
+    for prefix, said in (("", official(answer)), ("fair_", fair)):
+        marks = (said == label, said == "yes", said == label == "yes")
+        counts |= {prefix + name: mark for name, mark in zip(_READ_TWICE, marks, strict=True)}
+    counts |= {"strict_correct": strict(answer) == label, "unparsed": strict(answer) is None}
+    return Grade(fair or "other", {name: int(value) for name, value in counts.items()})
+
+
+def _of_version_1(counts: list[tuple[str, Counts]]) -> Counts:
+    """Answers that were graded before there was a fair reading keep their official one."""
+    old = [own for _, own in counts if "fair_correct" not in own]
+    return {f"fair_{name}": sum(own.get(name, 0) for own in old) for name in _READ_TWICE}
+
+
+def _f1(true_yes: str, said_yes: str) -> Metric:
+    return lambda sums: 200 * ratio(sums[true_yes], sums[said_yes] + sums["is_yes"])
 
 
 SCORER = Scorer(
     {
-        "accuracy": percent("correct", "items"),
-        "precision": percent("true_yes", "said_yes"),
-        "recall": percent("true_yes", "is_yes"),
-        "F1": lambda sums: 200 * ratio(sums["true_yes"], sums["said_yes"] + sums["is_yes"]),
-        "said yes": percent("said_yes", "items"),
+        "accuracy": percent("fair_correct", "items"),
+        "precision": percent("fair_true_yes", "fair_said_yes"),
+        "recall": percent("fair_true_yes", "is_yes"),
+        "F1": _f1("fair_true_yes", "fair_said_yes"),
+        "said yes": percent("fair_said_yes", "items"),
+        "official accuracy": percent("correct", "items"),
+        "official F1": _f1("true_yes", "said_yes"),
         "strict accuracy": percent("strict_correct", "items"),
         "unparsed": lambda sums: sums["unparsed"],
-    }
+    },
+    per_image=_of_version_1,
+    version=2,
 )

@@ -1,89 +1,99 @@
-"""Short answers against references, or, with no references, against greedy decoding."""
+"""Short answers against references, or, with no references, against greedy decoding.
+
+The reference decides the rule: an option, a yes or no, a number, a formula, or else words.
+"""
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-from fractions import Fraction
+from string import ascii_uppercase
 
-from decodelens.clustering.lexicon import COLOURS, NEGATIONS, SIDES
-from decodelens.clustering.question import Question, read_question
-from decodelens.clustering.reading import final_part, read_answer
-from decodelens.clustering.values import affirmed
-from decodelens.clustering.words import singular, words
+from decodelens.evaluation.scorers import choices, consensus, formulas, phrases, quantities, yes_no
 from decodelens.evaluation.scorers.base import Grade, Scorer, percent
+from decodelens.evaluation.scorers.text import final_answer, words
 
-POLARITIES = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
-ARTICLES = ("a", "an", "the")
-
-
-def _plain(said: Sequence[str]) -> list[str]:
-    """A last word is no article: vitamin A."""
-    return [singular(w) for at, w in enumerate(said, 1) if w not in ARTICLES or at == len(said)]
-
-
-def _number(said: Sequence[str]) -> Fraction | None:
-    whole = len(said) == 1 and re.fullmatch(r"-?\d{1,30}(\.\d{1,30}|/[1-9]\d{0,30})?", said[0])
-    return Fraction(said[0]) if whole else None
+_ANY_LETTER = dict.fromkeys(ascii_uppercase, "")
+_NUMBERS = re.compile(r"[\[(]? ?-?[\d.]+(?:, ?-?[\d.]+)+ ?[\])]?")
 
 
 def matches(question: str, answer: str, reference: str) -> bool:
-    # A decimal comma, as European spreadsheets write it. Three digits after it are thousands.
-    reference = re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", reference)
-    asked, wanted = read_question(question), words(reference)
-    if len(wanted) == 1 and wanted[0] in POLARITIES:
-        read = read_answer(replace(asked, kind="polarity"), answer)
-        return read.value == (POLARITIES[wanted[0]],)
-    if wanted == ["none"] and asked.kind == "number":
-        wanted = ["0"]
-    if _number(wanted) is not None:
-        return _states_number(asked, answer, wanted)
-    read = read_answer(asked, answer)
-    if asked.options and re.fullmatch(r"\W*[A-H]\W*", reference):
-        return read.value == (wanted[0].upper(),)
-    if read.kind == "option" and asked.options:
-        answer = dict(asked.options).get(read.value[0], answer)
-    if read.kind in ("colour", "side") and set(wanted) - {"and"} <= COLOURS | SIDES:
-        return set(wanted) - {"and"} <= set(read.value) and "or" not in words(answer)
-    return _states_phrase(final_part(answer), reference) if wanted else reference == answer.strip()
-
-
-def _states_number(asked: Question, answer: str, wanted: list[str]) -> bool:
-    final = final_part(answer).rpartition("=")[2]
-    stated = affirmed(final)
-    if {"or", "than"} & set(stated):
-        return False
-    if "no" not in words(final) and len(numbers := {_number([w]) for w in stated} - {None}) == 1:
-        return numbers == {_number(wanted)}
-    # Which of several numbers answers the question, or "none".
-    chosen = _number(read_answer(replace(asked, kind="number"), answer).value)
-    return chosen == _number(wanted) and (not chosen or wanted[0] in stated)
-
-
-def _states_phrase(final: str, reference: str) -> bool:
-    if (
-        len(parts := final.split(",")) > 2
-        and "," not in reference
-        and max(len(words(p)) for p in parts) <= 2
-    ):
-        return False  # A list of all the candidates chooses none.
-    wanted = _plain(words(reference))
-    said = _plain(words(final) if NEGATIONS & set(wanted) else affirmed(final))
-    if "".join(said) == "".join(wanted):  # "Hotdog" and "hot dog".
+    final, options = final_answer(answer), choices.read_options(question)
+    reference = reference.strip()
+    if answer.strip().casefold() == reference.casefold():
         return True
-    for at in range(len(said)):
-        # "Red or blue" names red without answering it.
-        hedged = "or" in said[max(at - 1, 0) : at] + said[at + len(wanted) : at + len(wanted) + 1]
-        if said[at : at + len(wanted)] == wanted and not hedged:
-            return True
-    return False
+    if letters := choices.read_reference(options, reference):
+        return _chosen(question, options, final) == letters
+    if options and (letter := choices.read_letters(options, final)) in options:
+        final = options[letter]
+    return _gives(question, final, reference)
+
+
+def _gives(question: str, final: str, reference: str) -> bool:
+    if wanted := yes_no.read_reference(question, reference):
+        return yes_no.read_answer(question, final) == wanted
+    if reference.upper() in ("Y", "N") and words(final)[:1] in (["yes"], ["no"]):
+        return words(final)[0][0] == reference.lower()
+    if re.fullmatch(r"\(?[A-Za-z][.)]?", reference):  # The options may be in the picture.
+        said = choices.read_letters(_ANY_LETTER, final) or "".join(words(final)[-1:]).upper()
+        return said == reference.strip("(.)").upper() and "not" not in words(final)[-2:]
+    written = final_answer(reference) if "\\" in reference else reference
+    if quantity := quantities.read_reference(question, written):
+        return _gives_quantity(question, final, quantity)
+    if formula := formulas.read_formula(written, whole=True):
+        number = quantities.read_answer(question, final)
+        said = formulas.read_formula(final) or (str(number.value) if number else "")
+        return bool(said) and formulas.same_formula(said, formula)
+    if _NUMBERS.fullmatch(reference):  # A point or a box: all of them, in order.
+        return [word for word in words(final) if word[-1].isdigit()] == words(reference)
+    return phrases.states(question, final, written)
+
+
+def _gives_quantity(question: str, final: str, wanted: quantities.Quantity) -> bool:
+    if said := quantities.read_answer(question, final):
+        return quantities.same_quantity(question, said, wanted)
+    if formula := formulas.read_formula(final):
+        return formulas.same_formula(formula, str(wanted.value))
+    # A spreadsheet's 1 for yes, where the question's wording does not show it.
+    bare = words(final) == ["yes"] and not re.search(r"(?i)\b(how|number|count)\b", question)
+    return bare and wanted.label == "1"
+
+
+def _chosen(question: str, options: dict[str, str], final: str) -> str:
+    """The letters that an answer names, or else that of the one option whose text it gives."""
+    if letters := choices.read_letters(options, final):
+        return letters
+    stem = question.partition(options["A"])[0] if "?" not in question else question
+    given = [letter for letter, text in options.items() if text and _gives(stem, final, text)]
+    fullest = [
+        letter
+        for letter in given
+        if all(set(words(options[other])) <= set(words(options[letter])) for other in given)
+    ]
+    return fullest[0] if len(fullest) == 1 else ""
 
 
 def verdict(question: str, answer: str) -> str:
-    return read_answer(read_question(question), answer).label or " ".join(words(answer))
+    """What an answer comes to, whatever the reference is."""
+    final, options = final_answer(answer), choices.read_options(question)
+    if options and (letters := _chosen(question, options, final)):
+        return letters
+    if yes_no.is_closed(question) and (said := yes_no.read_answer(question, final)):
+        either = "or" in words(question) and not re.search(r"(?i)\byes\b|\bno\b", question)
+        if not either or words(final)[:1] == [said]:
+            return said
+    gist = phrases.gist(question, final)
+    if formula := formulas.read_formula(final, whole=True):
+        return formula
+    counting = re.search(r"(?i)\bhow (many|much)\b", question)
+    number = quantities.read_answer(question, final) if counting else None
+    number = number or quantities.read_reference(question, final)
+    return number.label if number else gist or "no answer"
 
 
 def grade(question: str, answer: str, references: Sequence[str]) -> Grade:
-    right = any(matches(question, answer, reference) for reference in references)
+    if consensus.are_votes(references):
+        said = consensus.normalised(answer)
+        return Grade(said or "no answer", {"correct": consensus.accuracy(answer, references)})
+    right = any(matches(question, answer, reference) for reference in references if reference)
     return Grade(verdict(question, answer), {"correct": int(right)})
 
 
@@ -92,5 +102,5 @@ def grade_change(question: str, answer: str, baseline: str) -> Grade:
     return Grade(said, {"changed": int(said != verdict(question, baseline))})
 
 
-SCORER = Scorer({"accuracy": percent("correct", "items")})
-UNLABELLED = Scorer({"changed": percent("changed", "items")}, lower_is_better=True)
+SCORER = Scorer({"accuracy": percent("correct", "items")}, version=2)
+UNLABELLED = Scorer({"changed": percent("changed", "items")}, lower_is_better=True, version=2)

@@ -1,0 +1,46 @@
+"""VQA accuracy: the official score against the answers of ten people."""
+
+import re
+from collections.abc import Sequence
+from statistics import fmean
+
+from num2words import num2words
+
+_DIGITS = {num2words(n): str(n) for n in range(11)} | {"none": "0"}
+_PUNCTUATION = ';/[]"{}()=+\\_-><@`!'
+# Contractions that count with or without their apostrophes. "We'll" and "well" stay two words.
+_CONTRACTION = re.compile(
+    r"(ai|are|ca|could|did|does|do|had|has|have|is|might|must|need|ought|sha|should|was|were|wo"
+    r"|would)n'?t|(could|might|must|not|should|would|they|we|what|where|who|you)'?ve"
+    r"|(he|how|it|someone|something|there|they|where|who|you)'?d"
+    r"|(how|it|somebody|someone|something|they|what|who|why|you)'?ll"
+    r"|(there|they|what|why|you)'?re|ma'?am|o'?clock|y'?all|'?twas|somebody'?d"
+)
+
+
+def are_votes(references: Sequence[str]) -> bool:
+    """Ten are people's answers, and so are five or more that repeat. Others are alternatives."""
+    return len(references) == 10 or 5 <= len(references) > len(set(references))
+
+
+def normalised(answer: str) -> str:
+    text = re.sub("[,?]", "", answer.lower()).replace("'s", " 's")
+    text = re.sub("[\n\t]", " ", text).strip()
+    # A mark that has a space beside it anywhere is dropped everywhere. Any other parts words.
+    marks = {ord(m): "" if f" {m}" in text or f"{m} " in text else " " for m in _PUNCTUATION}
+    said = re.sub(r"\.(?!\d)", "", text.translate(marks)).split()
+    said = [word.replace("'", "") if _CONTRACTION.fullmatch(word) else word for word in said]
+    # A double one may lose one apostrophe of its two.
+    said = [re.sub(r"(n't|'d)ve$|(nt|(?<=[^l'])d)'ve$", _restored, word) for word in said]
+    return " ".join(_DIGITS.get(word, word) for word in said if word not in ("a", "an", "the"))
+
+
+def _restored(found: re.Match[str]) -> str:
+    return "n't've" if found[0].startswith("n") else "'d've"
+
+
+def accuracy(answer: str, references: Sequence[str]) -> float:
+    """min(1, matches / 3), averaged over the ways to leave one reference out."""
+    said = normalised(answer)
+    matches = [normalised(reference) == said for reference in references]
+    return round(fmean(min(1, (sum(matches) - own) / 3) for own in matches), 12)

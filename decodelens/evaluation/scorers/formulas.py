@@ -1,0 +1,113 @@
+"""Formulas, compared by math-verify.
+
+It runs in a process of its own. A model may write 9^{9^{9^9}}, and the library's own time limit
+is a signal, which works only on the main thread and cannot stop one long multiplication.
+"""
+
+import atexit
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+import unicodedata
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from decodelens.evaluation.scorers.text import sentences
+
+SECONDS = 10.0  # For one comparison. What takes longer is not equal.
+MOST_CHARACTERS = 400
+
+_FUNCTION = r"(?:sqrt|pi|sin|cos|tan|log|ln|exp)"
+_SYMBOLIC = re.compile(
+    r"\\(?![dt]?frac\{-?\d+\}\{\d+\}|circ)[a-z]{2,}|[√π∞]|\bsqrt\b|\d ?pi\b|\bpi ?/"
+    r"|(?<![a-z]{2})(?<!\d m)(?<!\dm)(?<!/s)(?:\^(?!\{?\\circ)|[²³⁴-⁹⁻])|\d\*\*\d"
+    r"|\b\d*[a-z] ?[+*] ?[\d(a-z]|[\d)] ?[+*/] ?\d*[a-z]\b(?<!\d/[hs])|\b\d+[xyz]\b"
+    r"|\b[xyz] ?[-/<>≤≥] ?(?:\d|[a-z]\b)|\d ?- ?[xyz]\b"
+)
+_PROSE = re.compile(rf"(?<![\\\w{{])(?!{_FUNCTION}\b)[A-Za-z']{{2,}}(?![\w^(}}])[:,]?")
+_DELIMITED = re.compile(r"\$\$?([^$]+)\$|\\\((.+?)\\\)|\\\[(.+?)\\\]", re.DOTALL)
+
+
+def read_formula(text: str, whole: bool = False) -> str:
+    """The last formula of a text as LaTeX, or nothing where it has only words and numbers.
+
+    With `whole`, the text must be nothing else.
+    """
+    last = re.sub(r"(?i)(?:the )?square root of ", "√", sentences(text)[-1])
+    if not _SYMBOLIC.search(last) or re.search(r"\b(?:not|or)\b", last):
+        return ""
+    delimited = ["".join(groups) for groups in _DELIMITED.findall(last)]
+    pieces = [piece for piece in _PROSE.split(last) if piece.strip(" .,$")]
+    if whole and _PROSE.search(last):
+        return ""
+    formula = (delimited or [p for p in pieces if re.search(r"[\d\\√π∞^+]", p)] or [""])[-1]
+    return _as_latex(formula.strip(" .,:$")) if _SYMBOLIC.search(formula) else ""
+
+
+def _as_latex(text: str) -> str:
+    text = re.sub(r"[⁰¹²³⁴-⁹⁻]+", lambda m: f"^{{{unicodedata.normalize('NFKC', m[0])}}}", text)
+    text = re.sub(r"(?:√|(?<!\\)sqrt) ?(?:\(([^()]*)\)|([\d.]+|[a-z]))", r"\\sqrt{\1\2}", text)
+    text = re.sub(r"π|(?<![\\a-z])pi\b", r"\\pi ", text.replace("**", "^").replace("−", "-"))
+    text = re.sub(r"\^(?:\(([^()]*)\)|(-?\d+))", r"^{\1\2}", text)
+    text = re.sub(r"×|(?<=\d) ?x ?(?=10\^)", r"\\times ", text)
+    return re.sub(rf"(?<![\\a-z])({_FUNCTION})\b", r"\\\1", text).replace("∞", r"\infty ").strip()
+
+
+@lru_cache(maxsize=4096)
+def same_formula(said: str, wanted: str) -> bool:
+    if "".join(said.split()) == "".join(wanted.split()):
+        return True
+    return max(len(said), len(wanted)) <= MOST_CHARACTERS and _worker.compare(said, wanted)
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def compare(self, said: str, wanted: str) -> bool:
+        with self._lock:
+            reply = b""
+            try:
+                if not self._process or self._process.poll() is not None:
+                    self._start()
+                assert self._process and self._process.stdin and self._process.stdout
+                self._process.stdin.write(json.dumps([said, wanted, SECONDS]).encode() + b"\n")
+                self._process.stdin.flush()
+                reply = self._process.stdout.readline()
+            finally:
+                if not reply:  # Out of time; or interrupted, and its reply would come too late.
+                    self.stop()
+            return reply.strip() == b"true"
+
+    def _start(self) -> None:
+        self.stop()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("formula_worker.py"))],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C would otherwise end it, and read as "not equal".
+        )
+        assert self._process.stdout
+        if (greeting := self._process.stdout.readline().strip()) != b"ready":
+            raise RuntimeError(f"math-verify did not start: {greeting.decode(errors='replace')}")
+
+    def stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with suppress(OSError), process:
+                process.kill()
+
+
+_worker = _Worker()
+atexit.register(_worker.stop)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_worker.forget)
