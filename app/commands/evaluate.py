@@ -35,6 +35,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             add("--synonyms", type=Path, required=True, metavar="FILE", help="one class a line")
         if kind in ("chair", "vqa"):
             add("--question", help="asked of every picture")
+        if kind == "vqa":
+            add(
+                "--judge", metavar="URL", help="an OpenAI-compatible address, to score open answers"
+            )
+            add(
+                "--judge-model",
+                metavar="NAME",
+                help="its model; any key is in DECODELENS_JUDGE_KEY",
+            )
         add("--out", type=Path, metavar="FILE", help=f"default: {kind}-results.jsonl; resumes")
         add("--limit", type=int, metavar="N", help="only the first N items")
         add("--subset", type=int, metavar="N", help="only N items, drawn at random")
@@ -76,6 +85,7 @@ def main(args: argparse.Namespace) -> int:
             line.show(status)
 
     own = "limit subset subset_seed grid seeds keep_traces suffix export cache ray workers system"
+    own += " judge judge_model"
     given: dict[str, Any] = {name: vars(args).get(name) for name in (*own.split(), *DATA_OPTIONS)}
     given |= options.decoding_options(args) | {"variants": args.variant, "ray_plugins": args.plugin}
     try:

@@ -10,6 +10,7 @@ from decodelens.errors import InputError
 from decodelens.evaluation import runner
 from decodelens.evaluation.columns import with_added
 from decodelens.evaluation.journal import open_journal
+from decodelens.evaluation.judging import judge_results, judged_path, open_judge
 from decodelens.evaluation.ray_executor import on_ray
 from decodelens.evaluation.readers.dataset import read_dataset
 from decodelens.evaluation.reports import exports
@@ -46,6 +47,8 @@ def evaluate(
     suffix: str | None = None,
     export: StrPath | None = None,
     cache: StrPath | None = None,
+    judge: str | None = None,
+    judge_model: str | None = None,
     ray: str | None = None,
     workers: int | None = None,
     ray_plugins: Sequence[StrPath] = (),
@@ -73,6 +76,7 @@ def evaluate(
     more = [*_listed(variants), *expand_grids(_listed(grid))]
     study = make_study(dataset.kind, options, more, suffix, dataset.objects)
     progress(runner.Notice(message=dataset.preview(study.prompt(items[0]), items[0])))
+    scorer = open_judge(judge, judge_model, dataset.kind, path)
     execute = on_ray(ray, workers, list(map(Path, _listed(ray_plugins)))) if ray else runner.locally
     with open_journal(path, study.header(dataset.items, dataset.title)) as journal:
         for status in runner.evaluate(study, items, journal, execute):
@@ -80,6 +84,9 @@ def evaluate(
     asked = {item.id for item in items}
     outcomes = [outcome for outcome in journal.results.outcomes if outcome.id in asked]
     results = with_added(Results(journal.header, outcomes), {})
+    if scorer:
+        results = judge_results(results, scorer, path, progress)
+        progress(runner.Notice(message=f"The judge's scores are in {judged_path(path)}."))
     table = SummaryTable(results)
     if export:
         exports.export(results, Path(export), [item.id for item in items])

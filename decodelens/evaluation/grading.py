@@ -48,6 +48,8 @@ def regrade(results: Results, grader: Grader | None = None) -> Results:
     Captions need `by_rule("chair", objects)`, since no results file keeps the synonyms.
     """
     header, version = results.header, SCORERS[results.header.kind].version
+    if header.judge:
+        raise InputError("These results were scored by a judge; regrade the file they came from.")
     if (newest := max(scorer_versions(results))) > version:
         raise InputError(
             f"These results were graded by version {newest} of the {header.kind} rules, and this "

@@ -80,6 +80,8 @@ def open_journal(path: Path, header: Header) -> Iterator[Journal]:
         raise InputError("Results are written as plain JSON Lines; name a .jsonl file.")
     with locked(path):
         earlier = read_begun(path)
+        if earlier and earlier.header.judge:
+            raise InputError(f"{path.name} holds a judge's scores; name the file they came from.")
         # Failures are dropped, to be tried again.
         kept = [o for o in earlier.outcomes if o.held or not o.error] if earlier else []
         # With no answer yet there is nothing to lose, as after a mistyped model name.

@@ -47,6 +47,8 @@ class Header(Record):
     settings: dict[str, Any] = {}  # All else that a resumed run must share.
     versions: dict[str, str] = {}
     scorer_version: int = 1
+    judge: str = ""  # The model that gave the count "judged", if any did.
+    rubric_version: int = 0
     adding: list[Column] = []  # They join `columns` once every item has their answers.
 
     @property

@@ -14,7 +14,7 @@ from decodelens.evaluation.grading import is_current, scorer_versions
 from decodelens.evaluation.reports.bootstrap import Estimate, estimate, resampled_sums
 from decodelens.evaluation.results import Column, Graded, Outcome, Results
 from decodelens.evaluation.scorers import SCORERS
-from decodelens.evaluation.scorers.base import Scorer, credit
+from decodelens.evaluation.scorers.base import Scorer, credit, percent
 
 TOO_FEW = "too few to tell"
 FEWEST_IMAGES = 10  # For any interval.
@@ -174,7 +174,7 @@ def _totals(images: list[list[Outcome]], c: int, scorer: Scorer) -> Iterator[Cou
 
 
 def _metrics(results: Results, sums: Mapping[str, Any]) -> dict[str, Any]:
-    metrics = {}
+    metrics = {"judge score": percent("judged", "items")(sums)} if results.header.judge else {}
     # Grades of another version may lack the counts of some of today's metrics.
     with_gaps = () if is_current(results) else (KeyError,)
     for name, rule in SCORERS[results.header.kind].metrics.items():
@@ -222,6 +222,11 @@ def _notes(results: Results, version: int) -> Iterator[str]:
         yield (
             f"These grades follow version {version} of the {header.kind} rules, and this "
             f"DecodeLens has version {today}; {remedy}."
+        )
+    if header.judge:
+        yield (
+            f"The judge is {header.judge}, under rubric {header.rubric_version}. Accuracy is by "
+            f"version {version} of the rules."
         )
     if header.adding:
         labels = ", ".join(column.label for column in header.adding)

@@ -29,7 +29,7 @@ class Scorer:
 
 def credit(counts: Mapping[str, float]) -> float | None:
     """How right an answer is, from 0 to 1, by the reading that leads. None without references."""
-    return counts.get("fair_correct", counts.get("correct"))
+    return next((counts[k] for k in ("judged", "fair_correct", "correct") if k in counts), None)
 
 
 def ratio(top: Any, bottom: Any) -> Any:
