@@ -30,6 +30,17 @@ Decision = Literal["continue", "confident", "budget"]
 Detail = Literal["low", "high"]
 Role = Literal["system", "user", "assistant"]
 MarkLabel = Literal["hallucinated", "correct"]
+EquationKind = Literal[
+    "logits",
+    "entropies",
+    "weights",
+    "fused_logits",
+    "fused_probabilities",
+    "score",
+    "posterior",
+    "dirichlet",
+    "share",
+]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Value = bool | int | float | str | None
 # Inline JPEG only: a run from elsewhere must not make a viewer fetch an address.
@@ -116,6 +127,34 @@ class Round(Record):
     measure: str = ""
     prompt_alignment: float | None = None
     reason: str = ""
+    samples_left: NonNegativeInt | None = None  # That the budgets still allow.
+    settled: bool = False  # Those cannot change the answer, so sampling stops under any delta.
+
+
+class Term(Record):
+    of: str  # A table's title, or a candidate's field.
+    factor: float = 1
+    written: str = ""  # The factor as the paper writes it, with no sign. Empty for none.
+
+
+class Equation(Record):
+    """A line that views fill in with the numbers of a step, or of a candidate."""
+
+    name: str
+    kind: EquationKind
+    terms: list[Term] = []
+
+
+class Rules(Record):
+    """How a method decides, so that a view can explain it without knowing its name."""
+
+    equations: list[Equation] = []
+    baseline: bool = False  # Other answers are compared with this one.
+    unchanged_table: str = ""  # The title of a model's own prediction, on the input as it is.
+    search_goal: str = ""  # What a `Sweep` measures.
+    search_step: float | None = None
+    stop: Literal["posterior", "lead", "other"] | None = None  # What `Round.statistic` is of.
+    delta: float | None = None  # Sampling stops once the statistic reaches 1 - delta.
 
 
 class Cost(Record):
@@ -196,6 +235,7 @@ class Result(Record):
     rounds: list[Round] = []
     remark: str = ""
     stepwise: bool = False
+    rules: Rules | None = None
     branch: Branch | None = None
     marks: list[Mark] = []
     claims: list[Claim] = []

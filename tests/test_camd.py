@@ -134,7 +134,9 @@ def test_one_dissenter_blocks_coverage_but_not_leader():
 def test_leader_stops_once_the_lead_cannot_be_overturned():
     assert stopping.leader([0.1, 0.9], [8, 4], 0.05, 4).decision == "continue"
     verdict = stopping.leader([0.1, 0.9], [9, 4], 0.05, 3)
-    assert (verdict.decision, verdict.leader) == ("budget", 0)
+    assert (verdict.decision, verdict.leader, verdict.settled) == ("budget", 0, True)
+    assert stopping.leader([0.5, 0.5], [9, 6], 0.05, 1).reason.startswith("The one sample left")
+    assert not stopping.leader([0.5, 0.5], [9, 7], 0.05, 0).settled
 
 
 def test_leader_turns_guidance_off_unless_it_is_asked_for():

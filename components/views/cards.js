@@ -1,42 +1,61 @@
-// One answer with its cost.
+// One answer with its cost, and a panel on the claim or the token that was clicked.
 import { claimGroups, doubtCount } from "./claims.js";
-import { all, button, count, fill, fixed, h, refill } from "./dom.js";
+import { all, button, count, fill, fixed, h, link, refill, stepper } from "./dom.js";
+import { mostDependent, tokenGrounding } from "./grounding.js";
+import { mediaOf } from "./input.js";
 import { segments, selectedIn, withMark } from "./marks.js";
-import { agreement, decisionBadge, isPasted, modelChip, titleOf } from "./runs.js";
+import { agreement, isPasted, modelChip, titleOf, tokenLabel } from "./runs.js";
+import { outcomeBadge } from "./stopping.js";
 import { claimDetails } from "./votes.js";
 
-/** @import { Result, Run } from "./records.js" */
+/** @import { ClaimGroup } from "./claims.js" */
+/** @import { Claim, Mark, Result, Run } from "./records.js" */
 
 const ENDINGS = {
+  eos: "",
   length: "token limit",
   cancelled: "stopped",
   deadline: "out of time",
   error: "failed",
 };
+// Until then a click may become a double click, whose word must stay under the pointer.
+const DOUBLE_CLICK_MS = 500;
 
 export class Card {
+  /** @type {number | null} The token that the inspector is on. */
+  selected = null;
+  /** @type {number | null} The token that was clicked. */
+  token = null;
+  /** @type {number | null} Where the open claim starts. Its votes stand in place of the token. */
+  claim = null;
+  /** @type {[number, number] | null} The words that the user has selected. */
+  span = null;
+  /** @type {ClaimGroup[]} */
+  groups = [];
+  note = "waiting";
+  revealing = 0;
+
   /**
    * @param {Run} run
    * @param {Result} result
    * @param {object} actions
-   * @param {(at: number, scroll: boolean) => void} [actions.step]
+   * @param {(at: number) => void} [actions.token] A token was chosen.
+   * @param {(at: number) => void} [actions.step] Goes to its step in the inspector.
    * @param {() => void} [actions.rounds]
    * @param {() => void} [actions.marked]
    * @param {() => void} [actions.followUp]
+   * @param {() => void} [actions.remove]
    */
   constructor(run, result, actions = {}) {
     this.run = run;
     this.result = result;
     this.actions = actions;
-    this.note = "waiting";
-    this.selected = null;
-    this.opened = null;
-    this.text = h("p.answer", { dir: "auto", onclick: (event) => this.pick(event) });
-    this.details = h(".details", {
-      hidden: true,
-      role: "group",
-      "aria-label": "The claim's votes",
-    });
+    this.text = h("p.answer", { dir: "auto" });
+    this.text.addEventListener("click", (event) => this.pick(event));
+    this.text.addEventListener("mousedown", () => clearTimeout(this.revealing));
+    this.text.addEventListener("dblclick", () => this.open(null, null));
+    this.details = h(".details", { hidden: true, role: "group" });
+    this.title = h("h3");
     this.state = h("span.state");
     this.footer = h("footer");
     this.marker = h(".marker", { hidden: true }, [
@@ -44,69 +63,73 @@ export class Card {
       this.markButton("Correct", "correct"),
       this.markButton("Clear", null),
     ]);
-    const title = run.results.some((r) => r.branch)
-      ? titleOf(run, result)
-      : result.title || result.method;
     this.element = h(
       "article.card",
-      {
-        "data-method": result.method,
-        "data-branch": Boolean(result.branch),
-        onkeydown: (event) => this.key(event),
-      },
-      h("header", h("h3", title), this.state),
+      { "data-method": result.method, "data-branch": Boolean(result.branch) },
+      h("header", this.title, this.state),
       h(".models", result.models.map(modelChip)),
-      this.text,
+      h(".words", this.text, this.marker),
       this.details,
-      this.marker,
       this.footer,
     );
+    this.element.addEventListener("keydown", (event) => this.key(event));
     this.render();
   }
 
   render() {
+    const { run, result } = this;
+    const branched = run.results.some((each) => each.branch);
+    this.title.textContent = branched ? titleOf(run, result) : result.title || result.method;
+    this.element.dataset.finish = result.finish ?? "";
+    this.state.textContent = result.finish ? ENDINGS[result.finish] : this.note || "writing";
+    this.drawText();
+    this.open(this.token, this.claim);
+    this.select(this.selected);
+    this.drawFooter();
+  }
+
+  drawText() {
     const { result } = this;
     this.groups = claimGroups(result);
-    const [spans, claims] = [[], new Map()];
+    const [spans, claims] = [/** @type {HTMLElement[]} */ ([]), new Map()];
     for (const { text, step, label, group, doubted } of segments(result, this.groups)) {
-      const kept = result.branch && step !== null && step < result.branch.step;
-      const chosen = result.branch && step === result.branch.step;
       const data = {
         "data-step": step,
         "data-mark": label,
-        "data-kept": kept,
-        "data-forced": chosen,
+        "data-kept": result.branch && step !== null && step < result.branch.step,
+        "data-forced": result.branch && step === result.branch.step,
       };
       const span = h("span", { ...data, "data-doubted": doubted, title: label }, text);
       if (group && !claims.has(group)) spans.push(claims.set(group, claimButton(group)).get(group));
       if (group) claims.get(group).append(span);
       else spans.push(span);
     }
-    const focused =
-      this.text.contains(document.activeElement) &&
-      document.activeElement.getAttribute("data-start");
+    const focused = this.text.querySelector(":focus")?.getAttribute("data-start");
     fill(this.text, spans);
-    if (focused) this.claimAt(focused)?.focus({ preventScroll: true });
-    this.open(this.opened);
-    this.select(this.selected);
-    this.element.dataset.finish = result.finish ?? "";
-    this.state.textContent = result.finish
-      ? (ENDINGS[result.finish] ?? "")
-      : this.note || "writing";
+    if (focused) this.claimAt(Number(focused))?.focus({ preventScroll: true });
+  }
+
+  drawFooter() {
+    const { result } = this;
+    const { followUp, remove, rounds } = this.actions;
     const { seconds, tokens, forward_passes: passes } = result.cost;
     const doubts = doubtCount(result);
-    const last = result.rounds.at(-1);
-    fill(this.footer, [
+    const answered = result.finish && result.text && !isPasted(result);
+    const look = () => {
+      this.choose(mostDependent(result));
+      this.details.scrollIntoView({ block: "nearest" });
+    };
+    refill(this.footer, [
       result.error && h("p.problem", result.error),
       result.remark && h("p.hint", result.remark),
       doubts && h("p.doubts", doubts),
       result.claims_note && h("p.hint", result.claims_note),
-      last &&
+      result.rounds.length > 0 &&
         h(
           "button.agreement",
-          { type: "button", onclick: () => this.actions.rounds?.() },
+          { type: "button", onclick: rounds },
           h("b", agreement(result)),
-          decisionBadge(last),
+          outcomeBadge(result),
         ),
       !isPasted(result) &&
         h(
@@ -114,83 +137,138 @@ export class Card {
           { title: "What this method would cost alone, with shared work counted in full" },
           `${fixed(seconds, 1)} s · ${count(tokens, "token")} · ${count(passes, "pass", "passes")}`,
         ),
-      this.actions.followUp &&
-        result.finish &&
-        result.text &&
-        !isPasted(result) &&
-        h(
-          "button.link",
-          { type: "button", onclick: () => this.actions.followUp() },
-          "Ask a follow-up",
-        ),
+      h(".links", [
+        answered && Boolean(result.grounding?.length) && link("Where it looked", look),
+        answered && followUp && link("Ask a follow-up", followUp),
+        result.finish && remove && link("Remove this what-if", remove),
+      ]),
     ]);
   }
 
+  /** Follows the inspector.
+   * @param {number | null} step */
   select(step) {
     this.selected = step;
+    if (step !== null && this.showsToken && step !== this.token) this.open(step, null);
+    this.highlight("dl-selected", step);
+  }
+
+  get showsToken() {
+    return this.token !== null && this.claim === null;
+  }
+
+  /** @type {(name: string, step: number | null) => void} */
+  highlight(name, step) {
     for (const span of all(this.text, "[data-step]")) {
       // A claim cuts off its first token's leading space, which needs no outline of its own.
+      const next = span.nextElementSibling?.firstElementChild;
       const space =
-        span.textContent === " " &&
-        span.nextElementSibling?.firstElementChild?.getAttribute("data-step") === span.dataset.step;
-      span.classList.toggle("dl-selected", span.dataset.step === String(step) && !space);
+        span.textContent === " " && next?.getAttribute("data-step") === span.dataset.step;
+      span.classList.toggle(name, span.dataset.step === String(step) && !space);
     }
   }
 
+  /** @param {MouseEvent} event */
   pick({ target }) {
-    if (!getSelection().isCollapsed) return;
-    const claim = target.closest(".dl-claim");
-    // Scrolling to the token's charts would take the votes out of sight.
-    if (target.dataset.step !== undefined) this.actions.step?.(Number(target.dataset.step), !claim);
-    if (!claim) return;
-    this.open(Number(claim.dataset.start));
-    claim.focus({ preventScroll: true });
-    // No sooner than needed: the second half of a double click would land on other words.
-    if (this.details.getBoundingClientRect().top > innerHeight - 140)
-      this.details.scrollIntoView({ block: "nearest" });
+    if (!getSelection()?.isCollapsed || !(target instanceof HTMLElement)) return;
+    const claim = /** @type {HTMLElement | null} */ (target.closest(".dl-claim"));
+    const token = target.dataset.step === undefined ? null : Number(target.dataset.step);
+    if (token === null && !claim) return;
+    this.choose(token, claim && Number(claim.dataset.start));
+    claim?.focus({ preventScroll: true });
+    this.revealing = setTimeout(() => {
+      if (this.details.getBoundingClientRect().top > innerHeight - 140)
+        this.details.scrollIntoView({ block: "nearest" });
+    }, DOUBLE_CLICK_MS);
   }
 
+  /** @type {(token: number | null, claim?: number | null) => void} */
+  choose(token, claim = null) {
+    this.open(token, claim);
+    if (token !== null) this.actions.token?.(token);
+  }
+
+  /** @param {number} by */
+  move(by) {
+    const to = (this.token ?? 0) + by;
+    if (to in this.result.pieces) this.choose(to);
+  }
+
+  /** @param {KeyboardEvent} event */
   key(event) {
     if (event.key === "Escape") this.close();
-    if (!["Enter", " "].includes(event.key) || !event.target.matches(".dl-claim")) return;
+    const { target } = event;
+    if (!["Enter", " "].includes(event.key)) return;
+    if (!(target instanceof HTMLElement && target.matches(".dl-claim"))) return;
     event.preventDefault();
-    this.open(Number(event.target.dataset.start));
-    this.details.querySelector("button").focus();
+    this.open(null, Number(target.dataset.start));
+    this.details.querySelector("button")?.focus();
   }
 
+  /** @param {number | null} start */
   claimAt(start) {
     return all(this.text, `.dl-claim[data-start="${start}"]`).at(0);
   }
 
-  /** Shows the votes on the claims that begin at `start`, or with null on none. */
-  open(start) {
-    this.opened = start;
-    const group = this.groups.find((each) => each.start === start);
-    for (const claim of all(this.text, ".dl-claim")) {
-      claim.setAttribute("aria-expanded", String(claim.dataset.start === String(start)));
+  /** Shows the votes on the claims that begin at `claim`, or else a token, or with nulls nothing.
+   * @type {(token: number | null, claim: number | null) => void} */
+  open(token, claim) {
+    const { run, result, actions } = this;
+    const group = this.groups.find((each) => each.start === claim);
+    // An answer that is still being written may have lost the token.
+    this.token = token !== null && token in result.pieces ? token : null;
+    this.claim = group ? claim : null;
+    for (const each of all(this.text, ".dl-claim")) {
+      each.setAttribute("aria-expanded", String(each.dataset.start === String(claim)));
     }
-    const accept =
-      this.actions.marked && ((claim) => this.mark([claim.start, claim.end], "hallucinated"));
-    this.details.hidden = !group;
-    refill(
-      this.details,
-      group && [
-        button("×", () => this.close(), { "aria-label": "Close the votes" }),
-        group.claims.map((claim) => claimDetails(this.run, this.result, claim, accept)),
-      ],
-    );
+    this.highlight("dl-opened", group ? null : this.token);
+    this.details.hidden = !group && this.token === null;
+    if (this.details.hidden) return this.details.replaceChildren();
+    /** @param {Claim} doubted */
+    const accept = ({ start, end }) => this.mark([start, end], "hallucinated");
+    this.details.setAttribute("aria-label", group ? "The claim's votes" : "The token");
+    refill(this.details, [
+      button("×", () => this.close(), { "aria-label": `Close the ${group ? "votes" : "token"}` }),
+      group?.claims.map((each) => claimDetails(run, result, each, actions.marked && accept)),
+      this.token !== null && [!group && this.tokenDetails(this.token), this.whyLink(this.token)],
+    ]);
+  }
+
+  /** @param {number} at */
+  tokenDetails(at) {
+    const { run, result } = this;
+    const unchecked = !run.check && mediaOf(run).length > 0;
+    return h(".token-details", [
+      h("h4", h("bdi.token", tokenLabel(result, at))),
+      h(
+        ".stepper",
+        stepper("token", at, result.pieces.length, (to) => this.move(to - at)),
+      ),
+      tokenGrounding(run, result, at) ??
+        h("p.hint", `This answer has no maps.${unchecked ? " They come with a check." : ""}`),
+    ]);
+  }
+
+  /** @param {number} at */
+  whyLink(at) {
+    const { step, rounds } = this.actions;
+    if (at in this.result.steps)
+      return step && link(`See why step ${at + 1} chose it`, () => step(at));
+    return this.result.rounds.length > 0 && rounds && link("See how this answer won", rounds);
   }
 
   close() {
-    this.claimAt(this.opened)?.focus();
-    this.open(null);
+    const inside = this.details.contains(document.activeElement);
+    (this.claimAt(this.claim) ?? (inside ? all(this.footer, ".dl-link")[0] : null))?.focus();
+    this.open(null, null);
   }
 
+  /** @type {(span: [number, number], label: Mark["label"] | null) => void} */
   mark(span, label) {
     this.result.marks = withMark(this.result.marks, span, label);
-    getSelection().removeAllRanges();
+    getSelection()?.removeAllRanges();
     this.render();
-    this.actions.marked();
+    this.actions.marked?.();
   }
 
   /** Called whenever the page's selection changes. */
@@ -199,25 +277,28 @@ export class Card {
     this.marker.hidden = !this.span;
   }
 
+  /** @type {(text: string, label: Mark["label"] | null) => HTMLElement} */
   markButton(text, label) {
-    const mark = () => this.mark(this.span, label);
-    // Pressing a button would otherwise drop the selection before the click arrives.
-    return button(text, mark, {
-      onmousedown: (event) => event.preventDefault(),
+    const control = button(text, () => this.span && this.mark(this.span, label), {
       "data-mark": label,
     });
+    // Pressing a button would otherwise drop the selection before the click arrives.
+    control.addEventListener("mousedown", (event) => event.preventDefault());
+    return control;
   }
 }
 
-/** Not a real button, whose words could be neither selected nor wrapped with the line. */
+/** Not a real button, whose words could be neither selected nor wrapped with the line.
+ * @param {ClaimGroup} group */
 function claimButton({ start, claims }) {
   const title = claims.some((claim) => claim.doubted)
     ? "Doubted: see the votes"
     : "Not doubted: see the votes";
+  const element = h("span.claim", { role: "button", tabindex: 0, title, "data-start": start });
   // In Chromium, taking the focus cancels a selection that starts at the claim's first letter.
-  const onmousedown = ({ currentTarget: claim }) => {
-    claim.removeAttribute("tabindex");
-    setTimeout(() => (claim.tabIndex = 0));
-  };
-  return h("span.claim", { role: "button", tabindex: 0, title, "data-start": start, onmousedown });
+  element.addEventListener("mousedown", () => {
+    element.removeAttribute("tabindex");
+    setTimeout(() => element.setAttribute("tabindex", "0"));
+  });
+  return element;
 }

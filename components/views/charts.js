@@ -1,8 +1,11 @@
 // Plotly charts in the page's colours. Plotly loads on first use, and draws only what is in sight.
 import { button, download, h } from "./dom.js";
 
+/** @import { Plot } from "./types.js" */
+
 export const ACCENT = "#7c6ff0";
 export const GREY = "#8b97a8";
+/** @type {Promise<Plot> | undefined} */
 let loading;
 
 function plotly() {
@@ -10,33 +13,43 @@ function plotly() {
     if (window.Plotly) return resolve(window.Plotly);
     const src = new URL("plotly.js", import.meta.url);
     document.head.append(
-      h("script", { src, onload: () => resolve(window.Plotly), onerror: reject }),
+      h("script", {
+        src,
+        onload: () => resolve(/** @type {Plot} */ (window.Plotly)),
+        onerror: reject,
+      }),
     );
   });
   return loading;
 }
 
-/** Plotly reads a few HTML tags in any text. */
+/** Plotly reads a few HTML tags in any text.
+ * @param {string} text */
 export const plain = (text) =>
   String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
-export const level = (y, text) => ({
-  shapes: [
-    {
-      type: "line",
-      xref: "paper",
-      x0: 0,
-      x1: 1,
-      y0: y,
-      y1: y,
-      line: { color: "#d55e00", width: 1.5, dash: "dash" },
-    },
-  ],
-  annotations: [
-    { xref: "paper", x: 1, y, text, showarrow: false, xanchor: "right", yanchor: "bottom" },
-  ],
-});
+/** @type {(y: number | null, text: string) => Plot} */
+export const level = (y, text) =>
+  y === null
+    ? { shapes: [] }
+    : {
+        shapes: [
+          {
+            type: "line",
+            xref: "paper",
+            x0: 0,
+            x1: 1,
+            y0: y,
+            y1: y,
+            line: { color: "#d55e00", width: 1.5, dash: "dash" },
+          },
+        ],
+        annotations: [
+          { xref: "paper", x: 1, y, text, showarrow: false, xanchor: "right", yanchor: "bottom" },
+        ],
+      };
 
+/** @param {number} x */
 export const band = (x) => ({
   type: "rect",
   yref: "paper",
@@ -48,7 +61,8 @@ export const band = (x) => ({
   fillcolor: "rgba(124, 111, 240, 0.14)",
 });
 
-/** An axis of steps or rounds, with whole numbers only. */
+/** An axis of steps or rounds, with whole numbers only.
+ * @type {(title: string, n: number) => Plot} */
 export const counting = (title, n) => ({
   title: { text: title },
   range: [0.5, Math.max(n, 1) + 0.5],
@@ -56,8 +70,10 @@ export const counting = (title, n) => ({
   ...(n <= 12 ? { dtick: 1 } : {}),
 });
 
+/** @type {(layout: Plot, dark: boolean) => Plot} */
 function themed(layout, dark) {
   const [ink, grid] = dark ? ["#c3ccda", "#2b3648"] : ["#465366", "#e6eaf0"];
+  /** @param {Plot} own */
   const axis = (own = {}) => ({
     gridcolor: grid,
     linecolor: grid,
@@ -84,6 +100,13 @@ function themed(layout, dark) {
 const isDark = () => document.body.classList.contains("dark");
 
 export class Chart {
+  /** @type {Plot[] | null} */
+  traces = null;
+  /** @type {Plot} */
+  layout = {};
+
+  /** @param {string} name
+   * @param {((point: { x: number }) => void) | null} onpoint */
   constructor(name, onpoint = null) {
     this.name = name;
     this.onpoint = onpoint;
@@ -104,6 +127,7 @@ export class Chart {
     );
   }
 
+  /** @type {(title: string, traces: Plot[], layout: Plot) => void} */
   draw(title, traces, layout) {
     this.traces = traces;
     this.layout = { height: 230, ...layout };
@@ -114,7 +138,8 @@ export class Chart {
     this.paint();
   }
 
-  /** Moves the selection without rebuilding the traces. */
+  /** Moves the selection without rebuilding the traces.
+   * @param {Plot[]} shapes */
   mark(shapes) {
     if (!this.traces) return;
     this.layout.shapes = shapes;
@@ -142,17 +167,23 @@ export class Chart {
     });
     if (this.onpoint && !this.listening) {
       this.listening = true;
-      plot.on("plotly_click", (event) => this.onpoint(event.points[0]));
+      plot.on("plotly_click", (/** @type {Plot} */ event) => this.onpoint?.(event.points[0]));
     }
   }
 
   async save() {
-    const shapes = this.layout.shapes?.filter((shape) => shape.type !== "rect");
-    const layout = { ...themed({ ...this.layout, shapes }, false), paper_bgcolor: "#fff" };
+    const shapes = this.layout.shapes?.filter((/** @type {Plot} */ shape) => shape.type !== "rect");
+    const layout = {
+      ...themed({ ...this.layout, shapes }, false),
+      paper_bgcolor: "#fff",
+      // On the page the caption is outside the plot.
+      title: { text: plain(this.title.textContent), x: 0.01, y: 1, yanchor: "top", pad: { t: 10 } },
+      margin: { l: 8, r: 8, t: this.layout.showlegend ? 64 : 40, b: 8 },
+    };
     const size = {
       format: "svg",
       width: 640,
-      height: this.layout.height + 60,
+      height: this.layout.height + 100,
       imageDataOnly: true,
     };
     const svg = await (await plotly()).toImage({ data: this.traces, layout }, size);

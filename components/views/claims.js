@@ -2,20 +2,29 @@
 import { count, fixed, h, list } from "./dom.js";
 import { look, titleOf } from "./runs.js";
 
+/** @import { Claim, Result, Run } from "./records.js" */
+/** @typedef {{ start: number, end: number, claims: Claim[] }} ClaimGroup */
+
 // Above this, the sentence on top gives totals and leaves each answer's count to its card.
 const MOST_NAMED = 5;
 
 export const HINT = "A doubt is a hint, not proof.";
 
-/** How often a doubt was right. The run's own words may open with what `HINT` has just said. */
-export const accuracyOf = (run) => run.check.hint.replace(/^A doubt is a hint\. ?/, "");
+/** How often a doubt was right. The run's own words may open with what `HINT` has just said.
+ * @param {Run} run */
+export const accuracyOf = (run) => (run.check?.hint ?? "").replace(/^A doubt is a hint\. ?/, "");
 
+/** @param {Result} result */
 export const claimsOf = (result) => result.claims ?? [];
+/** @param {Result} result */
 export const doubtsOf = (result) => claimsOf(result).filter((claim) => claim.doubted);
+/** @param {Result} result */
 const wasChecked = (result) => claimsOf(result).length > 0 || Boolean(result.claims_note);
 
-/** Claims that share words are one thing to click: [{ start, end, claims }]. */
+/** Claims that share words are one thing to click.
+ * @param {Result} result */
 export function claimGroups(result) {
+  /** @type {ClaimGroup[]} */
   const groups = [];
   for (const claim of claimsOf(result).toSorted((a, b) => a.start - b.start)) {
     const last = groups.at(-1);
@@ -27,13 +36,15 @@ export function claimGroups(result) {
   return groups;
 }
 
-/** For a card: "2 of 7 claims doubted". */
+/** For a card: "2 of 7 claims doubted".
+ * @param {Result} result */
 export function doubtCount(result) {
   const all = claimsOf(result).length;
   return all > 0 && `${doubtsOf(result).length} of ${count(all, "claim")} doubted`;
 }
 
-/** For the top of a run. While it is `running`, an answer may yet be checked. */
+/** For the top of a run. While it is `running`, an answer may yet be checked.
+ * @type {(run: Run, running: boolean) => string} */
 export function doubtSummary(run, running) {
   if (!run.check) return "";
   const answers = run.results.filter((result) => claimsOf(result).length);
@@ -41,6 +52,7 @@ export function doubtSummary(run, running) {
   if (running && missed) return "";
   if (!answers.length) return "No claim was checked.";
   const rest = missed ? ` ${count(missed, "answer was", "answers were")} not checked.` : "";
+  /** @param {(result: Result) => Claim[]} read */
   const total = (read) => answers.flatMap(read).length;
   const [all, doubted] = [total(claimsOf), total(doubtsOf)];
   if (!doubted)
@@ -57,7 +69,8 @@ export function doubtSummary(run, running) {
   return `The check doubts ${list(clauses)}.${rest}`;
 }
 
-/** Under the cards: what an underline means, how far to trust it, and what the check cost. */
+/** Under the cards: what an underline means, how far to trust it, and what the check cost.
+ * @param {Run} run */
 export function checkLegend(run) {
   if (!run.check) return null;
   const { models, cost } = run.check;

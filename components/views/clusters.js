@@ -1,13 +1,20 @@
 // A round's candidates by cluster, and the equations behind the selected one.
-import { count, fixed, h, signed } from "./dom.js";
+import { count, fixed, h } from "./dom.js";
+import { candidateLines, equation } from "./equations.js";
+import { hasPosterior } from "./rules.js";
 import { candidatesOf } from "./runs.js";
-import { equation } from "./step.js";
 
+/** @import { Result } from "./records.js" */
+/** @import { Child } from "./types.js" */
+
+/** @type {(result: Result, at: number, selected: number, onpick: (i: number) => void) => Child} */
 export function clusterList(result, at, selected, onpick) {
   const round = result.rounds[at];
   const all = candidatesOf(result, at);
   const scored = all[0].alignment !== null;
+  /** @type {("generation" | "alignment" | "coherence" | "score")[]} */
   const columns = scored ? ["generation", "alignment", "coherence", "score"] : ["score"];
+  /** @param {number} i */
   const row = (i) =>
     h(
       "button.candidate",
@@ -46,7 +53,7 @@ export function clusterList(result, at, selected, onpick) {
           cluster.label && h("bdi.token", cluster.label),
           h(
             "span",
-            `${count(cluster.members.length, "sample")} · ${result.method === "camd" ? "posterior" : "share"} ${fixed(cluster.posterior)}`,
+            `${count(cluster.members.length, "sample")} · ${hasPosterior(result) ? "posterior" : "share"} ${fixed(cluster.posterior)}`,
           ),
         ),
         cluster.members.map(row),
@@ -55,56 +62,21 @@ export function clusterList(result, at, selected, onpick) {
   ];
 }
 
+/** @type {(result: Result, at: number, selected: number) => Child} */
 export function candidatePanel(result, at, selected) {
-  const round = result.rounds[at];
-  const all = candidatesOf(result, at);
-  const candidate = all[selected];
-  const k = round.clusters.findIndex((cluster) => cluster.members.includes(selected));
-  const cluster = round.clusters[k];
-  const lines = [
-    h("h3", `Sample ${selected + 1}, in cluster ${k + 1}`),
-    h("p.quote", { dir: "auto" }, candidate.text),
-  ];
-  if (!cluster) return lines;
-  if (candidate.generation === null) {
-    return [
-      ...lines,
-      equation("Score", fixed(candidate.score)),
-      equation("Posterior", fixed(cluster.posterior)),
-    ];
-  }
-  if (candidate.alignment === null) {
-    return [
-      ...lines,
-      equation("Mean log-probability", fixed(candidate.score)),
-      equation(
-        "Share of samples",
-        `${cluster.members.length} / ${all.length} = ${fixed(cluster.posterior)}`,
-      ),
-    ];
-  }
-  const mass = (indices) => indices.reduce((sum, i) => sum + Math.exp(all[i].score), 0);
-  const { lambda_g: g, lambda_c: c } = result.settings;
-  const n = all.length;
+  const { clusters, prompt_alignment } = result.rounds[at];
+  const candidate = candidatesOf(result, at)[selected];
+  const k = clusters.findIndex((cluster) => cluster.members.includes(selected));
+  const notes = [
+    prompt_alignment !== null &&
+      `The question's own cosine with the image, ${fixed(prompt_alignment)}, is part of every alignment score and cancels.`,
+    candidate.guided &&
+      "This sample was guided by earlier ones (eq. 16), so it is not independent evidence.",
+  ].filter(Boolean);
   return [
-    ...lines,
-    equation(
-      "Score, eq. 12",
-      `S = ${fixed(candidate.generation)} + ${g} × ${signed(candidate.alignment, 3)} + ${c} × ${signed(candidate.coherence, 3)} = ${fixed(candidate.score)}`,
-    ),
-    equation(
-      "Posterior, eq. 14",
-      `Σ exp S = ${fixed(mass(cluster.members))} of ${fixed(mass([...all.keys()]))} = ${fixed(cluster.posterior)}`,
-    ),
-    equation(
-      "Dirichlet, eq. 15",
-      `π = (1 + ${n} × ${fixed(cluster.posterior)}) / (${round.clusters.length} + ${n}) = ${fixed(cluster.weight)}`,
-    ),
-    h(
-      "p.hint",
-      `The question's own cosine with the image, ${fixed(round.prompt_alignment)}, is part of every alignment score and cancels.`,
-      candidate.guided &&
-        " This sample was guided by earlier ones (eq. 16), so it is not independent evidence.",
-    ),
+    h("h3", `Sample ${selected + 1}${k < 0 ? "" : `, in cluster ${k + 1}`}`),
+    h("p.quote", { dir: "auto" }, candidate.text),
+    candidateLines(result, at, selected).map(equation),
+    notes.length > 0 && h("p.hint", notes.join(" ")),
   ];
 }

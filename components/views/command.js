@@ -79,7 +79,7 @@ function inputOf(run) {
   const [question, ...more] = all.slice(system === null ? 0 : 1);
   const parts = question?.role === "user" && !more.length ? question.content : [];
   // The command takes a lone word such as "cat.png" for a file whose question was forgotten.
-  const mistaken = parts.length === 1 && /^[^ ]+\.\w+$/.test(parts[0]);
+  const mistaken = parts.length === 1 && /^[^ ]+\.\w+$/.test(String(parts[0]));
   if (parts.length && parts.findIndex(isText) === parts.length - 1 && !mistaken) {
     return { system, inputs: parts.map((part) => (isText(part) ? part : media[part].name)) };
   }

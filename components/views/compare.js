@@ -4,6 +4,10 @@ import { firstDivergence, wordDiff } from "./diff.js";
 import { button, clip, fill, h, picker, refill } from "./dom.js";
 import { titleOf } from "./runs.js";
 
+/** @import { Cost, Result, Run } from "./records.js" */
+/** @typedef {{ run: Run, result: Result, index: number, name: string }} Row */
+
+/** @type {[keyof Cost, string][]} */
 const MEASURES = [
   ["seconds", "seconds"],
   ["tokens", "tokens generated"],
@@ -11,9 +15,17 @@ const MEASURES = [
 ];
 
 export class Comparison {
+  /** @type {Run} */
+  run;
+  /** @type {Run | null} */
+  pinned = null;
+  /** @type {keyof Cost} */
+  measure = "seconds";
+  base = 0;
+
+  /** @param {(index: number, step: number) => void} inspect */
   constructor(inspect) {
     this.inspect = inspect;
-    this.measure = "seconds";
     this.cost = new Chart("cost");
     this.chooser = h("span");
     this.diffs = h(".diffs");
@@ -25,6 +37,7 @@ export class Comparison {
     ]);
   }
 
+  /** @type {(run: Run, pinned: Run | null) => void} */
   show(run, pinned) {
     this.run = run;
     this.pinned = pinned;
@@ -33,18 +46,20 @@ export class Comparison {
   }
 
   refresh() {
+    /** @type {(run: Run, suffix: string) => Row[]} */
     const rows = (run, suffix) =>
-      (run?.results ?? []).map((result, index) => ({
+      run.results.map((result, index) => ({
         run,
         result,
         index,
         name: titleOf(run, result) + suffix,
       }));
-    const all = [...rows(this.run, ""), ...rows(this.pinned, " (pinned)")];
+    const all = [...rows(this.run, ""), ...(this.pinned ? rows(this.pinned, " (pinned)") : [])];
     this.element.hidden = all.length < 2 || all.some(({ result }) => !result.finish);
     if (this.element.hidden) return;
-    const choose = (name) => (value) => {
-      this[name] = value;
+    /** @param {{ base: number } | { measure: keyof Cost }} choice */
+    const choose = (choice) => {
+      Object.assign(this, choice);
       this.refresh();
     };
     const base = all[this.base];
@@ -54,10 +69,13 @@ export class Comparison {
         "Baseline",
         all.map(({ name }, at) => [at, name]),
         this.base,
-        choose("base"),
+        (base) => choose({ base }),
       ),
     );
-    refill(this.measures, picker("Measure of cost", MEASURES, this.measure, choose("measure")));
+    refill(
+      this.measures,
+      picker("Measure of cost", MEASURES, this.measure, (measure) => choose({ measure })),
+    );
     fill(
       this.diffs,
       all.filter((row) => row !== base).map((row) => this.diff(base, row)),
@@ -77,7 +95,7 @@ export class Comparison {
     this.cost.draw("What each would cost alone", [bars], {
       height: 60 + 28 * all.length,
       xaxis: {
-        title: { text: MEASURES.find(([name]) => name === this.measure)[1] },
+        title: { text: MEASURES.find(([name]) => name === this.measure)?.[1] },
         range: [0, 1.15 * Math.max(...x)],
       },
       yaxis: {
@@ -89,6 +107,7 @@ export class Comparison {
     });
   }
 
+  /** @type {(base: Row, other: Row) => HTMLElement} */
   diff(base, { run, result, index, name }) {
     if (result.text === base.result.text) {
       return h(

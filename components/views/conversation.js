@@ -3,14 +3,18 @@ import { h } from "./dom.js";
 import { isText, mediaOf, messagesOf } from "./input.js";
 import { frames } from "./seen.js";
 
+/** @import { MediaInfo, Run } from "./records.js" */
+
 const ROLES = { system: "System", user: "User", assistant: "Assistant" };
 
+/** @param {Run} run */
 export function conversation(run) {
   const [messages, media] = [messagesOf(run), mediaOf(run)];
   const last = Math.max(
     messages.findLastIndex((message) => message.role === "user"),
     0,
   );
+  /** @param {MediaInfo} each */
   const picture = (each) =>
     h(
       ".attachment",
@@ -18,6 +22,7 @@ export function conversation(run) {
       frames(each) || h("span.badge", each.name || each.kind),
     );
   const rows = messages.map(({ role, content }, at) => {
+    /** @param {string} part */
     const text = (part) => part && h(at === last ? "h2.prompt" : "p", { dir: "auto" }, part);
     return h(".message", { "data-role": role }, [
       h("span.role", ROLES[role]),

@@ -1,8 +1,13 @@
 // Word-level differences between two answers.
 
+/** @import { Result } from "./records.js" */
+/** @typedef {"same" | "del" | "ins"} Kind */
+
+/** @param {string} text */
 export const wordsOf = (text) => text.split(/\s+/).filter(Boolean);
 
-/** The index of the first item at which two lists differ, or -1. */
+/** The index of the first item at which two lists differ, or -1.
+ * @type {(a: string[], b: string[]) => number} */
 export function firstDifference(a, b) {
   const at = a.findIndex((item, i) => item !== b[i]);
   return at < 0 && a.length !== b.length ? a.length : at;
@@ -11,6 +16,7 @@ export function firstDifference(a, b) {
 /**
  * The token of `result` at which its text leaves that of `base`, or -1 if the run does not say.
  * It goes by text, since two models may number and cut the same words differently.
+ * @type {(base: Result, result: Result) => number}
  */
 export function firstDivergence(base, result) {
   const joined = result.pieces.join("");
@@ -28,7 +34,8 @@ export function firstDivergence(base, result) {
 
 const MOST_CELLS = 4e6;
 
-/** Runs of words as [kind, text], where kind is "same", "del" or "ins". */
+/** Runs of words as [kind, text].
+ * @type {(before: string, after: string) => [Kind, string][]} */
 export function wordDiff(before, after) {
   const [a, b] = [wordsOf(before), wordsOf(after)];
   if (a.length * b.length > MOST_CELLS)
@@ -44,9 +51,12 @@ export function wordDiff(before, after) {
         a[i] === b[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
     }
   }
+  /** @type {[Kind, string][]} */
   const runs = [];
+  /** @type {(kind: Kind, word: string) => void} */
   const add = (kind, word) => {
-    if (runs.at(-1)?.[0] === kind) runs.at(-1)[1] += ` ${word}`;
+    const last = runs.at(-1);
+    if (last?.[0] === kind) last[1] += ` ${word}`;
     else runs.push([kind, word]);
   };
   for (let i = 0, j = 0; i < a.length || j < b.length; ) {

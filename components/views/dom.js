@@ -23,9 +23,12 @@ export function h(selector, ...rest) {
   return /** @type {ElementOf<Selector>} */ (fill(element, /** @type {Child[]} */ (rest)));
 }
 
+/** @type {<Parent extends Element>(element: Parent, ...children: Child[]) => Parent} */
 export function fill(element, ...children) {
-  const kept = children.flat(Infinity).filter((child) => child || child === 0);
-  element.replaceChildren(...kept);
+  const kept = /** @type {unknown[]} */ (children)
+    .flat(Infinity)
+    .filter((child) => child || child === 0);
+  element.replaceChildren(...kept.map((child) => (child instanceof Node ? child : String(child))));
   return element;
 }
 
@@ -33,19 +36,43 @@ export function fill(element, ...children) {
 export const all = (element, selector) =>
   Array.from(/** @type {NodeListOf<HTMLElement>} */ (element.querySelectorAll(selector)));
 
+/** @type {(label: Child, onclick: (event: MouseEvent) => unknown, options?: Attributes) => HTMLButtonElement} */
 export const button = (label, onclick, options = {}) =>
   h("button.button", { type: "button", onclick, ...options }, label);
 
-/** `choices` are [value, label] pairs. */
-export function picker(label, choices, chosen, onpick) {
-  const options = choices.map(([value, text]) =>
-    h("option", { value: String(value), selected: value === chosen }, text),
-  );
-  const onchange = (event) => onpick(choices[event.target.selectedIndex][0]);
-  return h("select.picker", { "aria-label": label, onchange }, options);
+/** A button that looks like a link, for what should not draw the eye.
+ * @type {(label: string, onclick: () => void) => HTMLButtonElement} */
+export const link = (label, onclick) =>
+  h("button.link", { type: "button", onclick: () => onclick() }, label);
+
+/** A row that is filled as far as `share`.
+ * @type {(name: Child, share: number, text: string, colour?: string) => HTMLElement} */
+export function bar(name, share, text, colour) {
+  const style = `--share: ${share * 100}%${colour ? `; --model: ${colour}` : ""}`;
+  return h(".bar", { style }, name, h("span", text));
 }
 
+/**
+ * @template Value
+ * @param {string} label
+ * @param {unknown[][]} choices Pairs of a value and its label.
+ * @param {Value} chosen
+ * @param {(value: Value) => void} onpick
+ */
+export function picker(label, choices, chosen, onpick) {
+  const options = choices.map(([value, text]) =>
+    h("option", { value: String(value), selected: value === chosen }, String(text)),
+  );
+  const select = h("select.picker", { "aria-label": label }, options);
+  select.addEventListener("change", () =>
+    onpick(/** @type {Value} */ (choices[select.selectedIndex][0])),
+  );
+  return select;
+}
+
+/** @type {(what: string, at: number, count: number, onmove: (to: number) => void) => HTMLElement[]} */
 export function stepper(what, at, count, onmove) {
+  /** @type {(label: string, sign: string, by: number) => HTMLElement} */
   const move = (label, sign, by) =>
     button(sign, () => onmove(at + by), {
       "aria-label": `${label} ${what}`,
@@ -55,42 +82,52 @@ export function stepper(what, at, count, onmove) {
   return [move("Previous", "←", -1), place, move("Next", "→", 1)];
 }
 
-/** Like `fill`, but a focused control stays focused although it is built anew. */
+/** Like `fill`, but a focused control stays focused although it is built anew.
+ * @type {(element: Element, ...children: Child[]) => void} */
 export function refill(element, ...children) {
-  const controls = () => [...element.querySelectorAll("button, select")];
-  const at = controls().indexOf(document.activeElement);
+  const controls = () => all(element, "button, select");
+  const at = controls().findIndex((control) => control.matches(":focus"));
   fill(element, children);
   controls()[at]?.focus({ preventScroll: true });
 }
 
+/** @type {(name: string, blob: Blob) => void} */
 export function download(name, blob) {
-  const link = h("a", { href: URL.createObjectURL(blob), download: name });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  const anchor = h("a", { href: URL.createObjectURL(blob), download: name });
+  anchor.click();
+  setTimeout(() => URL.revokeObjectURL(anchor.href), 60_000);
 }
 
-/** A notebook's frame and a page on plain HTTP have no clipboard, but may copy a selection. */
+/** A notebook's frame and a page on plain HTTP have no clipboard, but may copy a selection.
+ * @param {Element} element */
 export async function copy(element) {
   try {
     await navigator.clipboard.writeText(element.textContent);
   } catch {
-    getSelection().selectAllChildren(element);
+    getSelection()?.selectAllChildren(element);
     document.execCommand("copy");
   }
 }
 
+/** @type {(value: number | null | undefined, digits?: number) => string} */
 export const fixed = (value, digits = 3) =>
   typeof value === "number" ? value.toFixed(digits).replace("-", "−") : "–";
+/** @type {(value: number, digits?: number) => string} */
 export const signed = (value, digits = 2) =>
   value < 0 ? `(${fixed(value, digits)})` : fixed(value, digits);
+/** @type {(n: number, noun: string, plural?: string) => string} */
 export const count = (n, noun, plural = `${noun}s`) =>
   `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;
+/** @param {number} share */
 export const percent = (share) =>
   share < 0.01 ? "under 1%" : share > 0.99 ? "over 99%" : `${Math.round(share * 100)}%`;
+/** @param {string[]} items */
 export const list = (items) => new Intl.ListFormat("en-GB").format(items);
+/** @type {(text: string, most: number) => string} */
 export const clip = (text, most) => {
   const letters = [...text];
   return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
 };
+/** @param {number} seconds */
 export const duration = (seconds) =>
   seconds < 90 ? `${Math.max(1, Math.round(seconds))} s` : `${Math.round(seconds / 60)} min`;

@@ -1,24 +1,33 @@
 // Reading a run's input. Runs stored before format 2 have no `messages` and no `more_media`.
 
+/** @import { MediaInfo, MessageInfo, Run } from "./records.js" */
+
+/** @param {Run} run */
 export const mediaOf = (run) => (run.media ? [run.media, ...(run.more_media ?? [])] : []);
 
-/** Whether the input is anything but one picture or clip and one question. */
-export const isConversation = (run) => run.messages?.length > 0 || mediaOf(run).length !== 1;
+/** Whether the input is anything but one picture or clip and one question.
+ * @param {Run} run */
+export const isConversation = (run) => Boolean(run.messages?.length) || mediaOf(run).length !== 1;
 
-/** Each message's content holds strings, and places in `mediaOf(run)`. */
+/** Each message's content holds strings, and places in `mediaOf(run)`.
+ * @type {(run: Run) => MessageInfo[]} */
 export const messagesOf = (run) =>
   run.messages?.length
     ? run.messages
     : [{ role: "user", content: [...mediaOf(run).keys(), run.prompt] }];
 
+/** @type {(part: string | number) => part is string} */
 export const isText = (part) => typeof part === "string";
 
-/** Bytes and PIL images are named after their kind. */
+/** Bytes and PIL images are named after their kind.
+ * @param {MediaInfo} media */
 export const hasFile = (media) => Boolean(media.name) && media.name !== media.kind;
 
+/** @param {Run} run */
 export const hasOwnTemplates = (run) => run.models.some((model) => model.template);
 
-/** Why the page cannot give this run's whole input to a model again, or "" if it can. */
+/** Why the page cannot give this run's whole input to a model again, or "" if it can.
+ * @param {Run} run */
 export function whyNotOnPage(run) {
   if (isConversation(run))
     return "The page runs only one picture with one question, so it cannot continue this run.";

@@ -1,10 +1,17 @@
 // Spans that the user marks as hallucinated or correct. Offsets count code points, as Python does.
+import { h } from "./dom.js";
+import { tokenSpans } from "./grounding.js";
 
-/** The selected part of `element`'s text as [start, end], or null. */
+/** @import { ClaimGroup } from "./claims.js" */
+/** @import { Mark, Result, Run } from "./records.js" */
+
+/** The selected part of `element`'s text.
+ * @type {(element: HTMLElement) => [number, number] | null} */
 export function selectedIn(element) {
   const selection = getSelection();
-  if (selection.isCollapsed || !element.contains(selection.anchorNode)) return null;
+  if (!selection || selection.isCollapsed || !element.contains(selection.anchorNode)) return null;
   const range = selection.getRangeAt(0);
+  /** @type {(node: Node, at: number, outside: number) => number} */
   const offset = (node, at, outside) => {
     if (!element.contains(node)) return outside;
     const before = document.createRange();
@@ -17,7 +24,8 @@ export function selectedIn(element) {
   return start < end ? [start, end] : null;
 }
 
-/** A new mark replaces whatever it covers. With no label it only clears. */
+/** A new mark replaces whatever it covers. With no label it only clears.
+ * @type {(marks: Mark[], span: [number, number], label: Mark["label"] | null) => Mark[]} */
 export function withMark(marks, [start, end], label) {
   const kept = marks.flatMap((mark) => [
     { ...mark, end: Math.min(mark.end, start) },
@@ -27,32 +35,46 @@ export function withMark(marks, [start, end], label) {
   return kept.filter((mark) => mark.start < mark.end).sort((a, b) => a.start - b.start);
 }
 
-/** The answer cut wherever a token, a mark or a claim begins: [{ text, step, label, group, doubted }]. */
+/** Under the cards: what each kind of mark in this run means.
+ * @param {Run} run */
+export function markLegend(run) {
+  const used = new Set(run.results.flatMap(({ marks }) => marks.map((mark) => mark.label)));
+  const samples = [...used]
+    .sort()
+    .reverse()
+    .map((label, at) => [at ? " or " : "", h("span", { "data-mark": label }, label)]);
+  return used.size > 0 && h("p.hint.mark-legend", "A person marked words as ", samples, ".");
+}
+
+/** The answer cut wherever a token, a mark or a claim begins.
+ * @param {Result} result
+ * @param {ClaimGroup[]} groups */
 export function segments(result, groups) {
-  const letters = [...result.text];
-  const steps = letters.map(() => null);
-  const joined = result.pieces.join("");
-  if (result.steps.length && joined.includes(result.text)) {
-    let at = -[...joined.slice(0, joined.indexOf(result.text))].length;
-    result.pieces.forEach((piece, step) => {
-      const end = at + [...piece].length;
-      steps.fill(step, Math.max(at, 0), Math.max(end, 0));
-      at = end;
-    });
-  }
-  const labels = letters.map(() => null);
-  for (const mark of result.marks) labels.fill(mark.label, mark.start, mark.end);
-  const [owners, doubts] = [letters.map(() => null), letters.map(() => false)];
+  const letters = [...result.text].map((text) => ({
+    text,
+    step: /** @type {number | null} */ (null),
+    label: /** @type {Mark["label"] | null} */ (null),
+    group: /** @type {ClaimGroup | null} */ (null),
+    doubted: false,
+  }));
+  /** @type {(start: number, end: number, facts: Partial<(typeof letters)[0]>) => void} */
+  const cover = (start, end, facts) => {
+    for (const letter of letters.slice(Math.max(start, 0), Math.max(end, 0)))
+      Object.assign(letter, facts);
+  };
+  for (const [step, [start, end]] of tokenSpans(result).entries()) cover(start, end, { step });
+  for (const { start, end, label } of result.marks) cover(start, end, { label });
   for (const group of groups) {
-    owners.fill(group, group.start, group.end);
-    for (const claim of group.claims) if (claim.doubted) doubts.fill(true, claim.start, claim.end);
+    cover(group.start, group.end, { group });
+    for (const { start, end, doubted } of group.claims) if (doubted) cover(start, end, { doubted });
   }
+  const facts = /** @type {const} */ (["step", "label", "group", "doubted"]);
+  /** @type {typeof letters} */
   const found = [];
-  letters.forEach((text, at) => {
+  for (const letter of letters) {
     const last = found.at(-1);
-    const here = { step: steps[at], label: labels[at], group: owners[at], doubted: doubts[at] };
-    if (last && Object.keys(here).every((key) => last[key] === here[key])) last.text += text;
-    else found.push({ text, ...here });
-  });
+    if (last && facts.every((key) => last[key] === letter[key])) last.text += letter.text;
+    else found.push(letter);
+  }
   return found;
 }

@@ -76,6 +76,12 @@ export interface Edit {
   steps: Step[];
 }
 
+export interface Equation {
+  name: string;
+  kind: "logits" | "entropies" | "weights" | "fused_logits" | "fused_probabilities" | "score" | "posterior" | "dirichlet" | "share";
+  terms: Term[];
+}
+
 export interface Finished {
   type: "finished";
   index: number;
@@ -165,6 +171,7 @@ export interface Result {
   rounds: Round[];
   remark: string;
   stepwise: boolean;
+  rules?: Rules | null;
   branch: Branch | null;
   marks: Mark[];
   claims?: Claim[];
@@ -182,12 +189,24 @@ export interface Round {
   measure: string;
   prompt_alignment: number | null;
   reason: string;
+  samples_left?: number | null;
+  settled?: boolean;
 }
 
 export interface RoundEnded {
   type: "round";
   index: number;
   round: Round;
+}
+
+export interface Rules {
+  equations: Equation[];
+  baseline: boolean;
+  unchanged_table: string;
+  search_goal: string;
+  search_step: number | null;
+  stop: "posterior" | "lead" | "other" | null;
+  delta: number | null;
 }
 
 export interface Run {
@@ -260,6 +279,12 @@ export interface Table {
   model: number | null;
   top: Choice[];
   logit: number | null;
+}
+
+export interface Term {
+  of: string;
+  factor: number;
+  written: string;
 }
 
 export type RunEvent = Status | Started | Saw | Edit | RoundEnded | Progress | Finished | Checked | Grounded | Done;

@@ -2,7 +2,11 @@
 import { fill, h } from "./dom.js";
 import { Viewer } from "./viewer.js";
 
-const run = JSON.parse(document.getElementById("run").textContent);
+/** @param {string} id */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @type {import("./records.js").Run} */
+const run = JSON.parse(byId("run").textContent);
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const follow = () => document.body.classList.toggle("dark", dark.matches);
 dark.addEventListener("change", follow);
@@ -10,10 +14,5 @@ follow();
 
 const viewer = new Viewer();
 const made = [run.created, ...Object.entries(run.versions).map((pair) => pair.join(" "))];
-fill(
-  document.getElementById("report"),
-  h("h1", "DecodeLens report"),
-  viewer.element,
-  h("p.hint", made.join(" · ")),
-);
+fill(byId("report"), h("h1", "DecodeLens report"), viewer.element, h("p.hint", made.join(" · ")));
 viewer.show(run);

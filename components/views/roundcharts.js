@@ -1,13 +1,21 @@
 // The round inspector's two charts.
 import { ACCENT, band, counting, GREY, level, plain } from "./charts.js";
 import { clip } from "./dom.js";
+import { hasPosterior, rulesOf } from "./rules.js";
+import { OUTCOMES, outcomeOf, replay } from "./stopping.js";
 
-export function drawPosteriors(chart, result, at, selected, threshold) {
+/** @import { Chart } from "./charts.js" */
+/** @import { Result } from "./records.js" */
+/** @import { Plot } from "./types.js" */
+
+/** `selected` is a cluster, and `delta` is null unless the user has moved the slider.
+ * @type {(chart: Chart, result: Result, at: number, selected: number, delta: number | null) => void} */
+export function drawPosteriors(chart, result, at, selected, delta) {
   const { clusters, chosen } = result.rounds[at];
   const x = clusters.map((_, k) => k + 1);
   const weighted = clusters[0]?.weight != null;
-  const name = result.method === "camd" ? "posterior" : "share of samples";
-  /** @type {import("./types.js").Plot[]} */
+  const name = hasPosterior(result) ? "posterior" : "share of samples";
+  /** @type {Plot[]} */
   const traces = [
     {
       type: "bar",
@@ -16,7 +24,7 @@ export function drawPosteriors(chart, result, at, selected, threshold) {
       name,
       width: 0.6,
       marker: {
-        color: clusters.map((cluster) => (cluster.members.includes(chosen) ? ACCENT : GREY)),
+        color: clusters.map(({ members }) => (members.includes(chosen ?? -1) ? ACCENT : GREY)),
       },
       hovertemplate: "%{y:.3f}",
     },
@@ -31,7 +39,8 @@ export function drawPosteriors(chart, result, at, selected, threshold) {
       hovertemplate: "%{y:.3f}",
     });
   }
-  const line = weighted && threshold != null ? level(threshold, "1 − δ") : { shapes: [] };
+  const threshold = rulesOf(result).stop === "posterior" ? thresholdOf(result, at, delta) : null;
+  const line = level(threshold, "1 − δ");
   const labels = clusters.map((cluster, k) =>
     clusters.length <= 6 && cluster.label
       ? `${k + 1}<br>“${plain(clip(cluster.label, 12))}”`
@@ -47,38 +56,60 @@ export function drawPosteriors(chart, result, at, selected, threshold) {
   });
 }
 
-const SYMBOLS = { continue: "circle-open", confident: "star", budget: "square" };
-const COLOURS = { continue: ACCENT, confident: "#009e73", budget: "#d55e00" };
-const WORDS = { continue: "went on", confident: "confident", budget: "out of budget" };
+/** @type {(result: Result, at: number, delta: number | null) => number | null} */
+const thresholdOf = (result, at, delta) =>
+  delta === null ? result.rounds[at].threshold : 1 - delta;
 
-export function drawStopping(chart, result, at, threshold) {
+const MARKERS = {
+  continue: ["circle-open", ACCENT],
+  confident: ["star", "#009e73"],
+  met: ["star", "#009e73"],
+  settled: ["square", ACCENT],
+  drawn: ["square", ACCENT],
+  budget: ["square", "#d55e00"],
+  unreached: ["x-thin-open", GREY],
+};
+
+/** @type {(chart: Chart, result: Result, at: number, delta: number | null) => void} */
+export function drawStopping(chart, result, at, delta) {
   const { rounds } = result;
   if (rounds[0].statistic === null) return chart.hide();
-  const x = rounds.map((_, round) => round + 1);
-  const by = (table) => rounds.map((round) => table[round.decision]);
-  const traces = [
-    {
-      x,
-      y: rounds.map((round) => round.statistic),
-      mode: "lines+markers+text",
-      cliponaxis: false,
-      text: rounds.map((round) => (round.decision === "continue" ? "" : WORDS[round.decision])),
-      textposition: rounds.map(
-        (round, i) => `${round.statistic > 0.5 ? "bottom" : "top"} ${i > 2 ? "left" : "center"}`,
-      ),
-      line: { color: ACCENT, width: 1.5 },
-      marker: { size: 12, symbol: by(SYMBOLS), color: by(COLOURS) },
-      hovertemplate: "%{y:.3f}<extra></extra>",
+  const outcomes =
+    delta === null ? rounds.map((_, i) => outcomeOf(result, i)) : replay(result, delta);
+  const markers = rounds.map((_, i) => MARKERS[outcomes[i] ?? "unreached"]);
+  const y = rounds.map((round) => round.statistic ?? 0);
+  const trace = {
+    x: rounds.map((_, i) => i + 1),
+    y,
+    mode: "lines+markers+text",
+    cliponaxis: false,
+    text: outcomes.map((outcome) => (outcome === "continue" ? "" : OUTCOMES[outcome].words)),
+    textposition: y.map(
+      (value, i) => `${value > 0.5 ? "bottom" : "top"} ${i > 2 ? "left" : "center"}`,
+    ),
+    line: { color: ACCENT, width: 1.5 },
+    marker: {
+      size: 12,
+      symbol: markers.map(([symbol]) => symbol),
+      color: markers.map(([, colour]) => colour),
     },
-  ];
-  const line = level(threshold, "delta" in result.settings ? "1 − δ" : "threshold");
-  const small = rounds.every((round) => round.statistic < 0.1 && round.threshold < 0.1);
-  chart.draw(`When to stop: ${rounds[0].measure}`, traces, {
+    hovertemplate: "%{y:.3f}<extra></extra>",
+  };
+  const line = level(
+    thresholdOf(result, at, delta),
+    rulesOf(result).delta === null ? "threshold" : "1 − δ",
+  );
+  const small = rounds.every((round, i) => y[i] < 0.1 && (round.threshold ?? 0) < 0.1);
+  const title = delta === null ? "When to stop" : `When it would stop with δ = ${delta.toFixed(3)}`;
+  chart.draw(title, [trace], {
     ...line,
     shapes: [...line.shapes, band(at + 1)],
     hovermode: "x",
     showlegend: false,
     xaxis: counting("round", Math.max(rounds.length, 4)),
-    yaxis: small ? { rangemode: "tozero" } : { range: [0, 1.1], dtick: 0.25 },
+    yaxis: {
+      title: { text: plain(rounds[0].measure || "statistic") },
+      ...(small ? { rangemode: "tozero" } : { range: [0, 1.1], dtick: 0.25 }),
+    },
   });
 }

@@ -1,25 +1,26 @@
 // The round inspector, for CAMD and the other methods that sample whole answers.
 import { Chart } from "./charts.js";
 import { candidatePanel, clusterList } from "./clusters.js";
-import { clip, count, fill, h, picker, refill, stepper } from "./dom.js";
+import { fill, h, picker, refill, stepper } from "./dom.js";
 import { drawPosteriors, drawStopping } from "./roundcharts.js";
-import { agreement, candidatesOf, chosenIn, decisionBadge, titleOf } from "./runs.js";
+import { hasPosterior, rulesOf } from "./rules.js";
+import { agreement, chosenIn, titleOf } from "./runs.js";
+import { deltaAdvice, deltaRange, outcomeBadge, underDelta } from "./stopping.js";
 
-/** Samples do not depend on delta, so a recorded run can be replayed under another. */
-export function underDelta(result, delta) {
-  const at = result.rounds.findIndex((round) => round.statistic >= 1 - delta);
-  const last = result.rounds.length - 1;
-  const samples = count(candidatesOf(result, at < 0 ? last : at).length, "sample");
-  if (at >= 0) {
-    const answer = clip(candidatesOf(result, at)[chosenIn(result.rounds[at])].text, 60);
-    return `It would have stopped after round ${at + 1}, on ${samples}, with “${answer}”`;
-  }
-  return result.rounds[last].decision === "budget"
-    ? `It would have run out of budget after round ${last + 1}, on ${samples}.`
-    : `It would have gone on past round ${last + 1}, the last one recorded; run it to see where it stops.`;
-}
+/** @import { Result, Run } from "./records.js" */
 
 export class RoundInspector {
+  /** @type {Run} */
+  run;
+  index = -1;
+  at = 0;
+  /** @type {number | null} */
+  candidate = null;
+  /** @type {number | null} Where the user has moved the slider. */
+  delta = null;
+  touched = false;
+  offered = "";
+
   constructor() {
     this.posteriors = new Chart("posteriors", (point) => {
       const cluster = this.run.results[this.index].rounds[this.at].clusters[point.x - 1];
@@ -31,20 +32,15 @@ export class RoundInspector {
     this.verdict = h(".verdict");
     this.list = h(".clusters");
     this.working = h(".working");
-    this.slider = h("input", {
-      type: "range",
-      min: 0.001,
-      max: 0.5,
-      step: 0.001,
-      "aria-label": "What if delta were",
-      oninput: () => {
-        this.delta = Number(this.slider.value);
-        this.refresh();
-      },
+    this.slider = h("input", { type: "range", step: 0.001, "aria-label": "What if delta were" });
+    this.slider.addEventListener("input", () => {
+      this.delta = Number(this.slider.value);
+      this.refresh();
     });
     this.deltaLabel = h("b");
     this.replay = h("output");
-    this.whatIf = h(".delta", h("label", this.deltaLabel, this.slider), this.replay);
+    this.advice = h("p.hint");
+    this.whatIf = h(".delta", h("label", this.deltaLabel, this.slider), this.replay, this.advice);
     this.element = h("section.section.rounds", [
       h("header", h("h2", "Round by round"), this.chooser, this.controls),
       this.verdict,
@@ -54,26 +50,21 @@ export class RoundInspector {
     ]);
   }
 
+  /** @param {Run} run */
   show(run) {
     this.run = run;
-    Object.assign(this, {
-      index: null,
-      touched: false,
-      candidate: null,
-      delta: null,
-      offered: null,
-    });
+    Object.assign(this, { index: -1, touched: false, candidate: null, delta: null, offered: "" });
     this.refresh();
   }
 
+  /** @type {(index: number, at: number, candidate?: number | null) => void} */
   select(index, at, candidate = null) {
     if (index !== this.index) this.delta = null;
-    Object.assign(this, { index, at });
-    this.candidate = candidate;
-    this.touched = true;
+    Object.assign(this, { index, at, candidate, touched: true });
     this.refresh();
   }
 
+  /** @param {number} by */
   move(by) {
     this.select(this.index, this.at + by);
   }
@@ -84,7 +75,7 @@ export class RoundInspector {
     this.element.hidden = !able.length;
     if (!able.length) return;
     if (!this.touched) {
-      this.index = able.find((index) => results[index].method === "camd") ?? able[0];
+      this.index = able.find((index) => hasPosterior(results[index])) ?? able[0];
       this.at = Infinity;
     }
     if (this.offered !== `${able} ${this.index}`) {
@@ -105,7 +96,7 @@ export class RoundInspector {
       stepper("round", at, result.rounds.length, (to) => this.select(this.index, to)),
     );
     fill(this.verdict, [
-      h("p", h("strong", agreement(result, at)), decisionBadge(round)),
+      h("p", h("strong", agreement(result, at)), outcomeBadge(result, at)),
       h("p.reason", round.reason),
       h(
         "p.hint",
@@ -113,16 +104,9 @@ export class RoundInspector {
           "on four samples about a quarter of the time, and a model can be steadily wrong.",
       ),
     ]);
-    const threshold = this.delta === null ? round.threshold : 1 - this.delta;
     const cluster = round.clusters.findIndex((each) => each.members.includes(selected));
-    drawPosteriors(
-      this.posteriors,
-      result,
-      at,
-      cluster,
-      result.settings.stop === "leader" ? null : threshold,
-    );
-    drawStopping(this.stopping, result, at, threshold);
+    drawPosteriors(this.posteriors, result, at, cluster, this.delta);
+    drawStopping(this.stopping, result, at, this.delta);
     this.drawDelta(result);
     refill(
       this.list,
@@ -131,12 +115,14 @@ export class RoundInspector {
     fill(this.working, candidatePanel(result, at, selected));
   }
 
+  /** @param {Result} result */
   drawDelta(result) {
-    const delta = this.delta ?? result.settings.delta;
-    this.whatIf.hidden = typeof delta !== "number" || result.rounds[0].statistic === null;
-    if (this.whatIf.hidden) return;
-    this.slider.value = delta;
+    const delta = this.delta ?? rulesOf(result).delta;
+    this.whatIf.hidden = delta === null || result.rounds[0].statistic === null;
+    if (delta === null || this.whatIf.hidden) return;
+    Object.assign(this.slider, deltaRange(result), { value: delta });
     this.deltaLabel.textContent = `What if δ = ${delta.toFixed(3)}?`;
     this.replay.textContent = underDelta(result, delta);
+    this.advice.textContent = deltaAdvice(result);
   }
 }

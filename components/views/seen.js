@@ -3,12 +3,16 @@ import { count, fixed, h } from "./dom.js";
 import { mediaOf } from "./input.js";
 import { look, modelChip } from "./runs.js";
 
+/** @import { MediaInfo, Run } from "./records.js" */
+
+/** @type {Record<string, string>} */
 const VIDEO = {
   native: "read the frames through its own video path",
   frames: "has no video path, so it got the frames as separate images",
   sheet: "takes a single image, so it got the frames as one contact sheet",
 };
 
+/** @param {MediaInfo} media */
 export function frames(media) {
   const pictures = media.frames
     .filter((frame) => frame.thumbnail)
@@ -22,6 +26,7 @@ export function frames(media) {
   return pictures.length > 0 && h(".frames", { style: `--columns: ${columns}` }, pictures);
 }
 
+/** @type {(run: Run, ...kinds: string[]) => HTMLElement[]} */
 export function videoNotes(run, ...kinds) {
   const models = mediaOf(run).some((media) => media.kind === "video")
     ? run.models.filter((model) => kinds.includes(model.video))
@@ -29,6 +34,7 @@ export function videoNotes(run, ...kinds) {
   return models.map((model) => h("p.hint", `${look(model.id).name} ${VIDEO[model.video]}.`));
 }
 
+/** @param {Run} run */
 export function whatModelsSaw(run) {
   const models = run.models.map((model) => {
     const views = run.seen.filter((seen) => seen.model === model.id);

@@ -1,10 +1,16 @@
 // The token inspector's three charts.
 import { ACCENT, counting, GREY, plain } from "./charts.js";
+import { rulesOf } from "./rules.js";
 import { labelOf, look } from "./runs.js";
 
+/** @import { Chart } from "./charts.js" */
+/** @import { Result, Step } from "./records.js" */
+
 const MOST_BARS = 128; // Beyond this, one path for each model stays quick where bars would not.
+/** @param {string} model */
 const named = (model) => plain(`${look(model).letter} ${look(model).name}`);
 
+/** @param {Result} result */
 function along(result) {
   return {
     x: result.steps.map((_, at) => at + 1),
@@ -13,6 +19,7 @@ function along(result) {
   };
 }
 
+/** @type {(chart: Chart, result: Result) => void} */
 export function drawWeights(chart, result) {
   if (!result.steps[0].weights.length) return chart.hide();
   const traces = result.models.map((model, m) => {
@@ -48,6 +55,7 @@ export function drawWeights(chart, result) {
   });
 }
 
+/** @type {(chart: Chart, result: Result) => void} */
 export function drawEntropies(chart, result) {
   const fused = result.steps[0].entropies.length > 0;
   const mode = result.steps.length > 24 ? "lines" : "lines+markers";
@@ -75,9 +83,10 @@ export function drawEntropies(chart, result) {
   });
 }
 
+/** @type {(chart: Chart, result: Result, step: Step) => void} */
 export function drawSearch(chart, result, step) {
   if (!step.search.length) return chart.hide();
-  const spacing = result.settings.step;
+  const { search_goal, search_step: spacing } = rulesOf(result);
   const traces = step.search.map((sweep) => {
     const { colour, dash, letter } = look(result.models[sweep.model]);
     const last = sweep.curve.length - 1;
@@ -93,11 +102,11 @@ export function drawSearch(chart, result, step) {
       hovertemplate: "λ = %{x:.2f}: %{y:.4f}<extra></extra>",
     };
   });
-  const goal = result.settings.weighting === "confidence" ? "top probability" : "entropy";
+  const goal = search_goal || "objective";
   chart.draw(`The search: ${goal} against λ`, traces, {
     showlegend: true,
     height: 210,
     xaxis: { title: { text: "λ, the share of the blend so far" }, range: [-0.04, 1.04] },
-    yaxis: { title: { text: goal } },
+    yaxis: { title: { text: plain(goal) } },
   });
 }

@@ -2,15 +2,33 @@
 import { band, Chart } from "./charts.js";
 import { complete } from "./command.js";
 import { all, fill, h, picker, refill, stepper } from "./dom.js";
+import { equation, stepLines } from "./equations.js";
+import { tokenGrounding } from "./grounding.js";
 import { whyNotOnPage } from "./input.js";
 import { labelOf, look, modelChip, titleOf } from "./runs.js";
-import { distribution, stepEquations, stepTables, unlikelyToken } from "./step.js";
+import { distribution, stepTables, unlikelyToken } from "./step.js";
 import { drawEntropies, drawSearch, drawWeights } from "./tokencharts.js";
 
+/** @import { Choice, Result, Run, Step } from "./records.js" */
+
 export class TokenInspector {
-  /** `actions` has `selected(index, step)`, and `branch(index, step, choice)` where models can run. */
+  /** @type {Run} */
+  run;
+  index = -1;
+  at = 0;
+  touched = false;
+  /** @type {Step | undefined} The last step in the charts. */
+  drawn;
+  offered = "";
+
+  /**
+   * @param {object} actions
+   * @param {(index: number, step: number) => void} actions.selected
+   * @param {(index: number, step: number, choice: Choice) => void} [actions.branch]
+   */
   constructor(actions) {
     this.actions = actions;
+    /** @param {{ x: number }} point */
     const onpoint = (point) => this.select(this.index, point.x - 1);
     this.weights = new Chart("weights", onpoint);
     this.entropies = new Chart("entropies", onpoint);
@@ -22,9 +40,12 @@ export class TokenInspector {
       dir: "auto",
       tabindex: 0,
       "aria-label": "The answer's tokens; arrow keys move the selection",
-      onclick: ({ target }) =>
-        target.dataset.step && this.select(this.index, Number(target.dataset.step)),
     });
+    this.strip.addEventListener("click", ({ target }) => {
+      if (target instanceof HTMLElement && target.dataset.step)
+        this.select(this.index, Number(target.dataset.step));
+    });
+    this.grounding = h(".step-grounding");
     this.remark = h("p.hint");
     this.working = h(".working");
     this.outcome = h(".outcome");
@@ -35,13 +56,19 @@ export class TokenInspector {
       this.strip,
       h(".pair", this.weights.element, this.entropies.element),
       this.remark,
-      h(".panel", h(".pair.trio", this.working, this.outcome, this.search.element), this.tables),
+      h(
+        ".panel",
+        h(".pair.trio", this.working, this.outcome, this.search.element),
+        this.grounding,
+        this.tables,
+      ),
     ]);
   }
 
+  /** @param {Run} run */
   show(run) {
     this.run = run;
-    Object.assign(this, { index: null, at: 0, touched: false, drawn: null, offered: null });
+    Object.assign(this, { index: -1, at: 0, touched: false, drawn: undefined, offered: "" });
     this.refresh();
   }
 
@@ -58,9 +85,9 @@ export class TokenInspector {
       );
       this.at = Math.max(blended, 0);
     }
-    if (this.offered !== `${able} ${this.index}`) {
-      this.offered = `${able} ${this.index}`;
-      const choices = able.map((index) => [index, titleOf(this.run, results[index])]);
+    const choices = able.map((index) => [index, titleOf(this.run, results[index])]);
+    if (this.offered !== `${choices} ${this.index}`) {
+      this.offered = `${choices} ${this.index}`;
       refill(
         this.chooser,
         picker("Answer to inspect", choices, this.index, (index) => this.select(index, this.at)),
@@ -71,6 +98,7 @@ export class TokenInspector {
     this.drawStep(result);
   }
 
+  /** @type {(index: number, at: number) => void} */
   select(index, at) {
     Object.assign(this, { index, at });
     this.touched = true;
@@ -82,10 +110,12 @@ export class TokenInspector {
     }
   }
 
+  /** @param {number} by */
   move(by) {
     this.select(this.index, this.at + by);
   }
 
+  /** @param {Result} result */
   drawAnswer(result) {
     this.drawn = result.steps.at(-1);
     fill(
@@ -108,6 +138,7 @@ export class TokenInspector {
     drawEntropies(this.entropies, result);
   }
 
+  /** @param {Result} result */
   drawStep(result) {
     this.at = Math.min(Math.max(this.at, 0), result.steps.length - 1);
     const { at } = this;
@@ -122,31 +153,34 @@ export class TokenInspector {
     const { branch } = this.actions;
     const wanted = branch && result.stepwise && complete(this.run);
     const refusal = wanted && whyNotOnPage(this.run);
+    /** @type {import("./step.js").OnPick} */
     const onpick = wanted && !refusal ? (choice) => branch(this.index, at, choice) : null;
     const forced = result.branch?.step === at && "You chose this token.";
     fill(this.working, [
       h("h3", `Step ${at + 1}: `, h("bdi.token", labelOf(step))),
       (forced || step.reason) && h("p.reason", forced || step.reason),
       !forced && unlikelyToken(result, step),
-      stepEquations(result, step),
+      stepLines(result, step).map(equation),
     ]);
     fill(this.outcome, [
       step.top.length > 0 &&
         distribution(
-          step.weights.length ? "fused" : "chosen from",
-          step.top,
-          step.token_id,
+          result,
+          step,
+          { title: step.weights.length ? "fused" : "chosen from", top: step.top, model: null },
           onpick,
         ),
       onpick && h("p.hint", "What if? Click another token to continue the answer from it."),
       refusal && h("p.hint", refusal),
     ]);
+    fill(this.grounding, tokenGrounding(this.run, result, at));
     fill(this.tables, stepTables(result, step, onpick));
     drawSearch(this.search, result, step);
     this.actions.selected(this.index, at);
   }
 }
 
+/** @type {(result: Result, step: Step, at: number) => HTMLElement} */
 function token(result, step, at) {
   const piece = result.pieces[at];
   const leader = step.weights.indexOf(Math.max(...step.weights));

@@ -58,4 +58,5 @@ def blank_result(decoder: DecoderSpec) -> Result:
         settings=values | {k: display_name(values[k]) for k in decoder.settings._model_settings},
         changed=list(decoder.changed),
         stepwise=decoder.method.stepwise,
+        rules=decoder.method.rules(decoder.settings),
     )

@@ -13,7 +13,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from decodelens.methods.common.base import Decode, Effort, Method
-from decodelens.methods.common.sequential import MaxSamples, SampleSet, StopDecision, sample_until
+from decodelens.methods.common.sequential import (
+    MaxSamples,
+    SampleSet,
+    StopDecision,
+    sample_until,
+    sampling_rules,
+)
 from decodelens.methods.common.voting import VotingSettings, lead_confidence, top_two
 
 Patience = Annotated[int, Field(ge=1, le=16, description="Samples to wait before giving up.")]
@@ -27,7 +33,7 @@ class AdaptiveSettings(VotingSettings):
 
 
 class ConsistencySettings(AdaptiveSettings):
-    delta: float = Field(0.05, ge=0.001, le=0.5, description="Stop when sure to 1 − δ.")
+    delta: float = Field(0.05, ge=0.001, le=0.999, description="Stop when sure to 1 − δ.")
 
 
 class ThresholdSettings(AdaptiveSettings):
@@ -83,7 +89,7 @@ def threshold(settings: ThresholdSettings, sample_set: SampleSet) -> StopDecisio
     stale = len(recent) == settings.patience and not any(recent)
     reason = f"The best confidence is {best:.3f}; {settings.confidence:g} is enough."
     if stale and best < settings.confidence:
-        reason += f" It has not risen in {settings.patience} samples, so sampling stopped."
+        reason += f" It has not risen in {_samples(settings.patience)}, so sampling stopped."
     stop = best >= settings.confidence or stale
     return StopDecision(
         sample_set.most_likely(), stop, reason, "best confidence", best, settings.confidence
@@ -95,9 +101,11 @@ def beta_bernoulli(settings: BetaSettings, sample_set: SampleSet) -> StopDecisio
     chance = (1 + sum(trials)) / (2 + len(trials))  # The mean of Beta(1 + wins, 1 + losses).
     stop = len(sample_set.samples) >= settings.patience and chance < settings.min_chance
     reason = (
-        f"{sum(trials)} of {len(trials)} later samples improved on the best, so the next does with "
-        f"chance {chance:.3f}; sampling stops below {settings.min_chance:g}."
+        f"{sum(trials)} of {_samples(len(trials))} after the first improved on the best, so the "
+        f"next does with chance {chance:.3f}; sampling stops below {settings.min_chance:g}."
     )
+    if len(sample_set.samples) < settings.patience:
+        reason += f" The estimate counts from sample {settings.patience}."
     return StopDecision(
         sample_set.most_likely(),
         stop,
@@ -121,6 +129,10 @@ def expected_improvement(settings: ImprovementSettings, sample_set: SampleSet) -
     )
 
 
+def _samples(n: int) -> str:
+    return "1 sample" if n == 1 else f"{n} samples"
+
+
 def _one_at_a_time(rule: Callable[[Any, SampleSet], StopDecision]) -> Decode:
     return lambda task, s: sample_until(task, s, s.max_samples, 1, partial(rule, s))
 
@@ -131,6 +143,7 @@ ADAPTIVE_CONSISTENCY = Method(
     "Samples one answer at a time, and stops when the leading answer is unlikely to be overtaken.",
     _one_at_a_time(adaptive_consistency),
     ConsistencySettings,
+    rules=lambda settings: sampling_rules("lead", settings.delta),
 )
 THRESHOLD = Method(
     "threshold",
@@ -138,6 +151,7 @@ THRESHOLD = Method(
     "Samples until one answer is confident enough, or the best has stopped improving.",
     _one_at_a_time(threshold),
     ThresholdSettings,
+    rules=lambda settings: sampling_rules("other"),
 )
 BETA_BERNOULLI = Method(
     "beta_bernoulli",
@@ -145,6 +159,7 @@ BETA_BERNOULLI = Method(
     "Samples until another answer is unlikely to beat the best so far.",
     _one_at_a_time(beta_bernoulli),
     BetaSettings,
+    rules=lambda settings: sampling_rules("other"),
 )
 EXPECTED_IMPROVEMENT = Method(
     "expected_improvement",
@@ -152,4 +167,5 @@ EXPECTED_IMPROVEMENT = Method(
     "Samples until the gain expected from another answer is worth less than its tokens.",
     _one_at_a_time(expected_improvement),
     ImprovementSettings,
+    rules=lambda settings: sampling_rules("other"),
 )

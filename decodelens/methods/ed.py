@@ -12,9 +12,10 @@ from decodelens.methods.common.base import Effort, Method, Settings, Task
 from decodelens.methods.common.contrastive import Beta, Temperature
 from decodelens.methods.common.distributions import keep_only, plausible
 from decodelens.methods.common.stepwise import Scores, decode_tokens
-from decodelens.trace import Step
+from decodelens.trace import Equation, Rules, Step, Term
 
 CORNERS = ("top left", "top right", "bottom left", "bottom right")
+WHOLE, CROPS = "whole image", "weighted crops"
 TOP_LAYERS = TOP_HEADS = 3
 
 
@@ -65,7 +66,7 @@ def decode(task: Task, settings: EdSettings) -> Iterator[Step]:
         whole, crops = rows.logits[0], rows.logits[1:]
         return Scores(
             ensemble(whole, crops, weights, settings.alpha, settings.beta),
-            {"whole image": whole, "weighted crops": weights @ crops},
+            {WHOLE: whole, CROPS: weights @ crops},
             {f"weight of {name}": weight for name, weight in zip(CORNERS, weights, strict=True)},
         )
 
@@ -85,6 +86,15 @@ def check(task: Task, settings: EdSettings) -> None:
     _layout(task)
 
 
+def rules(settings: EdSettings) -> Rules:
+    alpha = settings.alpha
+    terms = [
+        Term(of=WHOLE, factor=1 - alpha, written=f"(1 − {alpha:g})"),
+        Term(of=CROPS, factor=alpha, written=f"{alpha:g}"),
+    ]
+    return Rules(equations=[Equation(name="Ensemble", kind="logits", terms=terms)])
+
+
 ED = Method(
     "ed",
     "ED",
@@ -96,4 +106,5 @@ ED = Method(
     uses_picture=True,
     video=False,
     check=check,
+    rules=rules,
 )

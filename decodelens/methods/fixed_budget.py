@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from decodelens.methods.common.base import Effort, Method, Output, Task
-from decodelens.methods.common.sequential import MaxSamples, SampleSet, StopDecision, sample_until
+from decodelens.methods.common.sequential import (
+    MaxSamples,
+    SampleSet,
+    StopDecision,
+    sample_until,
+    sampling_rules,
+)
 from decodelens.methods.common.voting import VotingSettings
 
 
@@ -37,6 +43,7 @@ SELF_CONSISTENCY = Method(
     "Samples a fixed number of answers and returns the most common one.",
     self_consistency,
     FixedSettings,
+    rules=lambda settings: sampling_rules(),
 )
 BEST_OF_N = Method(
     "best_of_n",
@@ -44,4 +51,5 @@ BEST_OF_N = Method(
     "Samples a fixed number of answers and returns the one the model finds likeliest.",
     best_of_n,
     FixedSettings,
+    rules=lambda settings: sampling_rules(),
 )

@@ -10,7 +10,7 @@ from decodelens.methods.common.base import Method, Settings, Task
 from decodelens.methods.common.distributions import penalise, sampling_probs
 from decodelens.methods.common.sampler import RepetitionPenalty, SamplingTemperature, TopK, TopP
 from decodelens.methods.common.stepwise import Scores, decode_tokens
-from decodelens.trace import Step
+from decodelens.trace import Rules, Step
 
 
 def greedy(task: Task, settings: Settings) -> Iterator[Step]:
@@ -46,6 +46,7 @@ GREEDY = Method(
     greedy,
     models="each",
     stepwise=True,
+    rules=lambda settings: Rules(baseline=True),
 )
 SAMPLE = Method(
     "sample",

@@ -1,13 +1,16 @@
 """Instruction contrastive decoding."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from pydantic import Field
 
 from decodelens.backend.protocol import View
 from decodelens.methods.common.base import Method, Task
-from decodelens.methods.common.contrastive import ContrastSettings, decode_against
+from decodelens.methods.common.contrastive import ContrastSettings, decode_against, rules_against
 from decodelens.trace import Step
+
+TABLE = "confused"
 
 
 class IcdSettings(ContrastSettings):
@@ -20,7 +23,7 @@ class IcdSettings(ContrastSettings):
 
 
 def decode(task: Task, settings: IcdSettings) -> Iterator[Step]:
-    return decode_against(task, settings, View(prefix=settings.prefix), "confused")
+    return decode_against(task, settings, View(prefix=settings.prefix), TABLE)
 
 
 ICD = Method(
@@ -30,4 +33,5 @@ ICD = Method(
     decode,
     IcdSettings,
     stepwise=True,
+    rules=partial(rules_against, TABLE),
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,9 +11,10 @@ from torch import Tensor
 
 from decodelens.backend.protocol import View
 from decodelens.methods.common.base import Effort, Method, Task
-from decodelens.methods.common.contrastive import ContrastSettings, decode_against
+from decodelens.methods.common.contrastive import ContrastSettings, decode_against, rules_against
 from decodelens.trace import Step
 
+TABLE = "least-attended tokens only"
 RANKING_LAYER = 1
 
 
@@ -48,7 +50,7 @@ class LeastAttended:
 
 def decode(task: Task, settings: SidSettings) -> Iterator[Step]:
     view = View(policy=LeastAttended(settings.keep))
-    return decode_against(task, settings, view, "least-attended tokens only")
+    return decode_against(task, settings, view, TABLE)
 
 
 SID = Method(
@@ -59,5 +61,6 @@ SID = Method(
     decode,
     SidSettings,
     stepwise=True,
+    rules=partial(rules_against, TABLE),
     uses_picture=True,
 )

@@ -1,11 +1,19 @@
 """Visual contrastive decoding."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from decodelens.backend.protocol import View
 from decodelens.methods.common.base import Method, Task
-from decodelens.methods.common.contrastive import ContrastSettings, NoiseStep, decode_against
+from decodelens.methods.common.contrastive import (
+    ContrastSettings,
+    NoiseStep,
+    decode_against,
+    rules_against,
+)
 from decodelens.trace import Step
+
+TABLE = "noised"
 
 
 class VcdSettings(ContrastSettings):
@@ -13,7 +21,7 @@ class VcdSettings(ContrastSettings):
 
 
 def decode(task: Task, settings: VcdSettings) -> Iterator[Step]:
-    return decode_against(task, settings, View(noise=settings.noise_step), "noised")
+    return decode_against(task, settings, View(noise=settings.noise_step), TABLE)
 
 
 VCD = Method(
@@ -24,5 +32,6 @@ VCD = Method(
     decode,
     VcdSettings,
     stepwise=True,
+    rules=partial(rules_against, TABLE),
     uses_picture=True,
 )

@@ -35,7 +35,9 @@ def test_a_claim_shows_its_votes_and_a_doubt_becomes_a_mark(user):
     expect(ated.locator(".dl-votes .dl-quote")).to_have_text(
         "Is there a wooden table in the image?"
     )
-    expect(ated.locator(".dl-vote > span:last-child")).to_have_text(["20%", "40%", "0.30"])
+    expect(ated.locator(".dl-support .dl-bar > span:last-child")).to_have_text(
+        ["20%", "40%", "0.30"]
+    )
     expect(ated.locator(".dl-votes")).to_be_in_viewport()
     expect(ated.locator(".dl-votes details")).to_contain_text(HINT)
     expect(ated.locator(".dl-map")).to_have_count(0)
@@ -58,7 +60,7 @@ def test_a_claim_shows_its_votes_and_a_doubt_becomes_a_mark(user):
     expect(camd.locator(".dl-details")).to_be_hidden()
     user.press("Correct")
 
-    expect(camd.locator(".dl-answer [data-mark=correct]")).to_have_text("saucer")
+    assert words(camd, "[data-mark=correct]") == "saucer"
     saved = user.run()  # Also gives the browser time to store the run.
     page.reload()
     page.get_by_label("History").select_option(index=1)

@@ -1,6 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.page.checked_runs import unchecked
+from tests.page.test_documents import svg_text
 from tests.support.runs import recorded
 
 pytestmark = pytest.mark.browser
@@ -76,7 +78,7 @@ def test_rounds_clusters_and_candidates_are_linked(user):
 def test_delta_replays_a_recorded_run(user):
     run = recorded("hard")
     rounds = run.results[3].rounds
-    for round_, statistic in zip(rounds, (0.6, 0.8, 0.96, 0), strict=True):
+    for round_, statistic in zip(rounds, (0.3, 0.8, 0.96, 0), strict=True):
         round_.statistic = statistic
     rounds[2].decision = "confident"
     del rounds[3]
@@ -85,13 +87,18 @@ def test_delta_replays_a_recorded_run(user):
         user.page.get_by_label("What if delta were"),
         user.page.locator(".dl-delta output"),
     )
-    for delta, expected in (
-        ("0.45", "after round 1, on 4"),
-        ("0.3", "after round 2, on 8"),
-        ("0.01", "past round 3, the last one recorded"),
+    for delta, expected, star in (
+        ("0.75", "after round 1, on 4", 0),
+        ("0.3", "after round 2, on 8", 1),
+        ("0.01", "past round 3, the last one recorded", -1),
     ):
         slider.fill(delta)
         expect(said).to_contain_text(expected)
+        symbols = "document.querySelector('[data-chart=stopping]').data?.[0].marker.symbol"
+        user.page.wait_for_function(f"{symbols}?.indexOf('star') === {star}")
+    saved = svg_text(user.download("Save the stopping chart as SVG"))
+    for words in ("When it would stop with δ = 0.010", "round", "top cluster's posterior"):
+        assert words in saved
 
 
 def test_an_unchanged_answer_and_a_count_are_said_plainly(user):
@@ -107,7 +114,7 @@ def test_an_unchanged_answer_and_a_count_are_said_plainly(user):
 
 def test_the_word_diff_and_the_first_divergence(user):
     user.example("ATED does worse than greedy")
-    run = recorded("worse")
+    run = unchecked("worse")
     # The same ids, as two tokenizers may give them to different words.
     cuts = (
         "There| is| no| red| watch.",
@@ -133,7 +140,7 @@ def test_the_word_diff_and_the_first_divergence(user):
 
 
 def test_invisible_and_split_tokens_are_shown(user):
-    run = recorded("easy")
+    run = unchecked("easy")
     result = run.results[2]
     labels, result.pieces = (
         [" a", "\n", "<0xE7><0x8C>", "<0xAB>", "<end>"],
@@ -155,7 +162,7 @@ def test_invisible_and_split_tokens_are_shown(user):
 
 
 def test_a_long_run_keeps_every_step_selectable(user):
-    run = recorded("caption")
+    run = unchecked("caption")
     result = run.results[2]
     result.steps, result.pieces, result.token_ids = (
         result.steps * 8,

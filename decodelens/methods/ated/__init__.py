@@ -10,11 +10,20 @@ from torch import Tensor
 from decodelens.backend.protocol import View
 from decodelens.methods.ated import fusion
 from decodelens.methods.common.base import Effort, Method, Settings, Task
-from decodelens.methods.common.contrastive import Alpha, Beta, NoiseStep, Temperature
+from decodelens.methods.common.contrastive import (
+    CLEAN,
+    Alpha,
+    Beta,
+    NoiseStep,
+    Temperature,
+    contrast_equation,
+)
 from decodelens.methods.common.distributions import contrast, entropy, keep_only, plausible
 from decodelens.methods.common.recording import round_significant
 from decodelens.methods.common.stepwise import Scores, decode_tokens
-from decodelens.trace import Step, Sweep
+from decodelens.trace import Equation, Rules, Step, Sweep, Term
+
+NOISED, CONTRASTED = "noised", "contrasted"
 
 
 class AtedSettings(Settings):
@@ -55,9 +64,7 @@ def fuse_step(logits: Tensor, settings: AtedSettings) -> Scores:
     extras |= {"entropies": entropies, "blend": entropy(fused)}
     if settings.beta:  # After fusing: a weight of 0 on a masked logit would be undefined.
         fused = keep_only(fused, plausible(clean, settings.beta).any(0))
-    shown = {"clean": clean} | (
-        {"noised": noised, "contrasted": contrasted} if settings.alpha else {}
-    )
+    shown = {CLEAN: clean} | ({NOISED: noised, CONTRASTED: contrasted} if settings.alpha else {})
     tables = {(title, i): z[i] for i in range(len(logits)) for title, z in shown.items()}
     return Scores(fused, tables, extras=extras, annotate=partial(_annotate, settings))
 
@@ -96,7 +103,8 @@ def _reason(settings: AtedSettings, models: int, sweeps: list[Sweep], fused: flo
     blended = sum(sweep.best < 1 for sweep in sweeps)
     if not blended:
         return f"Every model was tried, but no blend {goal}: the surest model decides alone."
-    skipped = f" and {len(sweeps) - blended} was skipped at λ = 1" if blended < len(sweeps) else ""
+    rest = len(sweeps) - blended
+    skipped = f" and {rest} {'was' if rest == 1 else 'were'} skipped at λ = 1" if rest else ""
     return f"Every model was tried: {blended} joined because that {goal}{skipped}."
 
 
@@ -105,6 +113,25 @@ def check(task: Task, settings: AtedSettings) -> str | None:
         return None
     same = "VCD without its cut-off" if settings.alpha else "greedy decoding"
     return f"With one model there is nothing to fuse: this is only {same}."
+
+
+def rules(settings: AtedSettings) -> Rules:
+    equations = [Equation(name="Entropy, eq. 4", kind="entropies")]
+    if settings.alpha:
+        equations.insert(0, contrast_equation("Contrast, eq. 3", settings.alpha, NOISED))
+    if settings.weighting == "inverse_entropy":
+        equations.append(Equation(name="Weights, w ∝ 1 / H", kind="weights"))
+    fused = Equation(
+        name="Fusion, eq. 5",
+        kind="fused_logits" if settings.mix == "logits" else "fused_probabilities",
+        terms=[Term(of=CONTRASTED if settings.alpha else CLEAN)],
+    )
+    return Rules(
+        equations=[*equations, fused],
+        unchanged_table=CLEAN,
+        search_goal="top probability" if settings.weighting == "confidence" else "entropy",
+        search_step=settings.step,
+    )
 
 
 ATED = Method(
@@ -118,4 +145,5 @@ ATED = Method(
     stepwise=True,
     uses_picture=True,
     check=check,
+    rules=rules,
 )

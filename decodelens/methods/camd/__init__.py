@@ -10,11 +10,11 @@ from decodelens.methods.camd import equations, stopping
 from decodelens.methods.common.base import Answer, Effort, Method, Output, Task
 from decodelens.methods.common.sampler import Sample, sample_answers
 from decodelens.methods.common.voting import VotingSettings, new_clusters, votes
-from decodelens.trace import Candidate, Cluster, Round
+from decodelens.trace import Candidate, Cluster, Equation, Round, Rules, Term
 
 
 class CamdSettings(VotingSettings):
-    delta: float = Field(0.05, ge=0.001, le=0.5, description="Stop when sure to 1 − δ.")
+    delta: float = Field(0.05, ge=0.001, le=0.999, description="Stop when sure to 1 − δ.")
     round_size: int = Field(4, ge=2, le=16, description="Samples in a round.")
     max_samples: int = Field(16, ge=2, le=64, description="The most samples in all.")
     max_total_tokens: int | None = Field(
@@ -119,12 +119,31 @@ def decode(task: Task, settings: CamdSettings) -> Iterator[Output]:
             measure=verdict.measure,
             prompt_alignment=scorer.prompt_term,
             reason=verdict.reason,
+            samples_left=left,
+            settled=verdict.settled,
         )
         yield Answer(best)
         if verdict.decision != "continue":
             return
         if settings.guidance:
             guide = equations.Guide(answers, scores, clusters.members, weights, settings.guidance)
+
+
+def rules(settings: CamdSettings) -> Rules:
+    terms = [
+        Term(of="generation"),
+        Term(of="alignment", factor=settings.lambda_g, written=f"{settings.lambda_g:g}"),
+        Term(of="coherence", factor=settings.lambda_c, written=f"{settings.lambda_c:g}"),
+    ]
+    return Rules(
+        equations=[
+            Equation(name="Score, eq. 12", kind="score", terms=terms),
+            Equation(name="Posterior, eq. 14", kind="posterior"),
+            Equation(name="Dirichlet, eq. 15", kind="dirichlet"),
+        ],
+        stop="posterior" if settings.stop == "coverage" else "lead",
+        delta=settings.delta,
+    )
 
 
 CAMD = Method(
@@ -135,4 +154,5 @@ CAMD = Method(
     decode,
     CamdSettings,
     uses_picture=True,
+    rules=rules,
 )

@@ -13,6 +13,7 @@ class Verdict(NamedTuple):
     statistic: float  # Compared with 1 - delta.
     decision: Decision
     reason: str
+    settled: bool = False  # The samples left cannot overturn the lead.
 
 
 def coverage(posterior: Sequence[float], votes: Sequence[int], delta: float, left: int) -> Verdict:
@@ -29,10 +30,10 @@ def leader(posterior: Sequence[float], votes: Sequence[int], delta: float, left:
     verdict = _decide(
         first, "chance that the lead is real", lead_confidence(a, b) if a else 0, delta, left
     )
-    if verdict.decision == "continue" and a - b > left:
-        reason = (
-            f"The {left} samples left cannot overturn a lead of {a} to {b}, so sampling stopped."
-        )
+    verdict = verdict._replace(settled=0 < left < a - b)
+    if verdict.decision == "continue" and verdict.settled:
+        rest = "The one sample" if left == 1 else f"The {left} samples"
+        reason = f"{rest} left cannot overturn a lead of {a} to {b}, so sampling stopped."
         return verdict._replace(decision="budget", reason=reason)
     return verdict
 

@@ -14,7 +14,7 @@ from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec
 from decodelens.backend.protocol import Model
 from decodelens.backend.runtime.ensemble import end_tokens, joint_vocabulary
 from decodelens.seeds import derive_seed
-from decodelens.trace import Claim, Round, Step
+from decodelens.trace import Claim, Round, Rules, Step
 
 
 class Effort(NamedTuple):
@@ -105,3 +105,4 @@ class Method:
     plugin: bool = False  # Written against the public names.
     # Raises `InputError` if the method cannot run, or returns a remark for its card.
     check: Callable[[Task, Any], str | None] = lambda task, settings: None
+    rules: Callable[[Any], Rules | None] = lambda settings: None  # For the views.

@@ -9,7 +9,9 @@ from decodelens.backend.protocol import View
 from decodelens.methods.common.base import Effort, Settings, Task
 from decodelens.methods.common.distributions import contrast, keep_only, plausible
 from decodelens.methods.common.stepwise import Scores, decode_tokens
-from decodelens.trace import Step
+from decodelens.trace import Equation, Rules, Step, Term
+
+CLEAN = "clean"
 
 Alpha = Annotated[float, Field(ge=0, le=5, description="Strength of the contrast; 0 turns it off.")]
 Beta = Annotated[
@@ -28,6 +30,19 @@ class ContrastSettings(Settings):
         return Effort(2, 2) if self.alpha else Effort()
 
 
+def contrast_equation(name: str, alpha: float, title: str) -> Equation:
+    terms = [
+        Term(of=CLEAN, factor=1 + alpha, written=f"(1 + {alpha:g})"),
+        Term(of=title, factor=-alpha, written=f"{alpha:g}"),
+    ]
+    return Equation(name=name, kind="logits", terms=terms)
+
+
+def rules_against(title: str, settings: ContrastSettings) -> Rules:
+    equations = [contrast_equation("Contrast", settings.alpha, title)] if settings.alpha else []
+    return Rules(equations=equations, unchanged_table=CLEAN)
+
+
 def decode_against(
     task: Task, settings: ContrastSettings, view: View, title: str
 ) -> Iterator[Step]:
@@ -36,7 +51,7 @@ def decode_against(
     def score() -> Scores:
         clean, other = rows.logits[0], rows.logits[-1]
         kept = plausible(clean, settings.beta)
-        tables = {"clean": clean} | ({title: other} if settings.alpha else {})
+        tables = {CLEAN: clean} | ({title: other} if settings.alpha else {})
         logits = keep_only(contrast(clean, other, settings.alpha), kept)
         return Scores(logits, tables, {"tokens past the cut-off": kept.sum()})
 

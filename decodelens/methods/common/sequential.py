@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
 from decodelens.methods.common.base import Answer, Output, Task
 from decodelens.methods.common.sampler import Sample, sample_answers
 from decodelens.methods.common.voting import VotingSettings, new_clusters, votes
-from decodelens.trace import Candidate, Cluster, Round
+from decodelens.trace import Candidate, Cluster, Equation, Round, Rules
 
 MaxSamples = Annotated[int, Field(ge=1, le=64, description="The most samples in all.")]
 
@@ -45,6 +45,16 @@ class StopDecision(NamedTuple):
     measure: str = ""
     statistic: float | None = None
     threshold: float | None = None
+
+
+def sampling_rules(
+    stop: Literal["lead", "other"] | None = None, delta: float | None = None
+) -> Rules:
+    equations = [
+        Equation(name="Mean log-probability", kind="score"),
+        Equation(name="Share of samples", kind="share"),
+    ]
+    return Rules(equations=equations, stop=stop, delta=delta)
 
 
 def sample_until(
@@ -93,6 +103,7 @@ def sample_until(
             threshold=decision.threshold,
             measure=decision.measure,
             reason=decision.reason + ending,
+            samples_left=cap - len(samples),
         )
         yield Answer(best)
         if decision.stop or spent:

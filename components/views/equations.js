@@ -1,0 +1,119 @@
+// A method's declared equations, filled in with the numbers of one step or one candidate.
+import { fixed, h, signed } from "./dom.js";
+import { rulesOf } from "./rules.js";
+import { candidatesOf, look } from "./runs.js";
+
+/** @import { Equation, Result, Step, Term } from "./records.js" */
+/** @typedef {(string | { sub: string })[]} Formula */
+/** @typedef {{ name: string, formula: Formula }} Line */
+/** @typedef {Partial<Record<Equation["kind"], (terms: Term[]) => Formula | null>>} Writers */
+
+/** @param {Line} line */
+export function equation({ name, formula }) {
+  const parts = formula.map((part) => (typeof part === "string" ? part : h("sub", part.sub)));
+  return h(".equation", h("span", name), h("code", parts));
+}
+
+/** @type {(result: Result, step: Step) => Line[]} */
+export function stepLines(result, step) {
+  const members = [...step.weights.keys()];
+  const sub = (/** @type {number} */ m) => ({ sub: look(result.models[m]).letter });
+  /** @type {(between: string, write: (m: number) => Formula) => Formula | null} */
+  const each = (between, write) =>
+    members.length ? members.flatMap((m) => [m ? between : "", ...write(m)]) : null;
+  /** @type {(terms: Term[], model: number | null) => ReturnType<typeof sum>} */
+  const logits = (terms, model) =>
+    sum(
+      terms,
+      2,
+      (title) => step.tables.find((t) => t.title === title && t.model === model)?.logit,
+    );
+  const declared = written(result, {
+    logits(terms) {
+      const sums = (members.length ? members : [null]).map((m) => logits(terms, m));
+      if (!sums.every((own) => own !== null)) return null;
+      const sides = sums.map(({ text, value }) => ` = ${text} = ${fixed(value, 2)}`);
+      return each("\n", (m) => ["z", sub(m), sides[m]]) ?? ["z", sides[0]];
+    },
+    entropies: () => each(",  ", (m) => ["H", sub(m), ` = ${fixed(step.entropies[m])}`]),
+    weights: () =>
+      members.length > 1
+        ? each(",  ", (m) => ["w", sub(m), ` = ${fixed(step.weights[m], 2)}`])
+        : null,
+    fused_probabilities: () =>
+      each(" + ", (m) => [`${m ? "" : "p = "}${fixed(step.weights[m], 2)} × p`, sub(m)]),
+    fused_logits(terms) {
+      const sums = members.map((m) => logits(terms, m));
+      if (!members.length || !sums.every((own) => own !== null)) return null;
+      const parts = sums.map(({ value }, m) => `${fixed(step.weights[m], 2)} × ${signed(value)}`);
+      const fused = sums.reduce((total, { value }, m) => total + step.weights[m] * value, 0);
+      return [`z = ${parts.join(" + ")} = ${fixed(fused, 2)}`];
+    },
+  });
+  const p = step.top.find((choice) => choice.token_id === step.token_id)?.p;
+  const outcome = `${p === undefined ? "" : `p = ${fixed(p)}, `}H = ${fixed(step.entropy)} nats`;
+  return [
+    ...declared,
+    { name: "Outcome", formula: [outcome] },
+    ...Object.entries(step.values).map(([name, value]) => ({
+      name,
+      formula: [String(Number(value.toPrecision(4)))],
+    })),
+  ];
+}
+
+/** @type {(result: Result, round: number, selected: number) => Line[]} */
+export function candidateLines(result, round, selected) {
+  const { clusters } = result.rounds[round];
+  const cluster = clusters.find(({ members }) => members.includes(selected));
+  if (!cluster) return [];
+  const all = candidatesOf(result, round);
+  const { score, generation, alignment, coherence } = all[selected];
+  /** @type {Record<string, number | null>} */
+  const fields = { generation, alignment, coherence };
+  /** @param {number[]} indices */
+  const mass = (indices) => indices.reduce((total, i) => total + Math.exp(all[i].score), 0);
+  const [n, posterior] = [all.length, fixed(cluster.posterior)];
+  return written(result, {
+    score(terms) {
+      const parts = sum(terms, 3, (name) => fields[name]);
+      return [parts ? `S = ${parts.text} = ${fixed(score)}` : fixed(score)];
+    },
+    posterior() {
+      const [own, whole] = [mass(cluster.members), mass([...all.keys()])];
+      // A plug-in's posterior need not come from the scores.
+      const follows = Math.abs(own / whole - cluster.posterior) < 1e-4;
+      return [follows ? `Σ exp S = ${fixed(own)} of ${fixed(whole)} = ${posterior}` : posterior];
+    },
+    dirichlet: () => [
+      `π = (1 + ${n} × ${posterior}) / (${clusters.length} + ${n}) = ${fixed(cluster.weight)}`,
+    ],
+    share: () => [`${cluster.members.length} / ${n} = ${posterior}`],
+  });
+}
+
+/** An equation whose numbers were not recorded is left out.
+ * @type {(result: Result, writers: Writers) => Line[]} */
+const written = (result, writers) =>
+  rulesOf(result).equations.flatMap(({ name, kind, terms }) => {
+    const formula = writers[kind]?.(terms);
+    return formula ? [{ name, formula }] : [];
+  });
+
+/**
+ * @param {Term[]} terms
+ * @param {number} digits
+ * @param {(of: string) => number | null | undefined} read
+ */
+function sum(terms, digits, read) {
+  let [text, value] = ["", 0];
+  for (const { of, factor, written } of terms) {
+    const number = read(of);
+    if (typeof number !== "number") return null;
+    if (text || factor < 0) text += factor < 0 ? " − " : " + ";
+    if (written) text += `${written} × `;
+    text += (text ? signed : fixed)(number, digits);
+    value += factor * number;
+  }
+  return text ? { text, value } : null;
+}

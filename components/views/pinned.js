@@ -1,0 +1,118 @@
+// The sentence on what was changed since the pinned run, and which answers changed with it.
+import { count, list } from "./dom.js";
+import { mediaOf, messagesOf } from "./input.js";
+import { isPasted, isWhole, shortName, titleOf } from "./runs.js";
+
+/** @import { Result, Run } from "./records.js" */
+
+// A longer value is not quoted: cut short, two could read the same.
+const LONGEST = 40;
+const OPTIONS = /** @type {const} */ ([
+  "preset",
+  "seed",
+  "max_new_tokens",
+  "frames",
+  "detail",
+  "processor",
+]);
+
+/** @type {(run: Run, pinned: Run) => string} */
+export function againstPinned(run, pinned) {
+  if ([...run.results, ...pinned.results].some(isPasted)) return "";
+  const pairs = counterparts(run, pinned);
+  const changes = new Set([
+    ...inputChanges(run, pinned),
+    ...OPTIONS.flatMap((name) => change(name.replaceAll("_", " "), pinned[name], run[name])),
+    ...lineUpChanges(run, pinned),
+    ...(methodsOf(run) === methodsOf(pinned) ? [] : ["other methods"]),
+    ...pairs.flatMap(([now, before]) =>
+      Object.keys(now.settings)
+        .filter((name) => name in before.settings)
+        .flatMap((name) =>
+          change(`${now.method}.${name}`, before.settings[name], now.settings[name]),
+        ),
+    ),
+  ]);
+  const since = `Since the pinned run (${[...changes].join(", ") || "same settings"})`;
+  const compared = pairs.filter((pair) => pair.every(isWhole));
+  if (!compared.length) return `${since}, nothing can be compared: no method finished in both.`;
+  const moved = compared.filter(([now, before]) => now.text !== before.text);
+  const left = answersOf(run).length - compared.length;
+  const rest = left ? ` ${count(left, "answer was", "answers were")} not compared.` : "";
+  /** @param {[Result, Result][]} some */
+  const names = (some) => list(some.map(([now]) => titleOf(run, now)));
+  if (moved.length) return `${since}, ${names(moved)} answered differently.${rest}`;
+  return `${since}, ${left ? `${names(compared)} answered the same` : "no answer changed"}.${rest}`;
+}
+
+/** @param {Run} run */
+const answersOf = (run) => run.results.filter((result) => !result.branch);
+
+/** @param {Run} run */
+const methodsOf = (run) => String([...new Set(run.results.map(({ method }) => method))].sort());
+
+/** Each pinned answer is used once: first where its models are the same, and then in order.
+ * @type {(run: Run, pinned: Run) => [Result, Result][]} */
+function counterparts(run, pinned) {
+  const [free, found] = [new Set(answersOf(pinned)), new Map()];
+  for (const sameModels of [true, false]) {
+    for (const now of answersOf(run).filter((result) => !found.has(result))) {
+      const before = [...free].find(
+        ({ method, models }) =>
+          method === now.method && (!sameModels || String(models) === String(now.models)),
+      );
+      if (before && free.delete(before)) found.set(now, before);
+    }
+  }
+  return answersOf(run).flatMap((now) => (found.has(now) ? [[now, found.get(now)]] : []));
+}
+
+/** @type {(name: string, before: unknown, after: unknown) => string[]} */
+function change(name, before, after) {
+  const [from, to] = [before, after].map((value) => String(value ?? "") || "none");
+  if (from === to) return [];
+  return [
+    Math.max(from.length, to.length) > LONGEST ? `another ${name}` : `${name} ${from} → ${to}`,
+  ];
+}
+
+/** @type {(run: Run, pinned: Run) => string[]} */
+function lineUpChanges(run, pinned) {
+  const [now, before] = [run, pinned].map(({ models }) => models.map(({ id }) => id));
+  if (String(now) === String(before)) return [];
+  const added = now.filter((id) => !before.includes(id));
+  const dropped = before.filter((id) => !now.includes(id));
+  /** @param {string} id */
+  const name = (id) =>
+    [...now, ...before].some((other) => other !== id && shortName(other) === shortName(id))
+      ? id
+      : shortName(id);
+  const changes = [
+    ...added.map((id) => `with ${name(id)}`),
+    ...dropped.map((id) => `without ${name(id)}`),
+  ];
+  if (changes.length) return changes;
+  return [now.length === before.length ? "the models in another order" : "another line-up"];
+}
+
+/** @type {(run: Run, pinned: Run) => string[]} */
+function inputChanges(run, pinned) {
+  const changes = [];
+  /** @param {(each: Run) => unknown} read */
+  const differs = (read) => JSON.stringify(read(run)) !== JSON.stringify(read(pinned));
+  /** @param {Run} each */
+  const system = (each) => messagesOf(each).filter(({ role }) => role === "system");
+  /** @param {Run} each */
+  const turns = (each) => messagesOf(each).filter(({ role }) => role !== "system");
+  if (differs((each) => mediaOf(each).map((media) => media.sha256)))
+    changes.push(["no file", "another file"][mediaOf(run).length] ?? "other files");
+  if (differs(system))
+    changes.push(system(run).length ? "another system prompt" : "no system prompt");
+  if (differs((each) => turns(each).slice(0, -1)))
+    changes.push(turns(run).length > 1 ? "other earlier turns" : "no earlier turns");
+  if (run.prompt !== pinned.prompt) changes.push("another question");
+  if (!changes.length && differs(turns)) changes.push("the question's parts in another order");
+  if (differs((each) => [each.template, ...each.models.map((m) => m.template)].filter(Boolean)))
+    changes.push("another template");
+  return changes;
+}

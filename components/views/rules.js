@@ -1,0 +1,102 @@
+// How a method decides, as its result declares it. Version 0.1.0 and plug-ins declare nothing, so
+// theirs is inferred here. No other script may go by a method's name or a table's title.
+
+/** @import { Equation, Result, Rules, Term } from "./records.js" */
+
+/** @type {(result: Result) => Rules} */
+export const rulesOf = (result) => result.rules ?? inferredRules(result);
+
+/** Whether clusters are weighed by their scores, and not merely counted.
+ * @type {(result: Result) => boolean} */
+export const hasPosterior = (result) =>
+  rulesOf(result).equations.some(({ kind }) => kind === "posterior");
+
+/** What the budget allowed after round `at`, and whether that could still change the answer.
+ * @type {(result: Result, at: number) => { left: number, settled: boolean }} */
+export function budgetAfter({ method, settings, rounds }, at) {
+  const { samples_left, settled, decision, reason, clusters } = rounds[at];
+  if (samples_left != null) return { left: samples_left, settled: Boolean(settled) };
+  const drawn = rounds.slice(0, at + 1).flatMap((round) => round.candidates).length;
+  const spent = decision === "budget" && !reason.includes("cannot overturn");
+  const left = spent ? 0 : Number(settings.max_samples ?? Infinity) - drawn;
+  const votes = clusters.filter((each) => !each.abstains).map((each) => each.members.length);
+  const [first = 0, second = 0] = votes.sort((a, b) => b - a);
+  const byLead = method === "camd" && settings.stop === "leader";
+  return { left, settled: byLead && left > 0 && left < first - second };
+}
+
+/** @type {(name: string, kind: Equation["kind"], ...terms: Term[]) => Equation} */
+const equation = (name, kind, ...terms) => ({ name, kind, terms });
+
+/** @type {(of: string, factor?: number, written?: string) => Term} */
+const term = (of, factor = 1, written = "") => ({ of, factor, written });
+
+/** @type {Record<string, string>} */
+const CONTRASTED = { vcd: "noised", icd: "confused", sid: "least-attended tokens only" };
+const OTHER_STOPS = ["threshold", "beta_bernoulli", "expected_improvement"];
+
+/** @type {(result: Result) => Rules} */
+export function inferredRules(result) {
+  const { method, settings, steps, rounds } = result;
+  const ensemble = method === "ated" || steps[0]?.weights.length > 0;
+  const delta = typeof settings.delta === "number" ? settings.delta : null;
+  const goal = settings.weighting === "confidence" ? "top probability" : "entropy";
+  /** @type {Rules["stop"]} */
+  let stop = null;
+  if (method === "camd") stop = settings.stop === "leader" ? "lead" : "posterior";
+  else if (method === "adaptive_consistency") stop = "lead";
+  else if (OTHER_STOPS.includes(method)) stop = "other";
+  return {
+    equations: rounds.length ? candidateEquations(result) : stepEquations(result, ensemble),
+    baseline: method === "greedy",
+    unchanged_table: steps[0]?.tables.some(({ title }) => title === "clean") ? "clean" : "",
+    search_goal: ensemble ? goal : "",
+    search_step: ensemble && typeof settings.step === "number" ? settings.step : null,
+    stop,
+    delta,
+  };
+}
+
+/** @type {(result: Result, ensemble: boolean) => Equation[]} */
+function stepEquations({ method, settings, steps }, ensemble) {
+  const alpha = Number(settings.alpha);
+  /** @type {(name: string, title: string) => Equation[]} */
+  const contrast = (name, title) => {
+    const terms = [term("clean", 1 + alpha, `(1 + ${alpha})`), term(title, -alpha, `${alpha}`)];
+    return alpha ? [equation(name, "logits", ...terms)] : [];
+  };
+  if (Object.hasOwn(CONTRASTED, method)) return contrast("Contrast", CONTRASTED[method]);
+  if (method === "ed") {
+    const whole = term("whole image", 1 - alpha, `(1 − ${alpha})`);
+    return [equation("Ensemble", "logits", whole, term("weighted crops", alpha, `${alpha}`))];
+  }
+  if (!ensemble) return [];
+  const fused = steps[0]?.tables.find(({ title }) => title === "contrasted")?.title ?? "clean";
+  const kind = settings.mix === "probabilities" ? "fused_probabilities" : "fused_logits";
+  return [
+    ...contrast("Contrast, eq. 3", "noised"),
+    equation("Entropy, eq. 4", "entropies"),
+    ...(settings.weighting === "inverse_entropy"
+      ? [equation("Weights, w ∝ 1 / H", "weights")]
+      : []),
+    equation("Fusion, eq. 5", kind, term(fused)),
+  ];
+}
+
+/** @type {(result: Result) => Equation[]} */
+function candidateEquations({ settings, rounds }) {
+  const [candidate] = rounds[0].candidates;
+  if (candidate?.generation == null) {
+    return [equation("Score", "score"), equation("Posterior", "posterior")];
+  }
+  if (candidate.alignment === null) {
+    return [equation("Mean log-probability", "score"), equation("Share of samples", "share")];
+  }
+  const [g, c] = [Number(settings.lambda_g), Number(settings.lambda_c)];
+  const terms = [term("generation"), term("alignment", g, `${g}`), term("coherence", c, `${c}`)];
+  return [
+    equation("Score, eq. 12", "score", ...terms),
+    equation("Posterior, eq. 14", "posterior"),
+    equation("Dirichlet, eq. 15", "dirichlet"),
+  ];
+}

@@ -1,0 +1,87 @@
+import assert from "node:assert/strict";
+import test from "node:test";
+import { agreement } from "../../components/views/runs.js";
+import {
+  deltaAdvice,
+  deltaRange,
+  outcomeOf,
+  replay,
+  underDelta,
+} from "../../components/views/stopping.js";
+import { result } from "./runs.js";
+
+/** Each round is its statistic, its decision, and the votes so far. As version 0.1.0 saved them. */
+function sampled(settings, ...rounds) {
+  let drawn = 0;
+  const built = rounds.map(([statistic, decision, votes, reason = "It says why."]) => {
+    let next = 0;
+    const clusters = votes.map((n) => ({ members: Array.from({ length: n }, () => next++) }));
+    const candidates = Array(next - drawn).fill({ text: "Cat" });
+    drawn = next;
+    return { statistic, decision, reason, measure: "share", chosen: 0, clusters, candidates };
+  });
+  return result("camd", { settings: { delta: 0.05, max_samples: 16, ...settings }, rounds: built });
+}
+
+test("a safe lead is not called out of budget", () => {
+  const reason = "The 1 samples left cannot overturn a lead of 9 to 6, so sampling stopped.";
+  const safe = sampled({ stop: "leader", delta: 0.2 }, [0.773, "budget", [9, 6], reason]);
+  assert.equal(outcomeOf(safe, 0), "settled");
+  assert.match(
+    underDelta(safe, 0.01),
+    /stopped after round 1, on 15 samples, as the lead was safe/,
+  );
+  assert.equal(outcomeOf(sampled({ stop: "leader" }, [0.7, "budget", [9, 7]]), 0), "budget");
+});
+
+test("a smaller δ goes on only if the budget and the lead allow it", () => {
+  const unanimous = (max_samples) =>
+    sampled({ stop: "leader", max_samples }, [0.9375, "confident", [3]]);
+  assert.equal(
+    underDelta(unanimous(3), 0.01),
+    "It would have run out of budget after round 1, on 3 samples.",
+  );
+  assert.deepEqual(replay(unanimous(5), 0.01), ["settled"]);
+  assert.match(underDelta(unanimous(6), 0.01), /gone on past round 1/);
+  const outOfTokens = unanimous(16);
+  Object.assign(outOfTokens.rounds[0], { samples_left: 0, settled: false });
+  assert.deepEqual(replay(outOfTokens, 0.01), ["budget"]);
+});
+
+test("the slider reaches every δ that moves the stop", () => {
+  const hard = sampled(
+    {},
+    [0.27, "continue", [4]],
+    [0.26, "continue", [8]],
+    [0.3341, "continue", [12]],
+    [0.31, "budget", [16]],
+  );
+  assert.deepEqual(deltaRange(hard), { min: 0.001, max: 0.8 });
+  assert.equal(deltaAdvice(hard), "It is confident from δ = 0.666 (round 3), 0.730 (round 1).");
+  assert.deepEqual(
+    [0.665, 0.666, 0.729, 0.73].map((delta) => replay(hard, delta).length),
+    [4, 3, 3, 1],
+  );
+  assert.match(deltaAdvice(sampled({}, [1, "confident", [4]])), /^No δ changes this run/);
+  assert.equal(deltaAdvice(sampled({}, [0, "budget", [16]])), "No δ makes it confident.");
+});
+
+test("each δ that the advice names does stop there, whatever the rounding", () => {
+  for (let n = 2; n < 999; n++) {
+    const one = sampled({}, [n / 1000, "budget", [16]]);
+    const named = Number(deltaAdvice(one).match(/= (\S+) /)[1]);
+    assert.deepEqual(
+      [replay(one, named), replay(one, named - 0.002)],
+      [["confident"], ["budget"]],
+      `${n}`,
+    );
+    assert.ok(named <= deltaRange(one).max);
+  }
+});
+
+test("a rule that gives up is not called confident", () => {
+  const stale = { ...sampled({}, [0.4, "confident", [1]]), method: "threshold" };
+  assert.equal(outcomeOf(stale, 0), "met");
+  stale.rounds[0].clusters[0].abstains = true;
+  assert.equal(agreement(stale), "One sample, with no answer");
+});
