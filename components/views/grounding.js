@@ -67,9 +67,9 @@ export function dependenceBars(result, dependence, what) {
   /** @type {(name: string, logprob: number) => HTMLElement} */
   const row = (name, logprob) => bar(name, Math.exp(logprob), probability(logprob));
   // Of other methods, only the first model reads the answer again.
-  const whose = result.stepwise && result.models.length > 1 ? "models'" : "model's";
+  const whose = result.stepwise && result.models.length > 1 ? "models' mean" : "model's own";
   return h(".dependence", [
-    h("p.hint", `The ${whose} own probability of ${what}`),
+    h("p.hint", `The ${whose} probability of ${what}`),
     row("With the picture", dependence.logprob),
     row("With no picture", dependence.logprob_without),
     h("p", effect(dependence)),

@@ -59,8 +59,8 @@ export class TokenInspector {
       h(
         ".panel",
         h(".pair.trio", this.working, this.outcome, this.search.element),
-        this.grounding,
         this.tables,
+        this.grounding,
       ),
     ]);
   }
