@@ -63,7 +63,7 @@ def regrade(results: Results, grader: Grader | None = None) -> Results:
 
 
 def _regraded(outcome: Outcome, columns: Sequence[Column], grader: Grader, version: int) -> Outcome:
-    first = outcome.by_key(columns).get(columns[0].key)
+    first = outcome.by_key(columns).get(columns[0].key) if columns else None
     traces = [result for run in outcome.runs for result in run.results]
 
     def again(answer: Graded, place: int | None = None) -> Graded:
@@ -105,11 +105,13 @@ def describe_regrading(before: Results, after: Results) -> str:
         any(new.counts.get(name, value) != value for name, value in old.counts.items())
         for old, new in pairs
     )
-    were = " and ".join(map(str, sorted(scorer_versions(before))))
+    earlier, version = sorted(scorer_versions(before)), after.header.scorer_version
+    rules = f"version {version} of the {after.header.kind} rules"
+    if earlier == [version]:
+        return f"Graded {len(pairs)} answers again under {rules}: {changed} grades changed."
     said = (
-        f"Regraded {len(pairs)} answers from version {were} to version "
-        f"{after.header.scorer_version} of the {after.header.kind} rules: {changed} grades "
-        "changed, and the earlier ones are kept beside the new."
+        f"Regraded {len(pairs)} answers from version {' and '.join(map(str, earlier))} to {rules}: "
+        f"{changed} grades changed, and the earlier ones are kept beside the new."
     )
     if lost := sum(new.correct_samples == UNKNOWN for _, new in pairs):
         said += f" The samples behind {lost} answers were not kept, and cannot be regraded."

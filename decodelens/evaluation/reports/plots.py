@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
@@ -103,9 +104,12 @@ def _coverage(axes: Axes, name: str, results: Results) -> list[tuple[Any, str]]:
         raise InputError(f"{name} does not hold a confidence and a mark for every answer.")
     marks = []
     for at, curve in enumerate(curves):
+        # Between two levels of confidence, the expected accuracy is not a straight line.
+        shares = sorted({*curve.coverage, *range(math.ceil(curve.coverage[0]), 100)})
+        levels = np.searchsorted(shares, curve.coverage[:: max(1, len(curve.coverage) // 20)])
         style = _style(at)
-        style.update(markersize=3, markevery=max(1, len(curve.coverage) // 20))
-        (line,) = axes.plot(curve.coverage, curve.accuracy, linewidth=1, **style)
+        style.update(linewidth=1, markersize=3, markevery=levels.tolist())
+        (line,) = axes.plot(shares, curve.accuracy_at(shares), **style)
         marks.append((line, f"{curve.label}\n({curve.measure})"))
     axes.set(xlim=(0, 102), xlabel="coverage: % of items answered, surest first", ylabel="accuracy")
     return marks

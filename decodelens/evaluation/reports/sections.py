@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from decodelens.evaluation.reports.formatting import caption, cells, interval, tabulate
-from decodelens.evaluation.reports.selective import selective_curves
+from decodelens.evaluation.reports.selective import MEASURES, selective_curves
 from decodelens.evaluation.reports.summary import (
     FEWEST_IMAGES,
     TOO_FEW,
@@ -37,6 +37,8 @@ def sections(results: Results, summary: Summary, narrow: bool = False) -> Iterat
 
 def categories(results: Results) -> Iterator[Section]:
     if not (summaries := by_category(results)):
+        if (count := len({outcome.subtask for outcome in results.scored})) > 1:
+            yield Section("By category", f"The {count} categories are too many to list.")
         return
     first = next(iter(summaries.values()))
     rows = [["category", "items", *(line.column.label for line in first.lines)]]
@@ -60,8 +62,8 @@ def time_and_memory(summary: Summary) -> Section:
         }
         return {
             "method": line.column.label,
-            **{name: f"{value:.3g}" if value else LACKING for name, value in figures.items()},
-            "peak GPU GB": f"{line.peak_gpu_bytes / 1e9:.3g}" if line.peak_gpu_bytes else "",
+            **{name: f"{value:.2f}" if value else LACKING for name, value in figures.items()},
+            "peak GPU GB": f"{line.peak_gpu_bytes / 1e9:.2f}" if line.peak_gpu_bytes else "",
         }
 
     if not any(line.median_seconds or line.peak_bytes for line in summary.lines):
@@ -88,6 +90,9 @@ def confidence(results: Results, summary: Summary) -> Iterator[Section]:
             for curve in curves
         ]
         note = "The accuracy of each method on the share of items that it is surest of."
+        lacking = [line.column.label for line in summary.lines if line.column.method in MEASURES]
+        if lacking := [label for label in lacking if all(c.label != label for c in curves)]:
+            note += f" No confidence was recorded for {', '.join(lacking)}."
         yield Section(title, note, tabulate(rows))
 
 

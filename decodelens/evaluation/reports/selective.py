@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from itertools import accumulate, groupby
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from decodelens.evaluation.reports.summary import seed_groups
 from decodelens.evaluation.results import Results
@@ -20,10 +22,10 @@ class SelectiveCurve:
     coverage: list[float]
     accuracy: list[float]
 
-    def accuracy_at(self, coverage: float) -> float:
+    def accuracy_at(self, coverage: ArrayLike) -> Any:
         """Among equally sure answers, the expected figure for a random choice."""
         right = np.multiply(self.coverage, self.accuracy)
-        return float(np.interp(coverage, [0, *self.coverage], [0, *right])) / coverage
+        return np.interp(np.asarray(coverage), [0, *self.coverage], [0, *right]) / coverage
 
 
 def selective_curves(results: Results) -> list[SelectiveCurve]:

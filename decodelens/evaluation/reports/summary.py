@@ -19,7 +19,7 @@ from decodelens.evaluation.scorers.base import Scorer, credit, percent
 TOO_FEW = "too few to tell"
 FEWEST_IMAGES = 10  # For any interval.
 FEWEST_DIFFERING = 6  # For "better" or "worse". Five images all one way have a chance of 1 in 16.
-MOST_CATEGORIES = 200
+MOST_CATEGORIES, MOST_CELLS = 200, 5000  # A cell is one column in one category.
 
 
 class Comparison(NamedTuple):
@@ -93,6 +93,7 @@ def summarise(results: Results) -> Summary:
     means = [{k: np.mean([draws[c][k] for c in group], 0) for k in names} for group in groups]
     main, sign = names[0], -1 if scorer.lower_is_better else 1
     greedy = [at for at, group in enumerate(groups) if columns[group[0]].method == "greedy"]
+    greedy_of = {tuple(columns[groups[at][0]].models): at for at in reversed(greedy)}
     reference = max(greedy or [0], key=lambda at: sign * means[at][main][0])
 
     def interval(values: Any) -> Estimate:
@@ -111,7 +112,7 @@ def summarise(results: Results) -> Summary:
     lines = []
     for at, group in enumerate(groups):
         column = columns[group[0]]
-        own = [each for each in greedy if columns[groups[each][0]].models == column.models]
+        own = None if column.method == "greedy" else greedy_of.get(tuple(column.models))
         lines.append(
             MethodSummary(
                 column,
@@ -120,7 +121,7 @@ def summarise(results: Results) -> Summary:
                 {k: stdev(float(draws[c][k][0]) for c in group) for k in names if group[1:]},
                 {name: interval(means[at][name] - means[reference][name]) for name in names},
                 "reference" if at == reference else compare(at, reference).verdict,
-                compare(at, own[0]) if own and at not in greedy else None,
+                None if own is None else compare(at, own),
                 **_costs([outcome.answers[c] for outcome in scored for c in group]),
             )
         )
@@ -130,11 +131,11 @@ def summarise(results: Results) -> Summary:
 
 
 def by_category(results: Results) -> dict[str, Summary]:
-    """Empty unless the items fall into several categories, and no more than MOST_CATEGORIES."""
+    """Empty unless the items fall into several categories, and few enough to be tabulated."""
     categories = defaultdict(list)
     for outcome in results.scored:
         categories[outcome.subtask or "(none)"].append(outcome)
-    if not 1 < len(categories) <= MOST_CATEGORIES:
+    if not 1 < len(categories) <= min(MOST_CATEGORIES, MOST_CELLS / len(results.header.columns)):
         return {}
     return {k: summarise(Results(results.header, v)) for k, v in sorted(categories.items())}
 
@@ -142,16 +143,15 @@ def by_category(results: Results) -> dict[str, Summary]:
 def seed_groups(columns: Sequence[Column]) -> list[list[int]]:
     """The places of columns that differ in their seed alone."""
     groups: list[list[int]] = []
+    seeded: dict[str, dict[int | None, int]] = {}  # For each identity, the place of each seed.
     for at, column in enumerate(columns):
-        for group in groups if column.seed is not None else ():
-            first = columns[group[0]]
-            alike = all(vars(first)[k] == vars(column)[k] for k in ("method", "models", "settings"))
-            if alike and all(columns[c].seed != column.seed for c in group):
-                group.append(at)
-                break
-        else:
+        identity = repr((column.method, column.models, sorted(column.settings.items())))
+        places = seeded.setdefault(identity, {})
+        if column.seed in places:  # The same method, asked for under two names.
             groups.append([at])
-    return groups
+        else:
+            places[column.seed] = at
+    return sorted(groups + [list(places.values()) for places in seeded.values()])
 
 
 def _by_image(results: Results) -> list[list[Outcome]]:
