@@ -14,6 +14,7 @@ from app.commands.cli import main
 from decodelens import InputError
 from decodelens.evaluation.grading import regrade
 from decodelens.evaluation.reports.coverage import coverage
+from decodelens.evaluation.reports.exports import as_csv
 from decodelens.evaluation.reports.formatting import as_markdown, cells
 from decodelens.evaluation.reports.latex import escaped
 from decodelens.evaluation.reports.selective import selective_curves
@@ -203,6 +204,8 @@ def test_text_stays_text_in_every_format(tmp_path):
         (f"'{HOSTILE}", "100.0", ""),
         ("b", "50.0", ""),
     ]
+    answer = next(csv.DictReader(as_csv(made).splitlines()))
+    assert [answer[k] for k in ("category", "seconds", "confidence")] == [f"'{HOSTILE}", "", "0.1"]
     assert json.loads(rows[0]["models"]) == ["a"]
     assert as_markdown(HOSTILE) == r"=a_b \& 5% \$x^2\$ \\input{y} \<i\>\|[z]\(u)"
     assert escaped(HOSTILE) == (

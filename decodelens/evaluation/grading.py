@@ -102,7 +102,8 @@ def describe_regrading(before: Results, after: Results) -> str:
         for pair in zip(old.answers, new.answers, strict=True)
     ]
     changed = sum(
-        any(new.counts.get(name, value) != value for name, value in old.counts.items())
+        credit(new.counts) != credit(old.counts)
+        or any(new.counts.get(name, value) != value for name, value in old.counts.items())
         for old, new in pairs
     )
     earlier, version = sorted(scorer_versions(before)), after.header.scorer_version

@@ -51,17 +51,17 @@ def _official(kind: str, name: str, pairs: list[tuple[Outcome, str]]) -> dict[st
 def as_csv(results: Results) -> str:
     buffer = io.StringIO()
     writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(
-        "id media question truth method answer verdict correct tokens seconds error".split()
-    )
+    names = "id media question truth method answer verdict correct tokens seconds error"
+    writer.writerow([*names.split(), "category", "passes", "confidence"])
     for o in results.outcomes:
         start = [as_text(cell) for cell in (o.id, o.media, o.question, " | ".join(o.truth))]
         if o.error:
-            writer.writerow([*start, *[""] * 6, as_text(o.error)])
+            writer.writerow([*start, *[""] * 6, as_text(o.error), as_text(o.subtask), "", ""])
         for column, answer in zip(results.header.columns, o.answers, strict=False):
             texts = map(as_text, (column.label, answer.text, answer.verdict))
-            cost = (answer.cost.tokens, answer.cost.seconds)
-            writer.writerow([*start, *texts, credit(answer.counts), *cost, ""])
+            cost = (answer.cost.tokens, answer.cost.seconds or None)
+            more = (as_text(o.subtask), answer.cost.forward_passes, answer.confidence)
+            writer.writerow([*start, *texts, credit(answer.counts), *cost, "", *more])
     return "\ufeff" + buffer.getvalue()  # Without the mark, Excel guesses a legacy encoding.
 
 
