@@ -28,7 +28,12 @@ TITLES = {
 }
 NOTE = "Not an official score. The data's pictures and wording are left out."
 WHOLE_CAPTIONS = 4  # Later ones keep weights and entropies, but not each model's top tokens.
-LEFT_OUT = ("precision", "unparsed")  # For width. The Benchmarks tab has every column.
+LEFT_OUT = (
+    "precision",
+    "official F1",
+    "strict accuracy",
+    "unparsed",
+)  # For width. The Benchmarks tab has every column.
 
 
 def strip(outcome: Outcome, kind: str, whole: bool) -> None:
