@@ -18,6 +18,7 @@ DEFAULTS = {
     "queue": 16,
     "runs_per_client": 4,
     "unattended_seconds": 5,
+    "reconnect_seconds": 30,
     "hosted_seconds": 600,
     "hosted_working_megabytes": 1500,
 }

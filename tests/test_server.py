@@ -1,6 +1,7 @@
 """A hosted server, as strangers reach it: through gradio_client and plain HTTP."""
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import httpx
 import openai
@@ -17,6 +19,7 @@ from gradio_client.exceptions import AppError
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from app.server import callers, context, uploads
+from assets import ROOT
 from decodelens import Run
 from tests.support.serving import (
     ODD_METHODS,
@@ -24,8 +27,11 @@ from tests.support.serving import (
     counting_requests,
     in_queue,
     page_events,
+    poll,
     question,
+    read_job,
     serving,
+    start_job,
     until,
     upload,
 )
@@ -40,7 +46,7 @@ def folder(tmp_path_factory):
 def address(folder, pair):
     options = ["serve", "--hosted", "--models", ",".join(pair), "--plugin", ODD_METHODS]
     limits = {"QUEUE": "7", "MEGABYTES": "2", "RUN_MEGABYTES": "1", "HOSTED_SECONDS": "12"}
-    limits |= {"RUNS_PER_CLIENT": "2", "UNATTENDED_SECONDS": "2"}
+    limits |= {"RUNS_PER_CLIENT": "2", "UNATTENDED_SECONDS": "2", "RECONNECT_SECONDS": "4"}
     with serving(
         folder, *options, **{f"DECODELENS_MAX_{k}": v for k, v in limits.items()}
     ) as found:
@@ -255,6 +261,47 @@ def test_a_call_that_nobody_collects_runs_on_until_somebody_waits(address, clien
     assert in_queue(address) == 1
     assert ask(client, photo, methods=["sample"], max_new_tokens=2).results[0].token_ids
     assert "nobody was waiting" in collect(address, event_id)
+
+
+def test_a_pages_job_is_read_on_by_its_id_alone_and_ends_when_nobody_returns(address, photo):
+    order = {"file": upload(address, photo)["path"], **ENDLESS}
+    job = start_job(address, **order)
+    start_job(address, id=job, **order)  # A browser that is unsure asks again.
+    first = poll(address, job)
+    assert in_queue(address) == 1
+    assert poll(address, job[:-1], stop=True) is None
+    until(lambda: in_queue(address) == 0)
+    events = read_job(address, job)
+    assert events[: len(first)] == first and poll(address, job, 2) == events[2:]
+    assert [e["finish"] for e in events if e["type"] == "finished"] == ["cancelled"]
+    assert "nobody was waiting" in events[-2]["message"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"messages": [{"role": "user", "content": [0, "Why?"]}]}, "picture that is not there"),
+        ({"messages": [{"role": "assistant", "content": ["Yes"]}]}, "must be the user's"),
+        ({"messages": [{"role": "user", "content": []}]}, "needs a content"),
+        ({"media": ["a.png"], "prompt": "Why?"}, "paths are not accepted"),
+        ({"files": []}, "runs no evaluations"),
+        ({"evaluation": "none"}, "no longer there"),
+    ],
+)
+def test_a_bad_job_gets_a_sentence(address, fields, expected):
+    assert expected in page_events(address, **fields)[-2]["message"]
+
+
+def test_a_visitor_learns_no_path_and_no_evaluation_of_the_hosts(address, folder):
+    (own := folder / "home" / "evaluations" / "own").mkdir(parents=True)
+    manifest = {"created": "", "items": 1, "files": [], "request": {}}
+    (own / "evaluation.json").write_text(json.dumps(manifest))
+    assert post(address, "lens/evaluations").json() == []
+    assert post(address, "lens/delete-evaluation?name=own").status_code == 400
+    shell = post(address, "lens/shell").json()
+    paths = [Path(path) for path in (shell["program"][1], *shell["files"].values())]
+    assert all((ROOT.parent / path).is_file() and not path.is_absolute() for path in paths)
+    assert shell.keys() == {"program", "place", "files"}
 
 
 CLIENTS = {

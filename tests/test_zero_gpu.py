@@ -98,8 +98,10 @@ def test_a_video_runs_after_its_preview(address, api, clip):
     assert [event["error"] for event in events if event["type"] == "finished"] == [""]
 
 
-def test_a_pasted_text_is_checked_in_one_call(address, api, photo):
-    events = page_events(address, file=upload(address, photo)["path"], text="A cat sits here.")
+def test_a_pasted_text_is_checked_in_one_call_on_the_visitors_quota(address, api, photo):
+    file = upload(address, photo)["path"]
+    events = page_events(address, VISITOR, file=file, text="A cat sits here.")
+    assert api.sent("/schedule")[-1]["token"] == TOKEN  # Although its request has long ended.
     (checked,) = (event for event in events if event["type"] == "checked")
     assert [claim["text"] for claim in checked["claims"]] == ["cat"]
     assert routes(api) == ["/schedule", "/allow", "/release"]

@@ -23,5 +23,7 @@ def main(args: argparse.Namespace) -> int:
     from app.server.launch import serve
 
     options.load_plugins(args.plugin)
-    serve(make_context(args.host, args.models, args.hosted), args.port, args.open)
+    context = make_context(args.host, args.models, args.hosted)
+    context.plugins = args.plugin
+    serve(context, args.port, args.open)
     return 0

@@ -1,16 +1,16 @@
 """The page's layout. Gradio holds the form; the scripts in components/page draw all the rest."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import gradio as gr
 
 from app.server import endpoints
 from app.server.context import ServerContext
-from app.server.page_request import PAGE_METHODS, PAGE_PRESET
 from decodelens.backend.loading.device import describe_device, device_problem, pick_device
-from decodelens.methods.common.registry import METHODS
 
 SCRIPT = "import(new URL('lens/static/page.js', document.baseURI))"
+NUMBERS = (("max_new_tokens", "New tokens", 64), ("seed", "Seed", 0), ("frames", "Frames", 4))
 TITLE = """
 <header class="dl dl-masthead">
   <h1>DecodeLens</h1>
@@ -44,14 +44,21 @@ def _widget(name: str, **options: Any) -> gr.HTML:
     return gr.HTML(
         html_template=f'<div class="dl dl-{name}"></div>',
         js_on_load=f"{SCRIPT}.then((page) => "
-        f"page.mount('{name}', element.firstElementChild, {{ trigger, watch, props, upload }}))",
+        f"page.mount('{name}', element.firstElementChild, {{ trigger, upload }}))",
         apply_default_css=False,
         **options,
     )
 
 
-def _call(function: str) -> str:
-    return f"async (...values) => (await {SCRIPT}).{function}(values)"
+def _call(function: str, fields: Iterable[str] = ()) -> str:
+    """Gradio passes values in a row, and the scripts know them by name."""
+    named = ", ".join(f"{name}: values[{at}]" for at, name in enumerate(fields))
+    return f"async (...values) => (await {SCRIPT}).{function}({{ {named} }})"
+
+
+def _fetch(function: str, fields: Iterable[str]) -> str:
+    row = ", ".join(f"values.{name}" for name in fields)
+    return f"async () => {{ const values = (await {SCRIPT}).{function}(); return [{row}]; }}"
 
 
 def build_page(context: ServerContext) -> gr.Blocks:
@@ -62,44 +69,53 @@ def build_page(context: ServerContext) -> gr.Blocks:
             with gr.Tab("Compare"), gr.Row(elem_id="dl-columns"):
                 with gr.Column(scale=0, min_width=340, elem_id="dl-form"):
                     form, run, stop = _form(context)
-                    text, check_text = _pasted_text()
+                    form["text"], check_text = _pasted_text()
                 with gr.Column(scale=1, min_width=340):
-                    viewer = _widget("viewer")
+                    _widget("viewer")
             with gr.Tab("Benchmarks"):
                 _widget("benchmarks")
         feed = _widget("feed", elem_id="dl-feed")
 
-        def on(triggers: list[Any], function: str, inputs: Any = None, outputs: Any = None) -> None:
-            gr.on(triggers, None, inputs, outputs, js=_call(function), api_visibility="private")
+        fields = list(form.values())
 
-        def leave(request: gr.Request) -> None:
-            context.queue.stop(request.session_hash)
+        def on(triggers: list[Any], js: str, inputs: Any = None, outputs: Any = None) -> None:
+            gr.on(
+                triggers,
+                None,
+                inputs,
+                outputs,
+                js=js,
+                trigger_mode="multiple",
+                api_visibility="private",
+            )
 
-        on([page.load, *(field.change for field in form)], "formChanged", form)
-        on([run.click, form[0].submit], "run", form)
-        on([check_text.click], "checkText", [*form, text])
-        on([stop.click], "stop")
-        on([viewer.select], "formValues", None, form)
-        streaming = feed.submit(
-            endpoints.page_stream(context),
-            outputs=feed,
+        on([page.load, *(field.change for field in fields)], _call("formChanged", form), fields)
+        on([run.click, form["prompt"].submit], _call("run", form), fields)
+        on([check_text.click], _call("checkText", form), fields)
+        on([stop.click], _call("stop"))
+        on([feed.select], _fetch("formValues", form), outputs=fields)
+        feed.submit(
+            endpoints.start_endpoint(context),
             show_progress="hidden",
             trigger_mode="multiple",
             api_visibility="undocumented",
         )
-        streaming.failure(None, js=_call("connectionLost"), api_visibility="private")
-        page.unload(leave)
         gr.api(endpoints.compare_endpoint(context), api_name="compare")
     # The waiting is done in `RunQueue`, which gives places and refuses when it is full.
     page.queue(default_concurrency_limit=None, max_size=1000)
     return page
 
 
-def _form(context: ServerContext) -> tuple[list[Any], gr.Button, gr.Button]:
-    """The fields come back in the order that components/page/form.js names them."""
+def _form(context: ServerContext) -> tuple[dict[str, Any], gr.Button, gr.Button]:
+    form: dict[str, Any] = {}
+    _widget("thread", elem_id="dl-thread")
     _widget("dropzone")
-    prompt = gr.Textbox(
-        label="Question", lines=2, max_lines=8, placeholder="What is in this picture?"
+    form["prompt"] = gr.Textbox(
+        label="Question",
+        lines=2,
+        max_lines=8,
+        placeholder="What is in this picture?",
+        elem_id="dl-prompt",
     )
     with gr.Row():
         run = gr.Button("Run", variant="primary", elem_id="dl-run", min_width=120, scale=2)
@@ -107,46 +123,47 @@ def _form(context: ServerContext) -> tuple[list[Any], gr.Button, gr.Button]:
     _widget("notice")
     _widget("gallery")
     lineups = [(lineup.title, name) for name, lineup in context.lineups.items()]
-    lineup = gr.Dropdown(
+    form["lineup"] = gr.Dropdown(
         lineups, value=lineups[0][1], label="Line-up", filterable=False, interactive=True
     )
-    titles = [(method.title, name) for name, method in METHODS.items()]
-    methods = gr.CheckboxGroup(
-        titles, value=list(PAGE_METHODS), label="Methods", elem_id="dl-methods", interactive=True
-    )
-    preset = gr.Radio(
-        [("Tuned", "tuned"), ("Paper", "paper")],
-        value=PAGE_PRESET,
-        label="Preset",
-        info="The papers' own settings, or those that measured best on train2017.",
+    _widget("methods", elem_id="dl-methods")
+    with gr.Accordion("Settings", open=False):
+        form |= _settings(context)
+        _widget("settings")
+    return form, run, stop
+
+
+def _settings(context: ServerContext) -> dict[str, Any]:
+    form: dict[str, Any] = {}
+    form["system"] = gr.Textbox(
+        label="System prompt",
+        info="Given to every model before the conversation.",
+        lines=2,
+        max_lines=6,
         interactive=True,
     )
-    with gr.Accordion("Settings", open=False):
-        own = gr.Textbox(
-            label="Your own models",
-            info="Hub ids or folders, between commas. They replace the line-up.",
-            visible="hidden" if context.hosted else True,
-            interactive=True,
-        )
-        with gr.Row():
-            numbers = [
-                gr.Number(value, label=label, precision=0, min_width=70, interactive=True)
-                for label, value in (("New tokens", 64), ("Seed", 0), ("Frames", 4))
-            ]
-        detail = gr.Radio(
-            [("One tile", "low"), ("Many tiles", "high")],
-            value="high" if pick_device().type == "cuda" else "low",
-            label="Detail",
-            interactive=True,
-        )
-        check = gr.Checkbox(
-            True,
-            label="Check the answers",
-            info="Afterwards, ask the models about each thing that an answer names.",
-            interactive=True,
-        )
-        _widget("settings")
-    return [prompt, lineup, methods, preset, own, *numbers, detail, check], run, stop
+    form["own"] = gr.Textbox(
+        label="Your own models",
+        info="Hub ids or folders, between commas. They replace the line-up.",
+        visible="hidden" if context.hosted else True,
+        interactive=True,
+    )
+    with gr.Row():
+        for name, label, value in NUMBERS:
+            form[name] = gr.Number(value, label=label, precision=0, min_width=70, interactive=True)
+    form["detail"] = gr.Radio(
+        [("One tile", "low"), ("Many tiles", "high")],
+        value="high" if pick_device().type == "cuda" else "low",
+        label="Detail",
+        interactive=True,
+    )
+    form["check"] = gr.Checkbox(
+        True,
+        label="Check the answers",
+        info="Afterwards, ask the models about each thing that an answer names.",
+        interactive=True,
+    )
+    return form
 
 
 def _pasted_text() -> tuple[gr.Textbox, gr.Button]:

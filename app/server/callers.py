@@ -13,6 +13,7 @@ SPACE_PROXIES = f"{LOCAL_PROXIES},10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64
 class Caller:
     client: str | None  # None is the owner of a local server, who may fill the queue.
     names: tuple[str, ...]  # Its session and its call: a run is stopped or collected by these.
+    reconnects: bool = False  # A page comes back after a cut or a reload, and gets time to.
 
 
 def trust_proxies() -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 from starlette.requests import HTTPConnection
 
@@ -13,6 +14,7 @@ import models
 from app.server import hosting, uploads
 from app.server.callers import Caller, client_of
 from app.server.jobs import run_job
+from app.server.page_jobs import PageJobs
 from app.server.run_queue import RunQueue
 from decodelens.backend.loading.hub import display_name
 from decodelens.engine.request import DEFAULT_METHODS, Request, plan
@@ -34,7 +36,12 @@ class ServerContext:
     lineups: dict[str, Lineup]
     queue: RunQueue
     execute: hosting.Execute
+    deadline: int | None = None  # The most seconds that a run decodes for.
+    plugins: Sequence[Path] = ()
     typed: dict[str, str] = field(default_factory=dict)  # Folders that a local user has named.
+
+    def __post_init__(self) -> None:
+        self.jobs = PageJobs(self.queue)
 
     def models_for(self, text: str) -> list[str]:
         """A run names a folder without its path, so a what-if has to find the folder again."""
@@ -79,17 +86,20 @@ def make_context(host: str | None, offered: Sequence[str] | None, hosted: bool) 
     if not lineups:
         raise InputError("No line-up fits this machine's memory; see DECODELENS_MEMORY_GB.")
     name, first = next(iter(lineups.items()))
+    deadline = limit("hosted_seconds")
     if on_zero_gpu():
         # What a forked worker loads is lost with it, so all is loaded now and never let go.
         preload(first.models, list(METHODS))
         queue = RunQueue(uploads.folder(), ZERO_GPU_CALLS)
-        return ServerContext(host, True, {name: first}, queue, hosting.through_zero_gpu())
-    execute: hosting.Execute = run_job
-    if hosted:
-        threading.Thread(target=_warm_up, args=[first], daemon=True).start()
-        memory = limit("hosted_working_megabytes") * 10**6
-        execute = partial(run_job, deadline=limit("hosted_seconds"), cpu_memory=memory)
-    return ServerContext(host, hosted, lineups, RunQueue(uploads.folder()), execute)
+        deadline = min(deadline, hosting.LONGEST_CALL - hosting.MARGIN)
+        return ServerContext(host, True, {name: first}, queue, hosting.through_zero_gpu(), deadline)
+    queue = RunQueue(uploads.folder())
+    if not hosted:
+        return ServerContext(host, False, lineups, queue, run_job)
+    threading.Thread(target=_warm_up, args=[first], daemon=True).start()
+    memory = limit("hosted_working_megabytes") * 10**6
+    execute = partial(run_job, deadline=deadline, cpu_memory=memory)
+    return ServerContext(host, True, lineups, queue, execute, deadline)
 
 
 def _lineups(offered: Sequence[str], hosted: bool) -> Iterator[tuple[str, Lineup]]:

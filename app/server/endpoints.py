@@ -1,21 +1,19 @@
-"""What Gradio calls: the page's stream of events, and the public /compare."""
+"""What Gradio calls: the start of a page's job, and the public /compare."""
 
 import json
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import gradio as gr
 from gradio.context import LocalContext
 
-from app.server import uploads
-from app.server.benchmarks import run_small_set
+from app.server import evaluations, uploads
 from app.server.callers import Caller
 from app.server.context import ServerContext
-from app.server.event_stream import feed
 from app.server.listeners import CONNECTION
 from app.server.page_request import read_page_request, run_page_request
-from decodelens.errors import explain
+from decodelens.errors import InputError, explain
 from decodelens.events import Done
 from decodelens.trace import Record
 
@@ -33,21 +31,29 @@ class Blocks(gr.Blocks):
         return await super().preprocess_data(block_fn, inputs, *rest, **options)
 
 
-def page_stream(context: ServerContext) -> Callable[..., Iterator[str]]:
-    def stream(sent: gr.EventData) -> Iterator[str]:
+def start_endpoint(context: ServerContext) -> Callable[..., None]:
+    """Through Gradio, whose calls name the visitor to ZeroGPU. /lens/events gives the rest."""
+
+    def start(sent: gr.EventData) -> None:
         given = json.loads(sent._data or "{}")  # The guard has made it text.
         fields = given if isinstance(given, dict) else {}
-        name, caller = str(fields.get("id", "")), _caller(context)
+        job_id = str(fields.get("id", ""))
+        caller = replace(_caller(context), names=(job_id,), reconnects=True)
 
         def events() -> Iterator[Record]:
-            page_request = read_page_request(fields)
-            if isinstance(files := fields.get("files"), list):
-                return run_small_set(context, page_request, list(map(str, files)), caller)
-            return run_page_request(context, page_request, caller)
+            asked = read_page_request(fields)
+            if asked.evaluation is not None:
+                return evaluations.resume(context, asked.evaluation, caller)
+            if asked.files is not None:
+                return evaluations.begin(context, asked, caller)
+            return run_page_request(context, asked, caller)
 
-        yield from feed(name, events, partial(context.queue.stop, name))
+        try:
+            context.jobs.start(job_id, events)
+        except InputError as error:
+            raise gr.Error(str(error), print_exception=False) from error
 
-    return stream
+    return start
 
 
 def compare_endpoint(context: ServerContext) -> Callable[..., dict[str, Any]]:

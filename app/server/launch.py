@@ -30,9 +30,8 @@ def serve(context: ServerContext, port: int | None, open_browser: bool) -> None:
         font=[Font(name) for name in ("system-ui", "Segoe UI", "Helvetica", "sans-serif")],
         font_mono=[Font(name) for name in ("ui-monospace", "Consolas", "monospace")],
     ).set(button_primary_background_fill="*primary_600")
-    threading.Thread(target=uploads.keep_sweeping, daemon=True).start()
-    watch, grace = context.queue.keep_stopping_unattended, limit("unattended_seconds")
-    threading.Thread(target=watch, args=[grace], daemon=True).start()
+    threading.Thread(target=_keep_sweeping, args=[context], daemon=True).start()
+    threading.Thread(target=context.queue.keep_stopping_unattended, daemon=True).start()
     middleware = [Middleware(Guard), Middleware(Listeners, context.queue)]
     page = build_page(context)
     try:
@@ -69,3 +68,10 @@ def serve(context: ServerContext, port: int | None, open_browser: bool) -> None:
     finally:
         context.queue.stop_all()
         page.close(verbose=False)
+
+
+def _keep_sweeping(context: ServerContext) -> None:
+    while True:
+        time.sleep(uploads.SWEEP_SECONDS)
+        uploads.sweep()
+        context.jobs.sweep()

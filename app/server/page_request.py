@@ -1,7 +1,9 @@
 """What a visitor asks for, checked on the server and then run in its turn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -10,26 +12,30 @@ from app.server import uploads
 from app.server.callers import Caller
 from app.server.context import ServerContext
 from app.server.jobs import PASTED_PROMPT, Job
+from app.server.run_queue import UNATTENDED
 from decodelens.backend.kernels.heap import return_freed_memory
 from decodelens.backend.loading.pool import is_loaded
 from decodelens.conversation import Conversation, check_prompt
 from decodelens.engine.checking import check_length
 from decodelens.engine.eta import TimeEstimator
-from decodelens.engine.request import DEFAULT_METHODS, Request, check_media, make_request, plan
+from decodelens.engine.request import Request, check_media, make_request, plan
 from decodelens.errors import InputError, Interrupted, first_problem
 from decodelens.events import Event, Status
+from decodelens.inputs import read_messages
+from decodelens.trace import MessageInfo
 
-# It measures better than the papers' settings on train2017; see docs/results.md.
-PAGE_PRESET = "tuned"
-PAGE_METHODS = (*DEFAULT_METHODS, "checked")
 REQUEST_FIELDS = {"methods", "max_new_tokens", "preset", "seed", "settings", "frames", "detail"}
 REQUEST_FIELDS |= {"check", "processor", "template"}
 
 
 class PageRequest(BaseModel):
     id: str = ""
+    # The input: one file and one question, or `messages` whose parts are places in `media`.
     file: str | None = None
     prompt: str = ""
+    media: list[str] = []
+    messages: list[MessageInfo] = []
+    system: str | None = None
     models: str = ""
     methods: Any = None
     max_new_tokens: Any = None
@@ -42,12 +48,13 @@ class PageRequest(BaseModel):
     text: str | None = None  # To be checked, in place of a question to be answered.
     # For a what-if: the tokens to start from, and what the original run was made with.
     forced: list[int] | None = None
-    sha256: str = ""
-    file_name: str = ""
     processor: str | None = None
     template: str | None = None
     checkers: str = ""  # The whole line-up, although the branch may use one member.
-    pictures: int = 1  # For an estimate: the frames in the drop zone.
+    pictures: int = 1  # For an estimate: the conversation's pictures and frames.
+    # For an evaluation: its uploads, or the name of one to go on with.
+    files: list[str] | None = None
+    evaluation: str | None = None
 
 
 def read_page_request(fields: Any) -> PageRequest:
@@ -81,46 +88,53 @@ def run_page_request(
     context: ServerContext, page_request: PageRequest, caller: Caller
 ) -> Iterator[Event]:
     """Ends without `Done` only if it was stopped while it waited."""
-    original = (
-        f"To branch this run, add its original file, {page_request.file_name}, to the drop zone."
-    )
-    if page_request.sha256 in uploads.examples():
-        page_request.file = page_request.sha256
-    elif page_request.sha256 and not page_request.file:
-        raise InputError(original)
-    path, request = uploads.find(page_request.file), to_request(context, page_request)
-    prompt = page_request.prompt if page_request.text is None else PASTED_PROMPT
-    check_prompt(prompt)
-    job = _job(page_request, request)
+    whole = page_request.messages or page_request.media
+    names: Sequence[str | None] = page_request.media if whole else [page_request.file]
+    paths, request = [uploads.find(name) for name in names], to_request(context, page_request)
+    messages, job = _messages(page_request, paths), _job(page_request, request)
     if page_request.checkers:
         request = to_request(
             context, page_request.model_copy(update={"models": page_request.checkers})
         )
-    with context.queue.join(caller, page_request.id) as stop_flag, uploads.holding(path):
-        yield Status(message="Reading the file")
-        media = uploads.decode(path, request.frames)
-        if page_request.sha256 and page_request.sha256 != media.sha256:
-            raise InputError(
-                f"{media.name} is not the file that this run was made from. {original}"
-            )
-        if not isinstance(job, str):
-            check_media(job, Conversation.about([media], prompt))
-        waited = False
-        try:
+
+    def read() -> Conversation:
+        with uploads.decoding:
+            conversation = read_messages(messages, request.frames)
+        return conversation.with_system(page_request.system).checked()
+
+    with context.queue.join(caller) as stop_flag, uploads.holding(*paths):
+        yield Status(message="Reading the files" if len(paths) > 1 else "Reading the file")
+        conversation: Conversation | None = read()
+        if conversation and not isinstance(job, str):
+            check_media(job, conversation)
+        with suppress(Interrupted):
             for status in context.queue.wait(stop_flag):
                 # A bad file was refused at once, but a full queue of frames would fill the memory.
-                media.frames.clear()
+                conversation = None
                 return_freed_memory()
-                waited = True
                 yield status
-        except Interrupted:
-            return
-        media = uploads.decode(path, request.frames) if waited else media
-        conversation = Conversation.about([media], prompt)
-        del media  # It may be far larger than what the conversation keeps.
-        yield from context.execute(conversation, request, job, stop_flag)
+            yield from context.execute(conversation or read(), request, job, stop_flag)
         if stop_flag.unattended:  # Or a script that collects it later would take it for whole.
-            raise InputError("The run was stopped, since nobody was waiting for its result.")
+            raise InputError(UNATTENDED)
+
+
+def _messages(page_request: PageRequest, paths: list[Path]) -> list[dict[str, Any]]:
+    """In the chat form of transformers."""
+
+    def part(given: str | int) -> dict[str, Any]:
+        if isinstance(given, str):
+            return {"type": "text", "text": given}
+        if given >= len(paths):
+            raise InputError("A message names a picture that is not there.")
+        return {"type": "image", "path": paths[given]}
+
+    turns = [(each.role, each.content) for each in page_request.messages]
+    if page_request.text is not None:
+        turns = [("user", [*range(len(paths)), PASTED_PROMPT])]
+    elif not turns:
+        check_prompt(page_request.prompt)
+        turns = [("user", [0, page_request.prompt])]
+    return [{"role": role, "content": list(map(part, content))} for role, content in turns]
 
 
 def _job(page_request: PageRequest, request: Request) -> Job:

@@ -7,16 +7,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, NonNegativeInt
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
 import assets
-from app.server import benchmarks, page_request, uploads
+from app.server import benchmarks, evaluations, page_request, uploads
 from app.server.catalogue import catalogue
 from app.server.context import ServerContext
 from app.server.guard import read_body
+from app.server.shell import shell
 from components import PAGE, VIEWS, documents
 from decodelens.errors import InputError
 from decodelens.limits import limit
@@ -25,6 +27,12 @@ from decodelens.trace import parse_run
 
 Handler = Callable[[bytes, dict[str, str]], Any]
 _heavy = threading.Semaphore(2)  # A run of 100 MB takes many times that once parsed.
+
+
+class Poll(BaseModel):
+    id: str
+    after: NonNegativeInt = 0  # The lines that have been read.
+    stop: bool = False  # Repeated, since /lens/stop may come before the job or be lost.
 
 
 @cache
@@ -43,21 +51,36 @@ def routes(context: ServerContext) -> list[Route]:
 
     def preview(body: bytes, query: dict[str, str]) -> Any:
         asked = parse(body)
-        frames = asked.frames if isinstance(asked.frames, int) else 4
+        usable = isinstance(asked.frames, int) and 1 <= asked.frames <= limit("frames")
+        frames = asked.frames if usable else 4  # A run refuses it, if it matters.
         return describe(uploads.decode(uploads.find(asked.file), frames)).model_dump()
 
     def download(body: bytes, query: dict[str, str]) -> Response:
         if context.hosted:
             raise InputError("A hosted page keeps no results.")
-        return FileResponse(uploads.find(query.get("source")))
+        return FileResponse(benchmarks.locate(context, query.get("source", "")))
+
+    async def events(request: Request) -> Response:
+        try:
+            poll = Poll.model_validate_json(await read_body(request, 1))
+        except ValueError:
+            return JSONResponse({"error": "Give a job's id, and the lines already read."}, 400)
+        if poll.stop:
+            context.queue.stop(poll.id)
+        lines = await context.jobs.read(poll.id, poll.after)
+        body = "null" if lines is None else f"[{','.join(lines)}]"
+        return Response(body, media_type="application/json")
 
     small: dict[str, Handler] = {
         "catalogue": lambda body, query: catalogue(context),
+        "shell": lambda body, query: shell(context),
         "preview": preview,
-        "keep": lambda body, query: uploads.find(parse(body).file).is_file(),
+        "keep": lambda body, query: uploads.is_kept(parse(body).file),
         "download": download,
         "estimate": lambda body, query: page_request.estimate(context, parse(body)),
         "stop": lambda body, query: context.queue.stop(parse(body).id),
+        "evaluations": lambda body, query: evaluations.listing(context),
+        "delete-evaluation": lambda body, query: evaluations.delete(context, query.get("name", "")),
         "results": lambda body, query: benchmarks.overview(context, query.get("source", "")),
         "item": lambda body, query: benchmarks.item(
             context, query.get("source", ""), query.get("id", "")
@@ -65,6 +88,7 @@ def routes(context: ServerContext) -> list[Route]:
     }
     return [
         Route("/lens/static/{name}", _static),
+        Route("/lens/events", events, methods=["POST"]),
         *(_route(name, handler, lambda: 1) for name, handler in small.items()),
         _route("open", _open, lambda: limit("run_megabytes")),
         _route("export", _export, lambda: limit("run_megabytes")),

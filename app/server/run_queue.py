@@ -15,6 +15,7 @@ from decodelens.events import Status
 from decodelens.limits import limit
 
 WATCH_SECONDS = 0.5
+UNATTENDED = "The run was stopped, since nobody was waiting for its result."
 
 
 class StopFlag:
@@ -38,6 +39,7 @@ class _Entry:
     client: str | None
     names: set[str]
     collected: bool  # Whether its client has ever listened.
+    grace: int  # The seconds that it gets to connect again.
     attended: float = field(default_factory=time.monotonic)  # When it last did.
 
 
@@ -54,9 +56,11 @@ class RunQueue:
         return len(self._runs)
 
     @contextmanager
-    def join(self, caller: Caller, run_id: str = "", connected: bool = False) -> Iterator[StopFlag]:
-        """`stop` finds the run by its id, or by any of its caller's names."""
+    def join(self, caller: Caller, connected: bool = False) -> Iterator[StopFlag]:
+        """`stop` finds the run by any of its caller's names."""
         stop_flag = StopFlag(self.folder)
+        grace = limit("reconnect_seconds" if caller.reconnects else "unattended_seconds")
+        collected = connected or caller.reconnects
         with self._changed:
             if (waiting := len(self._runs) - self.at_once) >= limit("queue"):
                 raise Busy(f"The queue is full, with {waiting} waiting; try again shortly.")
@@ -64,7 +68,7 @@ class RunQueue:
             # However short the queue is, one client leaves a place in it.
             if caller.client and own >= min(limit("runs_per_client"), limit("queue")):
                 raise Busy(f"You already have {own} in the queue; wait for one of them to end.")
-            self._runs[stop_flag] = _Entry(caller.client, {*caller.names, run_id}, connected)
+            self._runs[stop_flag] = _Entry(caller.client, set(caller.names), collected, grace)
         try:
             yield stop_flag
         finally:
@@ -103,8 +107,8 @@ class RunQueue:
         finally:
             self._listeners.remove(name)
 
-    def keep_stopping_unattended(self, seconds: int) -> None:
-        """A client gets these seconds to connect again.
+    def keep_stopping_unattended(self) -> None:
+        """A run ends once its client has been gone for its grace time.
 
         A script may post its calls and collect them much later, so one that has yet to be
         collected runs on. Among strangers, it gives way to a listening client behind it.
@@ -118,7 +122,7 @@ class RunQueue:
                     if entry.names & listeners:
                         entry.attended, entry.collected = now, True
                         awaited = awaited or place >= self.at_once
-                    elif now - entry.attended > seconds and (
+                    elif now - entry.attended > entry.grace and (
                         entry.collected or (awaited and entry.client)
                     ):
                         stop_flag.unattended = True

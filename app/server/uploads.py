@@ -55,6 +55,13 @@ def find(name: str | None) -> Path:
     return Path(name)
 
 
+def is_kept(name: str | None) -> bool:
+    try:
+        return find(name).is_file()
+    except InputError:
+        return False
+
+
 def decode(path: Path, frames: int) -> Media:
     with decoding:
         return load_media(path, frames)
@@ -92,9 +99,3 @@ def sweep() -> None:
         due = room < 0 or time.time() - used > KEPT_SECONDS
         if due and not any(path.parent.name == place.name for path in list(_held)):
             shutil.rmtree(place, ignore_errors=True)
-
-
-def keep_sweeping() -> None:
-    while True:
-        time.sleep(SWEEP_SECONDS)
-        sweep()

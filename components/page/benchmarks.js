@@ -1,11 +1,11 @@
 // The Benchmarks tab: published results, a user's results file, or a small evaluation run here.
 import { Chart } from "./charts.js";
-import { button, clip, count, download, fill, h, picker } from "./dom.js";
-import { form } from "./form.js";
-import { live } from "./live.js";
+import { button, clip, count, fill, h, picker } from "./dom.js";
+import { smallSet } from "./evaluations.js";
+import { files } from "./files.js";
 import { Notice } from "./notice.js";
 import { drawCoverage, drawDifficulty, drawTradeOff } from "./scorecharts.js";
-import { ask, catalogue, post, send } from "./server.js";
+import { ask, catalogue } from "./server.js";
 import { session } from "./session.js";
 
 const MEASURES = [
@@ -15,7 +15,7 @@ const MEASURES = [
 ];
 const notice = new Notice();
 
-export function mountBenchmarks(element, { upload }) {
+export function mountBenchmarks(element) {
   const [tradeOff, difficulty, coverage] = ["trade-off", "difficulty", "coverage"].map(
     (name) => new Chart(name),
   );
@@ -78,7 +78,7 @@ export function mountBenchmarks(element, { upload }) {
     "data-opens": "results",
     onchange: notice.guard(async () => {
       const [file] = input.files;
-      if (file) await show(await send(upload, file).finally(() => (input.value = "")));
+      if (file) await show(await files.send(file).finally(() => (input.value = "")));
     }),
   });
   const published = catalogue.results.map((name) => [name, `Published: ${name}`]);
@@ -88,10 +88,7 @@ export function mountBenchmarks(element, { upload }) {
     button("Open a results file", () => input.click()),
     input,
   );
-  fill(
-    element,
-    h(".session", bar, !catalogue.hosted && smallSet(upload, show), notice.element, body),
-  );
+  fill(element, h(".session", bar, !catalogue.hosted && smallSet(show), notice.element, body));
   if (published.length) notice.guard(show)(published[0][0]);
 }
 
@@ -140,55 +137,5 @@ function dispute(board, item, source) {
     { type: "button", onclick: open },
     h("span", h("b", clip(item.question, 120)), h("span.hint", ` ${item.media}${truth}`)),
     h("span", sides),
-  );
-}
-
-function smallSet(upload, show) {
-  const files = h("input", { type: "file", multiple: true, "aria-label": "Files to evaluate" });
-  const question = h("input", {
-    type: "text",
-    "aria-label": "Question for every file",
-    placeholder: "With no table: one question for every file",
-  });
-  const saved = h("span");
-  const evaluate = notice.guard(async () => {
-    let source;
-    try {
-      notice.say("Uploading", null);
-      const paths = [];
-      for (const file of files.files) paths.push(await send(upload, file));
-      await live.start(
-        { ...form.order(), prompt: question.value, files: paths, check: false },
-        (events) => {
-          for (const event of events) {
-            if (event.type === "status") notice.say(event.message, event.fraction);
-            if (event.type === "evaluated") source = event.source;
-          }
-        },
-      );
-    } finally {
-      notice.say("");
-    }
-    if (!source) return;
-    const save = async () =>
-      download("results.jsonl", await (await post("download", {}, { source })).blob());
-    fill(saved, button("Download the results", notice.guard(save)));
-    await show(source);
-  });
-  return h(
-    "details.section",
-    h("summary", "Run a small set of your own"),
-    h(
-      "p.hint",
-      "Choose images or videos, with a CSV or JSON Lines table of media, question and answers if you have one. The line-up, methods and settings are those of the Compare tab.",
-    ),
-    h(
-      ".toolbar",
-      files,
-      question,
-      button("Evaluate", evaluate),
-      button("Stop evaluating", () => live.stop()),
-      saved,
-    ),
   );
 }

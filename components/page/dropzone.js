@@ -1,29 +1,36 @@
-// One place for an image or a video: drop, choose, paste or photograph. It shows the server's frames.
+// The question's images and videos: drop, choose, paste or photograph. It shows the server's frames.
 import { takePhoto } from "./camera.js";
 import { button, count, fill, fixed, h } from "./dom.js";
+import { files } from "./files.js";
 import { notice } from "./notice.js";
 import { frames } from "./seen.js";
-import { ask, send } from "./server.js";
+import { ask } from "./server.js";
 
 export const dropzone = {
-  file: null, // Its name on the server.
-  media: null,
+  pictures: [],
+  earlier: [], // Those that the conversation holds already.
   arriving: null,
   latest: 0,
   frames: 4,
   onchange() {},
   face: h(".face"),
+  more: h(".zone-actions"),
 
-  mount(element, { upload }) {
-    const take = notice.guard((file) => (this.arriving = this.receive(file, upload)));
-    const input = h("input", {
-      type: "file",
-      hidden: true,
-      onchange: () => {
-        if (input.files[0]) take(input.files[0]);
-        input.value = "";
-      },
+  mount(element) {
+    const take = notice.guard((given, more = false) => {
+      this.arriving = this.receive([...given], more);
+      return this.arriving;
     });
+    const chooser = (more) => {
+      const input = h("input", { type: "file", multiple: true, hidden: true });
+      input.onchange = () => {
+        if (input.files.length) take(input.files, more);
+        input.value = "";
+      };
+      return input;
+    };
+    const [input, another] = [chooser(false), chooser(true)];
+    this.chooseAnother = () => another.click();
     const hover = (on) => (event) => {
       event.preventDefault();
       zone.toggleAttribute("data-hover", on);
@@ -38,25 +45,24 @@ export const dropzone = {
         ondragleave: hover(false),
         ondrop: (event) => {
           hover(false)(event);
-          if (event.dataTransfer.files[0]) take(event.dataTransfer.files[0]);
+          if (event.dataTransfer.files.length) take(event.dataTransfer.files);
         },
       },
       this.face,
     );
     document.addEventListener("paste", (event) => {
-      const [file] = event.clipboardData.files;
       // Word processors put a picture of copied text on the clipboard too.
       const typing =
         event.target instanceof Element &&
         event.target.matches("textarea, input") &&
         event.clipboardData.getData("text");
-      if (!file || typing) return;
+      if (!event.clipboardData.files.length || typing) return;
       event.preventDefault();
-      take(file);
+      take(event.clipboardData.files);
     });
     const camera = notice.guard(async () => {
       const photo = await takePhoto();
-      if (photo) await take(photo);
+      if (photo) await take([photo]);
     });
     const actions = h(
       ".zone-actions",
@@ -64,57 +70,74 @@ export const dropzone = {
       button("Choose a file", () => input.click()),
       button("Webcam", camera),
     );
-    fill(element, zone, input, actions);
+    fill(element, zone, input, actions, this.more);
     this.draw();
   },
 
-  /** A refused file leaves the one before it in place. */
-  async receive(file, upload) {
+  /** A refused file leaves those before it in place. */
+  async receive(given, more) {
     const mine = ++this.latest;
-    fill(this.face, h("progress"), h("span.hint", `Reading ${file.name}`));
+    const added = [];
     try {
-      const path = await send(upload, file);
-      const media = await ask("preview", { file: path, frames: this.frames });
-      if (mine === this.latest) this.set(path, media, () => send(upload, file));
+      for (const file of given) {
+        if (mine !== this.latest) return;
+        fill(this.face, h("progress"), h("span.hint", `Reading ${file.name}`));
+        added.push(await files.add(file, this.frames));
+      }
     } catch (error) {
-      if (mine === this.latest) this.set(this.file, this.media, this.resend);
+      if (mine === this.latest) this.set(this.pictures);
       throw error;
     }
+    // A file that the conversation names was only missing, and is not a second picture.
+    const fresh = added.filter(({ sha256 }) => !this.earlier.some((m) => m.sha256 === sha256));
+    if (mine === this.latest) this.set([...(more || !fresh.length ? this.pictures : []), ...fresh]);
   },
 
-  /** The file's name on the server, once it is there: again, if it was swept in the meantime. */
-  async ready() {
-    await this.arriving; // If it is refused, so is the run that waited for it.
-    if (this.resend && !(await ask("keep", { file: this.file }).catch(() => false))) {
-      this.file = await this.resend();
-    }
-    return this.file;
-  },
-
+  /** Decodes the clips anew, for this number of frames. */
   async showFrames(frames) {
-    if (frames === this.frames) return;
     this.frames = frames;
-    const { file } = this;
-    if (this.media?.kind !== "video") return;
-    const media = await ask("preview", { file, frames }).catch(() => null);
-    if (!media || file !== this.file || frames !== this.frames) return;
-    this.media = media;
-    this.draw();
+    const stale = (media) => media.kind === "video" && media.frames.length !== frames;
+    for (const media of this.pictures.filter(stale)) {
+      const decoded = await files
+        .locate(media)
+        .then((file) => ask("preview", { file, frames }))
+        .catch(() => media);
+      if (frames !== this.frames) return;
+      this.pictures = this.pictures.map((each) => (each === media ? decoded : each));
+      if (!this.arriving) this.draw();
+    }
   },
 
-  set(file, media, resend = null) {
-    Object.assign(this, { file, media, resend, arriving: null, latest: this.latest + 1 });
+  set(pictures, earlier = this.earlier) {
+    Object.assign(this, { pictures, earlier, arriving: null, latest: this.latest + 1 });
     this.draw();
     this.onchange();
   },
 
   draw() {
-    const { media } = this;
-    if (!media) return fill(this.face, h("b", "Drop an image or a video here"));
-    const facts =
-      media.kind === "video"
-        ? `${fixed(media.duration, 1)} s, ${count(media.frames.length, "frame")}`
-        : `${media.width} × ${media.height}`;
-    fill(this.face, frames(media), h("span.hint", `${media.name} · ${facts}`));
+    const { pictures, earlier } = this;
+    const invitation = earlier.length
+      ? "Drop another image or video here, if the question needs one"
+      : "Drop an image or a video here";
+    fill(this.face, pictures.length ? pictures.map(preview) : h("b", invitation));
+    const remove = (media) =>
+      button(pictures.length > 1 ? `Remove ${media.name}` : "Remove", () =>
+        this.set(pictures.filter((each) => each !== media)),
+      );
+    fill(
+      this.more,
+      pictures.length > 0 && button("Add another", () => this.chooseAnother()),
+      pictures.map(remove),
+    );
   },
+
+  chooseAnother() {},
 };
+
+function preview(media) {
+  const facts =
+    media.kind === "video"
+      ? `${fixed(media.duration, 1)} s, ${count(media.frames.length, "frame")}`
+      : `${media.width} × ${media.height}`;
+  return h(".preview", frames(media), h("span.hint", `${media.name} · ${facts}`));
+}

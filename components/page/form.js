@@ -1,94 +1,211 @@
-// Gradio's fields and our own widgets, as one order for the server; and back again from a run.
-import { count, duration } from "./dom.js";
+// Gradio's fields and our own widgets as one draft, which outlasts a reload and becomes an order.
 import { dropzone } from "./dropzone.js";
-import { notice } from "./notice.js";
-import { ask, catalogue } from "./server.js";
-import { settings } from "./settings.js";
+import { methods } from "./methods.js";
+import { catalogue } from "./server.js";
+import { changesOf, settings } from "./settings.js";
+import { tab } from "./storage.js";
+import { mediaIn, textIn, toInput, turnsOf } from "./turns.js";
 
-// In the order of `_form` in app/page/layout.py.
-const FIELDS = [
-  "prompt",
-  "lineup",
-  "methods",
-  "preset",
-  "own",
-  "max_new_tokens",
-  "seed",
-  "frames",
-  "detail",
-  "check",
-];
+const MOST_SET_ASIDE = 5;
+
+/** Without the pasted text, which nothing replaces, or the thumbnails. */
+const signature = (draft) =>
+  JSON.stringify(draft, (key, value) => (key === "text" ? null : (value?.sha256 ?? value)));
+
+/** A clip's frames would soon fill the tab's storage, and can be decoded again. */
+const slim = (value) =>
+  JSON.parse(
+    JSON.stringify(value, (_, each) =>
+      each?.kind === "video" ? { ...each, frames: each.frames.slice(0, 4) } : each,
+    ),
+  );
 
 export const form = {
+  /** Gradio's fields, by their names in app/page/layout.py. */
   values: null,
-  busy: false,
+  /** The turns that the question continues from. */
+  earlier: [],
+  /** The visitor's own drafts that something replaced, the latest last. */
+  setAside: [],
+  /** Signatures: of the last draft that was not the visitor's work, last run and last stored. */
+  borrowed: "",
+  sent: "",
+  stored: "",
+  /** Values that Gradio has yet to fetch. */
+  pending: null,
+  push() {},
+  onchange(_edited) {},
 
-  read(list) {
-    this.values = Object.fromEntries(FIELDS.map((name, at) => [name, list[at]]));
-    dropzone.showFrames(this.values.frames);
-    settings.show(this.values.methods, this.values.preset);
-    this.estimateSoon();
+  /** Call once Gradio has given its fields' defaults. */
+  start(values) {
+    const saved = tab.get("form");
+    this.values = values;
+    this.borrowed = signature(this.draft());
+    if (!saved) return this.changed();
+    Object.assign(this, { borrowed: saved.borrowed, sent: saved.sent, setAside: saved.setAside });
+    this.load(saved.draft);
   },
 
-  list() {
-    return FIELDS.map((name) => this.values[name]);
+  read(values) {
+    if (this.pending) return;
+    if (values.frames !== this.values.frames) dropzone.showFrames(values.frames);
+    this.values = values;
+    this.changed();
   },
 
-  order() {
-    const { lineup, own, ...rest } = this.values;
+  fetch() {
+    const values = this.pending ?? this.values;
+    this.pending = null;
+    return values;
+  },
+
+  draft() {
     return {
-      ...rest,
-      file: dropzone.file,
-      models: own?.trim() || lineup,
-      settings: settings.chosen(rest.methods),
+      values: this.values,
+      methods: methods.chosen,
+      preset: methods.preset,
+      changes: structuredClone(settings.changes),
+      pictures: dropzone.pictures,
+      earlier: this.earlier,
     };
   },
 
-  /** Takes over what a run was made with. Gradio then fetches the fields with `list`. */
+  load(draft) {
+    const offered = draft.values.lineup in catalogue.lineups;
+    const { lineup } = offered ? draft.values : this.values;
+    this.values = { ...this.values, ...draft.values, lineup };
+    this.pending = this.values;
+    this.earlier = draft.earlier;
+    settings.changes = draft.changes;
+    methods.set(draft.methods, draft.preset);
+    settings.draw();
+    dropzone.set(draft.pictures, mediaIn(draft.earlier));
+    dropzone.showFrames(this.values.frames);
+    this.push();
+  },
+
+  changed() {
+    if (!this.values) return;
+    settings.show(methods.chosen, methods.preset);
+    const draft = this.draft();
+    const now = signature(draft) + draft.values.text;
+    const edited = now !== this.stored;
+    this.stored = now;
+    const { borrowed, sent, setAside } = this;
+    tab.set("form", slim({ draft, borrowed, sent, setAside }));
+    this.onchange(edited);
+  },
+
+  /** Loads these parts of a draft. The visitor's own work is set aside, unless it is `kept`. */
+  replace(parts, kept = []) {
+    const before = this.draft();
+    if (![this.borrowed, ...kept].includes(signature(before)))
+      this.setAside = [...this.setAside, before].slice(-MOST_SET_ASIDE);
+    this.load({ ...before, ...parts, values: { ...before.values, ...parts.values } });
+    this.borrowed = signature(this.draft());
+    this.changed();
+  },
+
+  /** Brings back the draft that was set aside last. An edited one goes to the end of the line. */
+  restore() {
+    const [draft, now] = [this.setAside.pop(), this.draft()];
+    if (signature(now) !== this.borrowed) this.setAside.unshift(now);
+    this.load({ ...draft, values: { ...draft.values, text: this.values.text } });
+  },
+
+  /** Takes over what a run was made with. */
   adopt(run) {
     const results = run.results.filter(
       (result) => result.method in catalogue.methods && !result.branch,
     );
-    const ids = run.models.map((model) => model.id);
+    const ids = String(run.models.map((model) => model.id));
     const lineup = Object.keys(catalogue.members).find(
-      (name) => String(catalogue.members[name]) === String(ids),
+      (name) => String(catalogue.members[name]) === ids,
     );
-    const { prompt, preset, max_new_tokens, seed, frames, detail } = run;
-    Object.assign(this.values, { prompt, preset, max_new_tokens, seed, frames, detail });
-    this.values.methods = [...new Set(results.map((result) => result.method))];
+    const { system, turns } = withoutSystem(turnsOf(run));
+    const { prompt, max_new_tokens, seed, frames, detail } = run;
     // A server that was given its own line-up keeps it.
-    if (lineup) Object.assign(this.values, { lineup, own: "" });
-    settings.changes = Object.fromEntries(
-      results.map((result) => [result.method, changesOf(result)]),
-    );
-    Object.assign(settings, { methods: this.values.methods, preset }).draw();
-    if (catalogue.examples.includes(run.media?.sha256)) dropzone.set(run.media.sha256, run.media);
+    const models = lineup && { lineup, own: "" };
+    this.replace({
+      values: { prompt, system, max_new_tokens, seed, frames, detail, ...models },
+      methods: [...new Set(results.map((result) => result.method))],
+      preset: run.preset,
+      changes: Object.fromEntries(results.map((each) => [each.method, changesOf(run, each)])),
+      pictures: mediaIn(turns.slice(-1)),
+      earlier: turns.slice(0, -1),
+    });
   },
 
-  estimateSoon() {
-    clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.estimate(), 300);
+  /** The next question follows this answer. The methods and their settings stay as they are. */
+  continueFrom(run, result) {
+    const { system, turns } = withoutSystem(turnsOf(run));
+    const earlier = [...turns, { role: "assistant", content: [result.text] }];
+    const values = { prompt: "", system, frames: run.frames };
+    this.replace({ values, pictures: [], earlier }, [this.sent]);
   },
 
-  async estimate() {
-    if (this.busy || !this.values) return;
-    const pictures = dropzone.media?.kind === "video" ? this.values.frames : 1;
-    const found = await ask("estimate", { ...this.order(), pictures }).catch((error) => ({
-      error,
-    }));
-    if (this.busy) return;
-    if (found.error) return notice.say(notice.problem.textContent ? "" : found.error.message);
-    const loading = found.to_load.length
-      ? `, after loading ${count(found.to_load.length, "model")}`
-      : "";
-    const waiting = found.waiting ? ` and ${count(found.waiting, "run")} ahead of yours` : "";
-    notice.say(
-      `Up to about ${duration(found.seconds)}${loading}${waiting}. Short answers take less.`,
-    );
+  /** The question stands alone again, about the conversation's pictures if it has none. */
+  leaveConversation() {
+    const { pictures } = dropzone;
+    this.replace({ earlier: [], pictures: pictures.length ? pictures : mediaIn(this.earlier) }, [
+      signature(this.draft()),
+    ]);
+    this.borrowed = "";
+  },
+
+  turns() {
+    const { system, prompt } = this.values;
+    const question = { role: "user", content: [...dropzone.pictures, prompt ?? ""] };
+    if (!system?.trim()) return [...this.earlier, question];
+    const rest = this.earlier.filter(({ role }) => role !== "system");
+    return [{ role: "system", content: [system] }, ...rest, question];
+  },
+
+  /** All of an order but its input. */
+  options() {
+    const { lineup, own, max_new_tokens, seed, frames, detail, check } = this.values;
+    const usable = frames >= 1 && frames <= catalogue.limits.frames;
+    const matters = mediaIn(this.turns()).some(({ kind }) => kind === "video");
+    return {
+      models: own?.trim() || lineup,
+      methods: methods.chosen,
+      preset: methods.preset,
+      settings: settings.chosen(methods.chosen),
+      frames: usable || matters ? frames : null,
+      ...{ max_new_tokens, seed, detail, check },
+    };
+  },
+
+  async order() {
+    await dropzone.arriving; // If a file is refused, so is the run that waited for it.
+    if (!dropzone.pictures.length && !this.earlier.length)
+      throw new Error("Add an image or a video first.");
+    if (!this.values.prompt?.trim()) throw new Error("Type a question first: the prompt is empty.");
+    this.sent = signature(this.draft());
+    return { ...this.options(), ...(await toInput(this.turns())) };
+  },
+
+  async orderForText() {
+    await dropzone.arriving;
+    const pictures = mediaIn(this.turns());
+    if (!pictures.length) throw new Error("Add an image or a video first.");
+    const { models, frames, detail } = this.options();
+    const { media } = await toInput([{ role: "user", content: pictures }]);
+    return { media, models, frames, detail, text: this.values.text ?? "" };
+  },
+
+  /** Of every picture that the form could still need. */
+  hashes() {
+    return [this.draft(), ...this.setAside]
+      .flatMap(({ pictures, earlier }) => [...pictures, ...mediaIn(earlier)])
+      .map((media) => media.sha256);
   },
 };
 
-export const changesOf = (result) =>
-  Object.fromEntries(result.changed.map((key) => [key, result.settings[key]]));
+/** An empty system prompt stays a turn: it turns off a line-up's own, as an empty field does not. */
+function withoutSystem(turns) {
+  const system = turns[0].role === "system" ? textIn(turns[0]) : "";
+  return system.trim() ? { system, turns: turns.slice(1) } : { system: "", turns };
+}
 
-dropzone.onchange = settings.onchange = () => form.estimateSoon();
+for (const widget of [dropzone, methods, settings]) widget.onchange = () => form.changed();

@@ -32,7 +32,7 @@ const PAPERS = {
     steps: [
       "Each model predicts the next token twice: from the image, and from a noised copy.",
       "Subtracting the second prediction from the first keeps what depends on seeing the image (eq. 3).",
-      "The model with the lowest entropy goes first. Each other model is blended in as far as that lowers the entropy (eq. 4 to 6). The tuned preset skips this search and weighs each model by 1 / entropy.",
+      "The model with the lowest entropy goes first. Each other model is blended in as far as that lowers the entropy (eq. 4 to 6).",
       "The blend's likeliest token is fed to every model, and the next step begins.",
     ],
     paper:
@@ -43,7 +43,7 @@ const PAPERS = {
       "One model samples a round of whole answers.",
       "Each is scored on its likelihood, its alignment with the image and its coherence (eq. 7 to 12).",
       "Answers that mean the same form a cluster, and their scores add up to its posterior (eq. 13 and 14).",
-      "If one cluster holds 1 − δ, sampling stops. Otherwise the clusters' weights steer the next round (eq. 15 and 16). The tuned preset tests the lead in votes instead, and does not steer.",
+      "If one cluster holds 1 − δ, sampling stops. Otherwise the clusters' weights steer the next round (eq. 15 and 16).",
     ],
     paper:
       "CAMD: Coverage-Aware Multimodal Decoding for Efficient Reasoning of Multimodal Large Language Models, arXiv 2603.14745",

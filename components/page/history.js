@@ -1,60 +1,100 @@
 // This visitor's runs, kept in the browser. Where storage is denied they last until a reload.
-import { ended } from "./runs.js";
+import { mediaOf, messagesOf } from "./input.js";
+import { openDatabase } from "./storage.js";
 
-const KEPT = 30;
-const memory = new Map();
+export const KEPT = 30;
+const transact = openDatabase("decodelens", ["labels", "runs"]);
+const otherTabs = new BroadcastChannel("decodelens");
+const memory = new Map(); // What this tab has open, by key.
+const unsaved = new Set();
 
-const database = new Promise((resolve) => {
-  const request = indexedDB.open("decodelens", 1);
-  request.onupgradeneeded = () => {
-    for (const name of ["labels", "runs"]) request.result.createObjectStore(name);
-  };
-  request.onsuccess = () => resolve(request.result);
-  request.onerror = () => resolve(null);
-}).catch(() => null);
+const recordingOf = (run) => `${run.created} ${run.prompt}`;
 
-/** `work` gets both stores, and may return a request whose result is wanted. */
-async function transact(mode, work) {
-  const transaction = (await database)?.transaction(["labels", "runs"], mode);
-  if (!transaction) return undefined;
-  const request = work(transaction.objectStore("labels"), transaction.objectStore("runs"));
-  return new Promise((resolve) => {
-    transaction.oncomplete = () => resolve(request?.result);
-    transaction.onabort = () => resolve(undefined);
-  });
+const labelOf = ({ key, run, origin }) => ({
+  key,
+  prompt: run.prompt,
+  name: mediaOf(run)
+    .map((media) => media.name)
+    .join(", "),
+  turn: messagesOf(run).filter(({ role }) => role === "user").length,
+  marked: run.results.some((result) => result.marks?.length > 0),
+  hashes: mediaOf(run).map((media) => media.sha256),
+  recording: origin === "recorded" ? recordingOf(run) : null,
+});
+
+const read = (key) => transact("readonly", (_, runs) => runs.get(key));
+
+/** Version 0.1 labelled a run with its key, prompt and name alone. Its runs stay as they are. */
+async function completeLabel(label) {
+  const shown = !("marked" in label) && (await read(label.key));
+  if (!shown) return { hashes: [], ...label };
+  await transact("readwrite", (labels) => labels.put(labelOf(shown), shown.key));
+  return labelOf(shown);
 }
 
 export const history = {
-  /** Newest first, as { key, prompt, name }. A key is the time at which the run began. */
+  onchange() {},
+  /** Another tab has saved a run that this one has open. */
+  onsaved(_ours, _theirs) {},
+
+  /** Labels, newest first. A key is the time at which the run began. */
   async list() {
     const stored = (await transact("readonly", (labels) => labels.getAll())) ?? [];
-    const unsaved = [...memory.values()]
-      .map(({ label }) => label)
-      .filter(({ key }) => !stored.some((s) => s.key === key));
-    return [...stored, ...unsaved].sort((a, b) => b.key - a.key);
+    const labels = await Promise.all(
+      stored.filter(({ key }) => !unsaved.has(key)).map(completeLabel),
+    );
+    for (const key of unsaved) labels.push({ ...labelOf(memory.get(key)), unsaved: true });
+    return labels.sort((a, b) => b.key - a.key);
   },
 
-  /** What `put` was given. A run from before a reload is no longer running. */
+  /** What `put` was given. */
   async get(key) {
-    if (memory.has(key)) return memory.get(key).shown;
-    const shown = await transact("readonly", (_, runs) => runs.get(key));
-    return shown && { ...shown, run: ended(shown.run) };
+    const stored = memory.has(key) ? null : await read(key);
+    if (stored && !memory.has(key)) memory.set(key, stored);
+    return memory.get(key);
+  },
+
+  /** The visitor's own copy of a recorded example, if they have marked or branched it. */
+  async copyOf(run) {
+    const label = (await this.list()).find(({ recording }) => recording === recordingOf(run));
+    return label && this.get(label.key);
   },
 
   async put(shown) {
-    const { key, run } = shown;
-    const label = { key, prompt: run.prompt, name: run.media?.name ?? "" };
-    memory.set(key, { label, shown });
-    await transact("readwrite", (labels, runs) => labels.put(label, key) && runs.put(shown, key));
-    await this.remove((await this.list()).slice(KEPT));
+    const { key } = shown;
+    memory.set(key, shown);
+    const saved = await transact("readwrite", (labels, runs) => {
+      runs.put(shown, key);
+      return labels.put(labelOf(shown), key);
+    });
+    if (saved === undefined && memory.has(key)) unsaved.add(key);
+    else unsaved.delete(key);
+    otherTabs.postMessage(key);
+    this.onchange();
   },
 
-  async remove(entries) {
-    for (const { key } of entries) {
-      memory.delete(key);
-      await transact("readwrite", (...stores) => {
-        for (const store of stores) store.delete(key);
-      });
-    }
+  /** Drops the oldest runs beyond the limit. Marked ones, and those `spared`, stay. */
+  async trim(spared) {
+    const old = (await this.list()).filter(({ marked }) => !marked).slice(KEPT);
+    await this.remove(old.map(({ key }) => key).filter((key) => !spared.includes(key)));
   },
+
+  /** Resolves to what was removed, which `put` takes back. */
+  async remove(keys) {
+    if (!keys.length) return [];
+    const removed = await Promise.all(keys.map((key) => this.get(key)));
+    await transact("readwrite", (...stores) => {
+      for (const store of stores) for (const key of keys) store.delete(key);
+    });
+    for (const key of keys) for (const place of [memory, unsaved]) place.delete(key);
+    otherTabs.postMessage(null);
+    this.onchange();
+    return removed.filter(Boolean);
+  },
+};
+
+otherTabs.onmessage = async ({ data: key }) => {
+  const theirs = memory.has(key) && (await read(key));
+  if (theirs && memory.has(key)) history.onsaved(memory.get(key), theirs);
+  history.onchange();
 };

@@ -1,62 +1,137 @@
-// The one job that this tab has on the server, and its stream of events (see app/server/event_stream.py).
-import { post } from "./server.js";
+// The one job that this tab has on the server (see app/server/page_jobs.py). It is read by polling,
+// so it goes on after a cut connection or a reload.
+import { Notice } from "./notice.js";
+import { ask, post } from "./server.js";
+import { tab } from "./storage.js";
 
-const LOST = "The connection to the server was lost; what had arrived is kept.";
+const RETRY_MS = 1000;
+// In polls, of 2 s each, that find no such job.
+const [ASK_AGAIN_EVERY, GIVE_UP_AFTER] = [4, 14];
+const CUT = "The connection was lost; trying again";
+const UNREACHED = "The server cannot be reached; what had arrived is kept.";
+const FORGOTTEN = "The server was restarted, or no longer has this run; what had arrived is kept.";
+const NOT_TAKEN = "The server did not take the run. Reload the page: your form will be kept.";
+
+/**
+ * @typedef {object} Job What outlasts a reload.
+ * @property {string} id
+ * @property {"run" | "evaluation"} kind
+ * @property {object} order
+ * @property {boolean} [seen] Whether the server is known to have taken it.
+ * @property {boolean} [stopping]
+ * @property {number} [key] Its run's place in the history.
+ * @property {{ parent: number, step: number }} [branch]
+ *
+ * @typedef {object} Reader
+ * @property {Notice} notice
+ * @property {number} [read] The events that it has had already.
+ * @property {(events: any[], read: number) => void} receive Also called when none have come.
+ * @property {() => Promise<void>} [end] Called before the page is idle again.
+ */
 
 export const live = {
+  /** @type {Job | null} */
   job: null,
+  /** Repeats the job's progress, for when its own notice is out of sight. */
+  echo: new Notice(),
+  /** @type {Notice | null} */
+  notice: null,
+  /** Starts a job through Gradio. */
+  submit(_order) {},
   onbusy(_busy) {},
 
-  mount({ trigger, watch, props }) {
-    this.trigger = trigger;
-    watch("value", () => this.receive(props.value ?? ""));
-    addEventListener("pagehide", () => this.stop());
-    this.onbusy(false);
+  /** @returns {Job | null} The job that was under way when the page was reloaded. */
+  left: () => tab.get("job"),
+
+  forget: () => tab.set("job", null),
+
+  /** @returns {Job} */
+  create(kind, order, more = {}) {
+    return { id: crypto.getRandomValues(new Uint32Array(4)).join("-"), kind, order, ...more };
   },
 
   checkIdle() {
     if (this.job) throw new Error("A run is in progress; wait for it, or press Stop.");
   },
 
-  /** Calls `onevents` with each batch. Resolves at the end, or throws the server's refusal. */
-  async start(order, onevents) {
+  /**
+   * Starts the job unless it has been. Resolves at its end, or throws the reason for it.
+   * @param {Job} job
+   * @param {Reader} reader
+   */
+  async follow(job, reader) {
     this.checkIdle();
-    const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    Object.assign(this, { job, notice: reader.notice });
+    tab.set("job", job);
     this.onbusy(true);
+    this.say(job.seen ? "Picking up where it was" : "Starting", null);
     try {
-      await new Promise((resolve, reject) => {
-        this.job = { id, onevents, resolve, reject, read: 0 };
-        this.trigger("submit", { ...order, id });
-      });
+      await this.poll(job, reader);
     } finally {
+      await reader.end?.();
+      this.forget();
+      this.say("");
       this.job = null;
       this.onbusy(false);
     }
   },
 
-  receive(text) {
-    const { job } = this;
-    if (!job || !text.slice(0, 100).includes(job.id)) return;
-    const events = text
-      .slice(job.read)
-      .split("\n")
-      .filter(Boolean)
-      .map((line) => JSON.parse(line));
-    job.read = text.length;
-    if (job.stopping) this.stop(); // The first request may have come before the server knew the job.
-    job.onevents(events);
-    job.refusal ??= events.find((event) => event.type === "refused")?.message;
-    if (events.at(-1)?.type === "closed")
-      job.refusal ? job.reject(new Error(job.refusal)) : job.resolve();
+  async poll(job, { read = 0, receive }) {
+    let [misses, refusal] = [0, null];
+    if (!job.seen) this.submit({ ...job.order, id: job.id });
+    for (;;) {
+      const events = await this.next(job, read, () => receive([], read));
+      if (!events) {
+        misses += 1;
+        if (job.seen) throw new Error(FORGOTTEN);
+        if (job.stopping) return;
+        if (misses >= GIVE_UP_AFTER) throw new Error(NOT_TAKEN);
+        if (misses % ASK_AGAIN_EVERY === 0) this.submit({ ...job.order, id: job.id });
+        continue;
+      }
+      if (!job.seen) tab.set("job", Object.assign(job, { seen: true }));
+      for (const event of events) {
+        if (event.type === "status") this.say(event.message, event.fraction);
+        if (event.type === "refused") refusal = event.message;
+      }
+      const closed = events.at(-1)?.type === "closed";
+      // The last line stays unread, so that a reload just now still finds the end.
+      read += events.length - Number(closed);
+      receive(events, read);
+      if (closed && refusal) throw new Error(refusal);
+      if (closed) return;
+    }
+  },
+
+  /** The events after these, or null if the server has no such job. It tries until Stop. */
+  async next(job, after, oncut) {
+    for (let cut = false; ; cut = true) {
+      const stop = Boolean(job.stopping);
+      try {
+        const events = await ask("events", { id: job.id, after, stop });
+        if (cut) this.say(...this.said);
+        return events;
+      } catch {
+        if (cut && stop) throw new Error(UNREACHED);
+        for (const notice of [this.notice, this.echo]) notice.say(CUT, null);
+        oncut();
+        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      }
+    }
+  },
+
+  /** @type {[string, number?]} */
+  said: [""],
+
+  say(text, fraction) {
+    this.said = [this.job?.stopping && text ? "Stopping" : text, fraction];
+    for (const notice of [this.notice, this.echo]) notice.say(...this.said);
   },
 
   stop() {
     if (!this.job) return;
-    this.job.stopping = true;
-    post("stop", { id: this.job.id }).catch(() => this.lost());
-  },
-
-  lost() {
-    this.job?.reject(new Error(LOST));
+    tab.set("job", Object.assign(this.job, { stopping: true }));
+    this.say("Stopping", null);
+    post("stop", { id: this.job.id }).catch(() => {}); // Each poll says so again.
   },
 };

@@ -1,5 +1,6 @@
 // Calls to app/server/routes.py.
 
+const POLL_TIMEOUT_MS = 15_000;
 const address = (path) => new URL(`../${path}`, import.meta.url);
 
 /** Resolves to the response, or throws the server's sentence. */
@@ -9,7 +10,8 @@ export async function post(route, body = {}, query = {}) {
   const response = await fetch(url, {
     method: "POST",
     body: sent,
-    keepalive: route === "stop",
+    // A connection may die without a word.
+    signal: route === "events" ? AbortSignal.timeout(POLL_TIMEOUT_MS) : null,
   }).catch(() => {
     throw new Error("The server cannot be reached; check that it is running and try again.");
   });
@@ -28,14 +30,4 @@ export function checkSize(file, megabytes) {
       `${file.name} is ${(file.size / 1e6).toFixed(1)} MB; the limit is ${megabytes} MB.`,
     );
   }
-}
-
-/** Through Gradio's own `upload`. Resolves to the file's name on the server. */
-export async function send(upload, file) {
-  checkSize(file, catalogue.limits.megabytes);
-  if (!file.size) throw new Error(`${file.name} is empty.`);
-  const sent = await upload(file).catch(() => {
-    throw new Error(`${file.name} could not be uploaded; please try again.`);
-  });
-  return sent.path;
 }

@@ -1,167 +1,93 @@
-// Which run is on show, which is pinned, and the runs and what-ifs that fill them.
-import { duration } from "./dom.js";
-import { dropzone } from "./dropzone.js";
-import { changesOf, form } from "./form.js";
+// Which run is on show and which is pinned. Both outlast a reload.
 import { history } from "./history.js";
-import { live } from "./live.js";
-import { Notice, notice } from "./notice.js";
-import { ended, fold } from "./runs.js";
-import { Viewer } from "./viewer.js";
+import { Notice } from "./notice.js";
+import { ended } from "./runs.js";
+import { recording } from "./server.js";
+import { tab } from "./storage.js";
 
-const sum = (a, b) =>
-  Object.fromEntries(["seconds", "tokens", "forward_passes"].map((key) => [key, a[key] + b[key]]));
+/**
+ * @typedef {object} Shown
+ * @property {import("./records.js").Run} run
+ * @property {"recorded" | "live" | "opened" | "benchmark"} origin
+ * @property {number} [key] Its place in the history.
+ * @property {string} [example] The name of its recording.
+ * @property {object} [job] How far a job under way has been folded into it.
+ * @property {string} [ended] The id of the last job that it has all of.
+ */
+
+const PLACES = ["latest", "pinned", "shown"];
 
 export const session = {
-  // { run, origin, key }: origin is "recorded", "live", "opened" or "benchmark"; key is its place in the history.
+  /** @type {Shown | null} */
   shown: null,
-  latest: null, // The last live run, to come back to.
+  /** @type {Shown | null} The last live run, to come back to. */
+  latest: null,
+  /** @type {Shown | null} */
   pinned: null,
+  /** @type {import("./viewer.js").Viewer} */
+  viewer: null,
   notice: new Notice(), // Above the answers, for what is started from there.
   onchange() {},
 
   show(shown) {
     this.shown = shown;
-    viewer.show(shown.run, this.pinned === shown.run ? null : this.pinned);
+    const pinned = this.pinned?.run;
+    this.viewer.show(shown.run, pinned === shown.run ? null : pinned);
+    this.changed();
+  },
+
+  changed() {
+    for (const place of PLACES) {
+      const { key, example } = this[place] ?? {};
+      tab.set(place, { key, example });
+    }
     this.onchange();
   },
 
-  togglePin() {
-    this.pinned = this.pinned ? null : this.shown.run;
+  /** A run from the history, or an example as the visitor left it. */
+  async find({ key = null, example = null }) {
+    let shown = key && (await history.get(key));
+    if (!shown && example) {
+      const run = await recording(example);
+      shown = (await history.copyOf(run)) ?? { run, origin: "recorded", example };
+    }
+    if (shown && shown.run !== this.viewer.running) ended(shown.run);
+    return shown;
+  },
+
+  /** What was there before a reload, or else the example. */
+  async restore(example) {
+    const places = PLACES.map((place) => this.find(tab.get(place) ?? {}).catch(() => null));
+    const [latest, pinned, shown] = await Promise.all(places);
+    const same = pinned && !pinned.key && pinned.example === shown?.example;
+    Object.assign(this, { latest, pinned });
+    const first = (same ? pinned : shown) ?? (await this.find({ example }));
+    if (!this.shown) this.show(first);
+  },
+
+  async togglePin() {
+    this.pinned = this.pinned ? null : this.shown;
     this.show(this.shown);
+    if (this.pinned && !this.pinned.key && !this.pinned.example) await this.keep(this.pinned);
   },
 
   async keep(shown) {
     shown.key ??= Date.now();
+    this.changed();
     await history.put(shown);
-    this.onchange();
-  },
-
-  async run() {
-    await dropzone.ready();
-    if (!live.job) await this.begin(form.order());
-  },
-
-  async checkText(text) {
-    await dropzone.ready();
-    live.checkIdle();
-    const { file, models, frames, detail } = form.order();
-    notice.element.scrollIntoView({ block: "center" }); // Progress and Stop are far above the text.
-    await this.begin({ file, models, frames, detail, text });
-  },
-
-  begin(order) {
-    return this.follow(order, notice, (run) => {
-      this.latest = { run, origin: "live" };
-      this.show(this.latest);
-      this.keep(this.latest);
-      if (viewer.element.getBoundingClientRect().top > innerHeight / 2)
-        viewer.element.scrollIntoView();
-      return [this.shown, 0];
-    });
-  },
-
-  async branch(index, step, choice) {
-    live.checkIdle();
-    const { shown } = this;
-    const {
-      prompt,
-      preset,
-      seed,
-      max_new_tokens,
-      frames,
-      detail,
-      processor,
-      template,
-      media,
-      check,
-    } = shown.run;
-    const parent = shown.run.results[index];
-    const order = {
-      prompt,
-      preset,
-      seed,
-      max_new_tokens,
-      frames,
-      detail,
-      processor,
-      template,
-      file: await dropzone.ready(),
-      sha256: media.sha256,
-      file_name: media.name,
-      methods: [parent.method],
-      models: parent.models.join(","),
-      settings: { [parent.method]: changesOf(parent) },
-      forced: [...parent.token_ids.slice(0, step), choice.token_id],
-      check: Boolean(check),
-      checkers: check?.models.join(","),
-    };
-    const first = shown.run.results.length;
-    const branching = this.follow(order, this.notice, ({ results: [result] }) => {
-      shown.run.results.push({ ...result, title: parent.title, branch: { parent: index, step } });
-      this.show(shown);
-      viewer.cards[first].element.scrollIntoView({ block: "center" });
-      return [shown, first];
-    });
-    this.notice.element.scrollIntoView({ block: "nearest" });
-    await branching;
-    const made = shown.run.results[first]?.steps.length;
-    if (made && this.shown === shown) viewer.tokens.select(first, step);
-  },
-
-  /** `begin(run)` says where the events go: [a shown run, the index of their first result]. */
-  async follow(order, where, begin) {
-    let [target, first] = [null, 0];
-    let started, earlier;
-    const handle = (event) => {
-      if (event.type === "status") where.say(event.message, event.fraction);
-      if (event.type === "progress") {
-        started ??= performance.now();
-        const spent = (performance.now() - started) / 1000;
-        where.say(
-          `Up to about ${duration(event.seconds_left)} left`,
-          spent / (spent + event.seconds_left || 1),
-        );
-      }
-      if (event.run) {
-        [target, first] = begin(event.run);
-        [viewer.running, earlier] = [target.run, target.run.check?.cost];
-      }
-      if (!target || (first && event.index === undefined)) return;
-      if (event.type === "done") target.run.seconds = event.seconds ?? 0;
-      const placed = { ...event, index: event.index + first };
-      // A run has one cost for its check, to which a what-if adds.
-      if (event.check && first && earlier)
-        placed.check = { ...event.check, cost: sum(earlier, event.check.cost) };
-      fold(target.run, placed);
-      const answered =
-        event.type === "finished" && target.run.results.every((result) => result.finish);
-      if (answered && order.check)
-        where.say("Asking the models about each thing that the answers name", null);
-      if (this.shown.run === target.run) viewer.changed(placed);
-    };
-    where.say("Starting", null);
-    try {
-      await live.start(order, (events) => {
-        events.forEach(handle);
-        if (target && this.shown.run === target.run) viewer.flush();
-      });
-    } finally {
-      where.say("");
-      viewer.running = null;
-      if (target) await this.settle(target);
-    }
-  },
-
-  settle(shown) {
-    ended(shown.run).results.forEach((_, index) => {
-      if (this.shown.run === shown.run) viewer.changed({ type: "finished", index });
-    });
-    viewer.flush();
-    return this.keep(shown);
+    await history.trim(PLACES.map((place) => this[place]?.key));
   },
 };
 
-export const viewer = new Viewer({
-  branch: session.notice.guard((...where) => session.branch(...where)),
-  marked: () => session.keep(session.shown),
-});
+// Each tab takes over the other's changes as they are made, so that neither saves over them.
+history.onsaved = ({ run }, theirs) => {
+  const before = JSON.stringify(run.results.map((result) => result.marks));
+  if (run === session.viewer.running) {
+    for (const [index, result] of run.results.entries()) {
+      const twin = theirs.run.results[index];
+      if (twin?.text === result.text) result.marks = twin.marks;
+    }
+    if (before === JSON.stringify(run.results.map((result) => result.marks))) return;
+  } else Object.assign(run, ended(theirs.run));
+  if ([session.shown?.run, session.pinned?.run].includes(run)) session.show(session.shown);
+};

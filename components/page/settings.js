@@ -100,3 +100,14 @@ export const settings = {
     return row;
   },
 };
+
+/** What must be changed in today's preset to get a result's recorded settings. */
+export function changesOf(run, result) {
+  const presets = catalogue.methods[result.method]?.presets;
+  const usual = presets?.[run.preset] ?? {};
+  // A setting that is newer than the run had its default there.
+  const recorded = { ...presets?.paper, ...result.settings };
+  const differs = ([key, value]) =>
+    result.changed.includes(key) || (key in usual && usual[key] !== value);
+  return Object.fromEntries(Object.entries(recorded).filter(differs));
+}

@@ -1,9 +1,9 @@
 // Above the answers: where the run came from, and pin, history, open and export.
-
-import { button, clip, download, fill, h, picker } from "./dom.js";
-import { history } from "./history.js";
+import { button, download, fill, h } from "./dom.js";
+import { historyMenu } from "./historymenu.js";
 import { whyNotOnPage } from "./input.js";
-import { ended } from "./runs.js";
+import { menu } from "./menu.js";
+import { ended, isPasted } from "./runs.js";
 import { ask, catalogue, checkSize, post } from "./server.js";
 import { session } from "./session.js";
 
@@ -21,6 +21,8 @@ const EXPORTS = [
   ["pdf", "Figure as PDF"],
 ];
 
+const guard = (action) => session.notice.guard(action);
+
 async function save(kind) {
   const { run } = session.shown;
   const blob =
@@ -36,18 +38,29 @@ async function open(file) {
   await session.keep(session.shown);
 }
 
-async function recall(key) {
-  if (key === "clear") {
-    await history.remove(await history.list());
-    return session.onchange();
-  }
-  const shown = await history.get(key);
-  if (shown) session.show(shown);
+function exportMenu() {
+  const { element, summary, panel } = menu("Export");
+  let waiting = 0;
+  const count = (by) => {
+    waiting += by;
+    summary.textContent = waiting ? "Exporting…" : "Export";
+  };
+  const start = guard(async (kind) => {
+    element.open = false;
+    count(1);
+    await save(kind).finally(() => count(-1));
+  });
+  summary.ariaLive = "polite";
+  fill(
+    panel,
+    EXPORTS.map(([kind, label]) => button(label, () => start(kind))),
+  );
+  return element;
 }
 
-export function toolbar(runLive) {
-  const guard = (action) => session.notice.guard(action);
-  const [origin, past] = [h(".origin"), h("span")];
+/** `runLive` and `edit` take a run into the form, to start it or to change it. */
+export function toolbar({ runLive, edit }) {
+  const origin = h(".origin");
   const pin = button("Pin", () => session.togglePin(), {
     title: "Keep this run beside the next one",
   });
@@ -61,59 +74,38 @@ export function toolbar(runLive) {
       if (file) await open(file).finally(() => (input.value = ""));
     }),
   });
-  const menu = h(
-    "details.menu",
-    h("summary.button", "Export"),
-    h(
-      "div",
-      { onclick: () => (menu.open = false) },
-      EXPORTS.map(([kind, label]) =>
-        button(
-          label,
-          guard(() => save(kind)),
-        ),
-      ),
-    ),
-  );
-  document.addEventListener("click", (event) => {
-    if (!event.composedPath().includes(menu)) menu.open = false;
-  });
 
-  session.onchange = async () => {
-    const { shown } = session;
+  session.onchange = () => {
+    const { shown, latest, pinned } = session;
+    const { run } = shown;
+    const repeatable = run.preset && !whyNotOnPage(run) && !run.results.some(isPasted);
+    const again =
+      shown.origin === "recorded"
+        ? button(
+            "Run it live",
+            guard(() => runLive(run)),
+          )
+        : shown !== latest &&
+          button(
+            "Copy to the form",
+            guard(() => edit(run)),
+          );
     fill(
       origin,
-      shown && [
-        h("span.badge", ORIGINS[shown.origin]),
-        shown.origin === "recorded" &&
-          !whyNotOnPage(shown.run) &&
-          button(
-            "Run it live",
-            guard(() => runLive(shown.run)),
-          ),
-        session.latest &&
-          session.latest !== shown &&
-          button("Back to your run", () => session.show(session.latest)),
-      ],
+      h("span.badge", ORIGINS[shown.origin]),
+      repeatable && again,
+      latest && latest !== shown && button("Back to your run", () => session.show(latest)),
     );
-    pin.textContent = session.pinned ? "Unpin" : "Pin";
-    pin.setAttribute("aria-pressed", String(Boolean(session.pinned)));
-    const entries = await history.list();
-    const time = (key) => new Date(key).toLocaleTimeString([], { timeStyle: "short" });
-    const choices = entries.map(({ key, prompt, name }) => [
-      key,
-      `${time(key)}${name && " "}${clip(name, 24)}: ${clip(prompt, 48)}`,
-    ]);
-    const all = [[0, `History (${entries.length})`], ...choices, ["clear", "Clear the history"]];
-    fill(past, entries.length > 0 && picker("History", all, 0, guard(recall)));
+    pin.textContent = pinned ? "Unpin" : "Pin";
+    pin.setAttribute("aria-pressed", String(Boolean(pinned)));
   };
   return h(
     ".toolbar",
     origin,
     pin,
-    past,
+    historyMenu(),
     button("Open a run", () => input.click()),
     input,
-    menu,
+    exportMenu(),
   );
 }

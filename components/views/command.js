@@ -1,5 +1,62 @@
 // The shell command that reproduces a run.
+import { button, copy, h, list } from "./dom.js";
 import { hasFile, hasOwnTemplates, isText, mediaOf, messagesOf } from "./input.js";
+
+/** Where the command will run. The page fills this in from app/server/shell.py. */
+export const shell = {
+  program: ["decodelens"],
+  place: "",
+  /** @type {Record<string, string>} Paths, by a file's hash. */
+  files: {},
+  /** @type {Record<string, string>} Folders, by the name that a run records. */
+  models: {},
+  plugins: [],
+  added: [], // The methods of those plug-ins.
+};
+
+const COPIED_MS = 2000;
+
+export class CommandSection {
+  constructor() {
+    this.text = h("pre");
+    this.where = h("p.hint");
+    const sign = h("span.hint", { role: "status" });
+    const copying = async () => {
+      await copy(this.text);
+      sign.textContent = " Copied.";
+      setTimeout(() => (sign.textContent = ""), COPIED_MS);
+    };
+    this.element = h(
+      "details.section.command",
+      h("summary", "The command that reproduces this run"),
+      this.text,
+      this.where,
+      button("Copy", copying),
+      sign,
+    );
+  }
+
+  show(run) {
+    const line = command(run);
+    if (this.text.textContent !== line) this.text.textContent = line; // Keeps a selection.
+    this.where.textContent = whereToRun(run);
+    this.element.hidden = !reproducible(run);
+  }
+}
+
+export function whereToRun(run) {
+  const own = mediaOf(run).filter((media) => !shell.files[media.sha256]);
+  const names = list([...new Set(own.map((media) => media.name))]);
+  const place = shell.place
+    ? `Run it in ${shell.place}${names && `, with ${names} copied there`}.`
+    : `Run it in ${names ? `the folder that holds ${names}` : "any folder"}.`;
+  const installed =
+    shell.program[0] === "decodelens" &&
+    "If DecodeLens is not installed, write “python3 PATH/TO/CLONE/tools/start.py” for “decodelens”.";
+  return [place, installed].filter(Boolean).join(" ");
+}
+
+const pathOf = (media) => shell.files[media.sha256] ?? media.name;
 
 const quote = (text) =>
   /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
@@ -37,34 +94,38 @@ function invocation(run, results) {
   const templates = hasOwnTemplates(run)
     ? run.models.map((model) => model.template ?? run.template ?? "")
     : [run.template];
-  const settings = results.flatMap((result) =>
-    result.changed.map((name) => `${result.method}.${name}=${result.settings[name] ?? "none"}`),
+  // Every setting, so that the command holds when a preset or a default has changed since.
+  const settings = results.flatMap(({ method, settings }) =>
+    Object.entries(settings).map(([name, value]) => `${method}.${name}=${value ?? "none"}`),
   );
+  const added = results.some(({ method }) => shell.added.includes(method));
   const options = [
     ["messages", messages && "-"],
     ["system", system],
     ["methods", [...new Set(results.map((result) => result.method))].join(",")],
-    ["models", run.models.map((model) => model.id).join(",")],
+    ["models", run.models.map(({ id }) => shell.models[id] ?? id).join(",")],
     ["preset", run.preset],
-    ...[...new Set(settings)].map((setting) => ["set", setting]),
     ["seed", run.seed],
     ["max-new-tokens", run.max_new_tokens],
     ["frames", mediaOf(run).some((media) => media.kind === "video") ? run.frames : null],
     ["detail", run.detail],
     ["processor", run.processor],
     ...templates.map((template) => ["template", template]),
+    ...(added ? shell.plugins : []).map((plugin) => ["plugin", plugin]),
   ];
   const flags = options
     .filter(([, value]) => value != null)
     .map(([name, value]) => `--${name}=${quote(String(value))}`);
   if (run.check) flags.push("--check");
+  if (settings.length) flags.push("--set", ...[...new Set(settings)].map(quote));
   const words = inputs.some((text) => text.startsWith("-"))
     ? [...flags, "--", ...inputs.map(quote)]
     : [...inputs.map(quote), ...flags];
   // JSON escapes line breaks, so no text can end the here-document.
   const lines = messages?.map((message) => `  ${JSON.stringify(message)}`).join(",\n");
   return (
-    ["decodelens", "run", ...words].join(" ") + (messages ? ` <<'JSON'\n[\n${lines}\n]\nJSON` : "")
+    [...shell.program.map(quote), "run", ...words].join(" ") +
+    (messages ? ` <<'JSON'\n[\n${lines}\n]\nJSON` : "")
   );
 }
 
@@ -81,11 +142,11 @@ function inputOf(run) {
   // The command takes a lone word such as "cat.png" for a file whose question was forgotten.
   const mistaken = parts.length === 1 && /^[^ ]+\.\w+$/.test(String(parts[0]));
   if (parts.length && parts.findIndex(isText) === parts.length - 1 && !mistaken) {
-    return { system, inputs: parts.map((part) => (isText(part) ? part : media[part].name)) };
+    return { system, inputs: parts.map((part) => (isText(part) ? part : pathOf(media[part]))) };
   }
   const written = (part) =>
     isText(part)
       ? { type: "text", text: part }
-      : { type: media[part].kind, path: media[part].name };
+      : { type: media[part].kind, path: pathOf(media[part]) };
   return { messages: all.map(({ role, content }) => ({ role, content: content.map(written) })) };
 }

@@ -29,11 +29,9 @@ export const hasOwnTemplates = (run) => run.models.some((model) => model.templat
 /** Why the page cannot give this run's whole input to a model again, or "" if it can.
  * @param {Run} run */
 export function whyNotOnPage(run) {
-  if (isConversation(run))
-    return "The page runs only one picture with one question, so it cannot continue this run.";
   if (hasOwnTemplates(run))
     return "The page cannot give each model its own template, so it cannot continue this run.";
-  if (run.media.name === run.media.kind)
+  if (mediaOf(run).some((media) => media.name === media.kind))
     return "This run's picture did not come from a file, so the page cannot continue it.";
   return "";
 }

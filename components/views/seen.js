@@ -12,14 +12,17 @@ const VIDEO = {
   sheet: "takes a single image, so it got the frames as one contact sheet",
 };
 
+const MOST_CAPTIONS = 9; // In a finer grid they would cover the frames.
+
 /** @param {MediaInfo} media */
 export function frames(media) {
+  const time = (frame) => media.kind === "video" && `${fixed(frame.time, 1)} s`;
   const pictures = media.frames
     .filter((frame) => frame.thumbnail)
     .map((frame) =>
       h("figure", [
-        h("img", { src: frame.thumbnail, alt: media.name || "The input" }),
-        media.kind === "video" && h("figcaption", `${fixed(frame.time, 1)} s`),
+        h("img", { src: frame.thumbnail, alt: media.name || "The input", title: time(frame) }),
+        time(frame) && media.frames.length <= MOST_CAPTIONS && h("figcaption", time(frame)),
       ]),
     );
   const columns = Math.ceil(Math.sqrt(pictures.length));

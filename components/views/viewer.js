@@ -1,10 +1,10 @@
 // A whole run: the same view in the page and in an offline report. It never calls a model.
 import { Card } from "./cards.js";
 import { checkLegend, doubtSummary } from "./claims.js";
-import { command, reproducible } from "./command.js";
+import { CommandSection } from "./command.js";
 import { Comparison } from "./compare.js";
 import { conversation } from "./conversation.js";
-import { button, copy, fill, h, link } from "./dom.js";
+import { fill, h, link } from "./dom.js";
 import { isConversation, mediaOf } from "./input.js";
 import { markLegend } from "./marks.js";
 import { againstPinned } from "./pinned.js";
@@ -62,7 +62,7 @@ export class Viewer {
     this.grid = h(".cards");
     this.pinnedCards = h(".pinned");
     this.seen = h("div");
-    this.command = h("pre");
+    this.command = new CommandSection();
     this.legend = h(".check-legend");
     this.advice = h("p.hint");
     this.removal = h("p.removal", { role: "status" });
@@ -78,12 +78,7 @@ export class Viewer {
       this.rounds.element,
       this.comparison.element,
       this.saw,
-      h(
-        "details.section.command",
-        h("summary", "The command that reproduces this run"),
-        this.command,
-        button("Copy", () => copy(this.command)),
-      ),
+      this.command.element,
     ]);
     for (const inspector of [this.tokens, this.rounds]) {
       for (const type of ["pointerdown", "focusin"]) {
@@ -255,9 +250,7 @@ export class Viewer {
       : [];
     this.sentence.textContent = sentences.filter(Boolean).join(" ");
     this.drawLegend();
-    const line = command(run);
-    if (this.command.textContent !== line) this.command.textContent = line; // Keeps a selection.
-    this.command.parentElement.hidden = !reproducible(run);
+    this.command.show(run);
     this.saw.hidden = !run.seen.length;
     fill(this.seen, whatModelsSaw(run));
   }

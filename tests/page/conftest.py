@@ -16,10 +16,15 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def server(tmp_path_factory, pair):
+def server_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("server")
+
+
+@pytest.fixture(scope="package")
+def server(server_folder, pair):
     options = ["--models", ",".join(pair), "--plugin", ODD_METHODS, "--plugin", EXAMPLE_PLUGIN]
     options += ["--plugin", Path(__file__).with_name("slow_check.py")]
-    with serving(tmp_path_factory.mktemp("server"), "serve", *options) as address:
+    with serving(server_folder, "serve", *options) as address:
         yield address
 
 

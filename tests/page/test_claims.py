@@ -63,7 +63,6 @@ def test_a_claim_shows_its_votes_and_a_doubt_becomes_a_mark(user):
     assert words(camd, "[data-mark=correct]") == "saucer"
     saved = user.run()  # Also gives the browser time to store the run.
     page.reload()
-    page.get_by_label("History").select_option(index=1)
     expect(page.get_by_text("Opened from a file")).to_be_visible()
     assert words(ated, "[data-mark=hallucinated]") == "wooden table"
     marked = [r.text[m.start : m.end] for r in saved.results for m in r.marks]

@@ -60,8 +60,8 @@ def test_conversations_are_pinned_exported_and_kept(user):
     assert user.run() == bare
     assert user.export("Figure as SVG").name == "decodelens-run.svg"
     expect(user.page.get_by_label("History")).to_contain_text("History (2)")
-    user.page.reload()
-    user.page.get_by_label("History").select_option(index=2)
+    user.reload()
+    user.recall(1)
     expect(user.page.locator(".dl-message")).to_have_count(4)
     assert user.run() == conversation()
 
@@ -70,7 +70,6 @@ def test_no_what_if_is_offered_on_part_of_an_input(user):
     templated, unsaved = recorded("easy"), recorded("easy")
     templated.models[1].template, unsaved.media.name = "{media} {prompt}", "image"
     for run, why in (
-        (conversation(), "only one picture with one question"),
         (templated, "its own template"),
         (unsaved, "did not come from a file"),
     ):

@@ -1,7 +1,9 @@
 """A run as a document: marked, saved, reopened and exported."""
 
 import json
-import shlex
+import os
+import shutil
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,6 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from app.commands.cli import main
+from app.commands.terminal import printable
 from decodelens import Run
 from tests.support.runs import HOSTILE, recorded
 
@@ -17,8 +20,8 @@ pytestmark = pytest.mark.browser
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "run-format-1.json"
 # What version 0.1 wrote to the browser's storage.
-STORE_AS_RELEASED = """(run) => new Promise((resolve) => {
-  const key = 1766000000000, request = indexedDB.open("decodelens", 1);
+STORE_AS_RELEASED = """(run, later = 0) => new Promise((resolve) => {
+  const key = 1766000000000 + later, request = indexedDB.open("decodelens", 1);
   request.onupgradeneeded = () =>
     ["labels", "runs"].forEach((name) => request.result.createObjectStore(name));
   request.onsuccess = () => {
@@ -55,8 +58,8 @@ def test_marks_are_saved_with_the_run_and_survive_a_reload(user):
     (result, *_) = user.run().results
     marked = [(result.text[mark.start : mark.end], mark.label) for mark in result.marks]
     assert marked == [("A cat", "correct"), ("a ", "correct"), ("dog", "hallucinated")]
-    user.page.reload()
-    user.page.get_by_label("History").select_option(index=1)
+    user.reload()
+    user.recall()
     expect(user.page.locator(".dl-answer [data-mark=hallucinated]")).to_have_text("dog")
     expect(user.page.get_by_text("Opened from a file")).to_be_visible()
 
@@ -91,20 +94,20 @@ def test_a_history_that_the_release_stored_opens_whole(user):
     user.page.evaluate(f"text => ({STORE_AS_RELEASED})(JSON.parse(text))", json.dumps(stored))
     user.page.reload()
     expect(user.page.get_by_label("History")).to_contain_text(stored["media"]["name"])
-    user.page.get_by_label("History").select_option(index=1)
+    user.recall()
     expect(user.page.locator(".dl-prompt")).to_have_text(stored["prompt"])
     expect(user.page.locator(".dl-answer")).to_have_text([r["text"] for r in stored["results"]])
     thumbnail = stored["media"]["frames"][0]["thumbnail"]
     expect(user.page.locator(".dl-head img")).to_have_attribute("src", thumbnail)
     expect(user.page.locator("button.dl-choice").first).to_be_visible()
-    expect(user.page.locator(".dl-command")).to_contain_text(f"run {stored['media']['name']} ")
+    expect(user.page.locator(".dl-command")).to_contain_text(stored["media"]["name"])
     assert json.loads(user.export("Run as JSON").read_bytes()) == stored
 
 
 def test_a_history_belongs_to_one_visitor(user, visit, server):
     user.open(recorded("easy"))
     expect(user.page.get_by_label("History")).to_contain_text("History (1)")
-    expect(visit(server).page.get_by_label("History")).to_have_count(0)
+    expect(visit(server).page.get_by_label("History")).to_be_hidden()
 
 
 def test_a_download_is_the_run_and_a_bad_file_leaves_it_on_show(user, tmp_path):
@@ -156,21 +159,32 @@ def test_the_command_lines_report_works_offline(visit, tmp_path):
     assert ElementTree.parse(report.download("Save the weights chart as SVG")).findall(".//{*}path")
 
 
-def test_the_shown_command_reproduces_the_run(user, photo, pair, tmp_path, monkeypatch):
-    prompt = '-it\'s $HOME `x`\n"two" lines'
-    user.add(photo)
-    user.choose("Sampling", "ATED")
-    user.set("ated.alpha", 0.3)
+def run_as_copied(user, folder):
+    """The text that Copy gives, in a real shell whose path holds no `decodelens`."""
+    user.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    user.page.locator(".dl-command").evaluate("section => section.open = true")
+    user.press("Copy")
+    expect(user.page.locator(".dl-command")).to_contain_text("Copied.")
+    command = user.page.evaluate("navigator.clipboard.readText()")
+    options = {"cwd": folder, "env": os.environ | {"PATH": ""}, "encoding": "utf-8"}
+    return subprocess.check_output([shutil.which("sh"), "-c", command], **options)
+
+
+@pytest.mark.skipif(not shutil.which("sh"), reason="the command is for a POSIX shell")
+def test_the_copied_command_runs_as_it_is(user, photo):
+    """With an example's file, a file of the user's, model folders and a plug-in."""
+    user.example("Easy: CAMD stops at once")
+    user.add_another(photo)
+    user.choose("Sampling", "Spells")
+    user.set("spells.path", "it's $HOME")
+    user.set("sample.temperature", 3)
+    user.set("New tokens", 12)
     user.set("Seed", 7)
-    user.ask(prompt)
-    _, *arguments = shlex.split(user.page.locator(".dl-command pre").text_content())
-    monkeypatch.chdir(photo.parent)
-    arguments[1:1] = ["--out", str(tmp_path / "again.json")]
-    names = "--models=idefics3-0,idefics3-1"  # Folders are named without their paths.
-    arguments[arguments.index(names)] = f"--models={','.join(pair)}"
-    assert main(arguments) == 0
-    ours, again = user.run(), Run.load(tmp_path / "again.json")
-    assert again.prompt == prompt
-    assert [(r.token_ids, r.settings) for r in again.results] == [
-        (r.token_ids, r.settings) for r in ours.results
-    ]
+    user.page.get_by_label("Check the answers").uncheck()
+    user.ask('-it\'s $HOME `x`\n"two" lines')
+    expect(user.page.locator(".dl-command")).to_contain_text("the folder that holds photo.png.")
+    printed = run_as_copied(user, photo.parent)
+    sampled, spelt = user.run().results
+    assert spelt.text == "it's $HOME" and sampled.text
+    for result in (sampled, spelt):
+        assert f"{result.title} (idefics3-0)\n{printable(result.text)}\n" in printed

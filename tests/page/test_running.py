@@ -29,9 +29,7 @@ def test_the_page_gives_what_python_gives(user, photo, compare):
     user.set("centre.share", 0)
     user.ask("What is this? 猫 😀\n<image>")
     run = user.run()
-    same = compare(
-        "greedy", "ated", "beam", "opera", prompt=run.prompt, max_new_tokens=12, preset="tuned"
-    )
+    same = compare("greedy", "ated", "beam", "opera", prompt=run.prompt, max_new_tokens=12)
     assert [r.token_ids for r in run.results[:5]] == [r.token_ids for r in same.results]
     assert (run.media, run.results[5].token_ids) == (same.media, run.results[0].token_ids)
     user.page.get_by_label("Answer to inspect").select_option(label="Centre crop")
@@ -76,9 +74,9 @@ def test_a_run_that_waited_for_a_refused_file_does_not_use_the_one_before(user, 
     expect(user.page.get_by_text("Recorded run", exact=True)).to_be_visible()
 
 
-def test_an_upload_that_was_swept_is_sent_again(user, photo, tmp_path_factory):
+def test_an_upload_that_was_swept_is_sent_again(user, photo, server_folder):
     user.add(photo)
-    (stored,) = tmp_path_factory.getbasetemp().glob("server0/uploads/*/*/photo.png")
+    (stored,) = server_folder.glob("uploads/*/*/photo.png")
     stored.unlink()
     user.choose("ATED")
     user.ask("What?")
@@ -112,7 +110,7 @@ def test_stop_keeps_the_partial_run_and_nothing_mixes_into_it(user, photo, clip,
     assert in_queue(server) == 0
 
 
-def test_the_queue_stop_while_queued_and_a_closed_tab(user, visit, server, photo):
+def test_the_queue_and_stop_while_queued(user, visit, server, photo):
     go_on_and_on(user, photo)
     user.started()
     other = visit(server)
@@ -126,7 +124,7 @@ def test_the_queue_stop_while_queued_and_a_closed_tab(user, visit, server, photo
     assert in_queue(server) == 1
     other.start("Mine")
     until(lambda: in_queue(server) == 2)
-    user.page.close()
+    user.press("Stop")
     other.started()
     other.idle()
     assert (other.run().prompt, in_queue(server)) == ("Mine", 0)
@@ -138,6 +136,7 @@ def test_a_what_if_branches_and_checks_the_file(user, visit, server, photo, clip
     user.set("New tokens", 10)
     user.ask("What?")
     original = user.run()
+    original.results[0].settings["alpha"] = 0.25  # As if the preset had changed since.
 
     def branch(visitor):
         visitor.page.locator(".dl-strip [data-step='3']").click()
@@ -149,7 +148,7 @@ def test_a_what_if_branches_and_checks_the_file(user, visit, server, photo, clip
     expect(later.problem).to_contain_text("add its original file, photo.png")
     later.add(clip)
     branch(later)
-    expect(later.problem).to_contain_text("clip.mp4 is not the file that this run was made from")
+    expect(later.problem).to_contain_text("add its original file, photo.png")
     later.add(photo)
     branch(later)
     expect(later.cards.nth(1)).to_contain_text("what if at step 4")
@@ -170,7 +169,7 @@ def test_a_pinned_run_stands_beside_the_next(user, photo):
     user.ask("What?")
     expect(user.page.locator(".dl-pinned .dl-card")).to_have_count(1)
     expect(user.page.locator(".dl-summary")).to_contain_text(
-        "(ated.alpha 0.5 → 5), ATED answered differently"
+        "(ated.alpha 1 → 5), ATED answered differently"
     )
     expect(user.page.get_by_label("History")).to_contain_text("History (2)")
 

@@ -23,6 +23,7 @@ class Visitor:
         page.goto(address)
         self.cards = page.locator(".dl-run > .dl-cards .dl-card")
         self.problem = page.locator(".dl-problem[role=alert]:not(:empty)")
+        self.question = page.get_by_placeholder("What is in this picture?")
         expect(self.cards.first).to_be_visible()
         if address.startswith("http"):
             self.idle()
@@ -41,8 +42,17 @@ class Visitor:
         self.page.locator(".dl-dropzone input").set_input_files(path)
         expect(self.page.locator(".dl-face")).to_contain_text(f"{path.name} ·")
 
+    def add_another(self, path):
+        with self.page.expect_file_chooser() as chooser:
+            self.press("Add another")
+        chooser.value.set_files(path)
+        expect(self.page.locator(".dl-face")).to_contain_text(f"{path.name} ·")
+
     def choose(self, *titles):
-        for label in self.page.locator("#dl-methods label:has(input:checked)").all_inner_texts():
+        self.page.locator(".dl-more-methods").evaluate("more => more.open = true")
+        for label in self.page.locator(
+            "#dl-methods label:has([type=checkbox]:checked)"
+        ).all_inner_texts():
             self.page.get_by_role("checkbox", name=label.strip(), exact=True).uncheck()
         for title in titles:
             self.page.get_by_role("checkbox", name=title, exact=True).check()
@@ -54,7 +64,7 @@ class Visitor:
         field.fill(str(value))
 
     def start(self, prompt):
-        self.page.get_by_placeholder("What is in this picture?").fill(prompt)
+        self.question.fill(prompt)
         self.page.evaluate("document.querySelector('.dl-card')?.setAttribute('data-old', '')")
         self.press("Run")
 
@@ -75,6 +85,17 @@ class Visitor:
         self.page.evaluate("document.querySelector('.dl-card').setAttribute('data-old', '')")
         run.save(self.folder / "opened.json")
         self.page.locator("[data-opens=run]").set_input_files(self.folder / "opened.json")
+        self.started()
+
+    def reload(self):
+        self.page.reload()
+        expect(self.cards.first).to_be_visible()
+
+    def recall(self, place=0):
+        """Opens a run from History, where the newest is 0."""
+        self.page.evaluate("document.querySelector('.dl-card').setAttribute('data-old', '')")
+        self.page.locator(".dl-history summary").click()
+        self.page.locator(".dl-entry").nth(place).click()
         self.started()
 
     def download(self, name):

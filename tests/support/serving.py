@@ -1,7 +1,6 @@
 """A real server on loopback, and a real browser."""
 
 import base64
-import json
 import mimetypes
 import os
 import shutil
@@ -43,7 +42,8 @@ def serving(folder, *arguments, command=APP, **variables):
     """Yields the server's address."""
     port, log = free_port(), folder / "server.log"
     environment = os.environ | {"GRADIO_SERVER_PORT": str(port), "GRADIO_SERVER_NAME": "127.0.0.1"}
-    environment |= {"GRADIO_TEMP_DIR": str(folder / "uploads"), **variables}
+    environment |= {"GRADIO_TEMP_DIR": str(folder / "uploads")}
+    environment |= {"DECODELENS_HOME": str(folder / "home"), **variables}
     with log.open("w") as output:
         process = subprocess.Popen(
             [*command, *map(str, arguments)],
@@ -100,19 +100,34 @@ def upload(address, path):
     return {"path": sent.json()[0], "meta": {"_type": "gradio.FileData"}}
 
 
-def page_events(address, headers=None, **fields):
-    """What the page's script is sent for one run."""
+def start_job(address, headers=None, **fields):
+    """Starts a job as the page's script does, and returns its id."""
+    fields = {"id": uuid.uuid4().hex} | fields
     with httpx.Client(base_url=address, headers=headers, trust_env=False, timeout=60) as http:
         listeners = http.get("config").json()["dependencies"]
-        (index,) = (each["id"] for each in listeners if each["api_name"] == "stream")
+        (index,) = (each["id"] for each in listeners if each["api_name"] == "start")
         session = {"session_hash": uuid.uuid4().hex}
         call = {"data": [], "event_data": fields, "fn_index": index, **session}
         http.post("gradio_api/queue/join", json=call).raise_for_status()
-        lines = http.get("gradio_api/queue/data", params=session).text.splitlines()
-    messages = [json.loads(line.removeprefix("data:")) for line in lines if line]
-    (last,) = (each for each in messages if each["msg"] == "process_completed")
-    assert last["success"], last
-    return [json.loads(line) for line in last["output"]["data"][0].splitlines()]
+        assert '"success":true' in http.get("gradio_api/queue/data", params=session).text
+    return fields["id"]
+
+
+def poll(address, job, after=0, **fields):
+    sent = {"id": job, "after": after, **fields}
+    return httpx.post(f"{address}lens/events", json=sent, trust_env=False, timeout=60).json()
+
+
+def read_job(address, job, **fields):
+    events = []
+    while events[-1:] != [{"type": "closed"}]:
+        events += poll(address, job, len(events), **fields)
+    return events
+
+
+def page_events(address, headers=None, **fields):
+    """What the page's script is sent for one run."""
+    return read_job(address, start_job(address, headers, **fields))
 
 
 @contextmanager

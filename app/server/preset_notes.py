@@ -1,0 +1,49 @@
+"""What a preset changes in a method, in plain words. The values come from the presets alone."""
+
+from decodelens.methods.common.registry import make_settings
+from decodelens.trace import Value
+
+# By setting and its new value.
+SWITCHES: dict[tuple[str, Value], str] = {
+    ("ated.weighting", "inverse_entropy"): "weighs each model by 1 / entropy, with no search",
+    ("ated.weighting", "uniform"): "weighs the models equally, with no search",
+    ("ated.weighting", "confidence"): "searches for the highest top probability",
+    ("ated.mix", "probabilities"): "mixes probabilities, not logits",
+    ("ated.alpha", 0): "does not contrast with a noised picture",
+    ("camd.stop", "leader"): "stops on the lead in votes, not on the posterior",
+    ("camd.guidance", 0): "does not steer later rounds",
+}
+# By setting: what a lower value does, and what a higher one does.
+CONTRAST = ("contrasts less with a noised picture", "contrasts more with a noised picture")
+CUT_OFF = ("allows more unlikely tokens", "allows fewer unlikely tokens")
+DEGREES = {
+    "ated.alpha": CONTRAST,
+    "vcd.alpha": CONTRAST,
+    "ated.beta": CUT_OFF,
+    "vcd.beta": CUT_OFF,
+    "ated.noise_step": ("adds less noise", "adds more noise"),
+    "ated.epsilon": ("ends its search later", "ends its search sooner"),
+    "camd.delta": ("needs to be surer to stop", "stops when less sure"),
+    "camd.round_size": ("draws fewer samples a round", "draws more samples a round"),
+}
+
+
+def differences(method: str, preset: str) -> list[str]:
+    """Clauses whose subject is the method, one for each setting that is not the paper's."""
+    paper, own = (make_settings(method, p, {}).model_dump(mode="json") for p in ("paper", preset))
+    return [
+        _clause(method, name, paper[name], own[name]) for name in own if own[name] != paper[name]
+    ]
+
+
+def _clause(method: str, name: str, paper: Value, own: Value) -> str:
+    setting, values = f"{method}.{name}", f"{name} {_shown(own)} for {_shown(paper)}"
+    if (setting, own) in SWITCHES:
+        return SWITCHES[setting, own]
+    if setting in DEGREES and isinstance(own, int | float) and isinstance(paper, int | float):
+        return f"{DEGREES[setting][own > paper]} ({values})"
+    return f"takes {values}"
+
+
+def _shown(value: Value) -> str:
+    return f"{value:g}" if isinstance(value, float) else "none" if value is None else str(value)

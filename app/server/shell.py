@@ -1,0 +1,35 @@
+"""What components/views/command.js needs for a command that runs as it is copied."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from app.server import uploads
+from app.server.context import ServerContext
+from decodelens.backend.loading.hub import display_name, local_folder
+from decodelens.bundled import APPLICATION
+from decodelens.methods.common.registry import BUILT_IN, METHODS
+
+
+def shell(context: ServerContext) -> dict[str, Any]:
+    examples = uploads.examples().items()
+    if context.hosted:  # The visitor is on another computer, and learns no path of this one.
+        return {
+            "program": ["python3", "tools/start.py"],
+            "place": "a clone of DecodeLens",
+            "files": {sha256: f"assets/examples/{path.name}" for sha256, path in examples},
+        }
+    offered = [model for lineup in context.lineups.values() for model in lineup.models]
+    folders = filter(None, map(local_folder, [*offered, *context.typed.values()]))
+    return {
+        "program": [sys.executable, _absolute(APPLICATION / "app.py")],
+        "place": "",
+        "files": {sha256: _absolute(path) for sha256, path in examples},
+        "models": {display_name(str(folder)): _absolute(folder) for folder in folders},
+        "plugins": list(map(_absolute, context.plugins)),
+        "added": [name for name, method in METHODS.items() if method not in BUILT_IN],
+    }
+
+
+def _absolute(path: Path) -> str:
+    return str(path.absolute())

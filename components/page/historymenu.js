@@ -1,0 +1,72 @@
+// The History menu: open a run again, delete one or all, and undo that.
+import { button, clip, count, h, refill } from "./dom.js";
+import { history, KEPT } from "./history.js";
+import { menu } from "./menu.js";
+import { session } from "./session.js";
+
+const when = (key) => new Date(key).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+export function historyMenu() {
+  const { element, summary, panel } = menu("History");
+  Object.assign(element, { hidden: true, ariaLabel: "History" });
+  element.classList.add("dl-history");
+  const deleted = []; // Each deletion's runs, until a reload.
+  let drawn = "";
+
+  const remove = session.notice.guard(async (labels) => {
+    deleted.push(await history.remove(labels.map(({ key }) => key)));
+    await draw();
+  });
+  const undo = session.notice.guard(async () => {
+    await Promise.all(deleted.pop().map((shown) => history.put(shown)));
+  });
+  const open = session.notice.guard(async (key) => {
+    element.open = false;
+    const shown = await session.find({ key });
+    if (shown) session.show(shown);
+  });
+
+  function entry(label) {
+    const { key, prompt, name, turn, marked, unsaved } = label;
+    const facts = [when(key), clip(name, 40), turn > 1 && `turn ${turn}`];
+    return h(
+      "li",
+      h(
+        "button.entry",
+        { type: "button", onclick: () => open(key) },
+        h("span", { dir: "auto" }, clip(prompt, 70)),
+        h("span.hint", facts.filter(Boolean).join(" · "), marked && h("b", " · marked")),
+        unsaved && h("span.problem", "This browser could not store it: export it to keep it."),
+      ),
+      button("×", () => remove([label]), { "aria-label": `Delete “${clip(prompt, 70)}”` }),
+    );
+  }
+
+  async function draw() {
+    const labels = await history.list();
+    const state = JSON.stringify([labels, deleted.length]);
+    if (state === drawn) return; // A run under way is saved again and again.
+    drawn = state;
+    element.hidden = !labels.length && !deleted.length;
+    summary.textContent = `History (${labels.length})`;
+    refill(
+      panel,
+      deleted.length > 0 &&
+        h(
+          "p.undo",
+          h("span", { role: "status" }, `Deleted ${count(deleted.at(-1).length, "run")}.`),
+          button("Undo", undo),
+        ),
+      h("ul", labels.map(entry)),
+      h(
+        "footer",
+        h("span.hint", `This browser keeps your last ${KEPT} runs, and every marked one.`),
+        labels.length > 0 && button("Delete all", () => remove(labels)),
+      ),
+    );
+  }
+
+  history.onchange = draw;
+  draw();
+  return element;
+}

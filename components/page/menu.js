@@ -1,0 +1,16 @@
+// A button with a panel under it, which closes on Escape or a click elsewhere.
+import { h } from "./dom.js";
+
+export function menu(label) {
+  const [summary, panel] = [h("summary.button", label), h("div")];
+  const element = h("details.menu", summary, panel);
+  document.addEventListener("click", (event) => {
+    if (!event.composedPath().includes(element)) element.open = false;
+  });
+  element.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    element.open = false;
+    summary.focus();
+  });
+  return { element, summary, panel };
+}

@@ -1,0 +1,90 @@
+// The boxes that choose the methods, and the preset with what it changes.
+import { fill, h, list } from "./dom.js";
+import { catalogue } from "./server.js";
+
+const PRESETS = { paper: "Paper", tuned: "Tuned" };
+const folded = Object.values(catalogue.kinds).flat();
+
+export const methods = {
+  chosen: [...catalogue.chosen],
+  preset: "paper",
+  onchange() {},
+
+  set(chosen, preset) {
+    this.chosen = chosen.filter((name) => name in catalogue.methods);
+    this.preset = preset in PRESETS ? preset : "paper";
+    this.draw();
+    this.onchange();
+  },
+
+  draw() {
+    for (const [name, box] of boxes) box.checked = this.chosen.includes(name);
+    for (const [name, radio] of radios) radio.checked = this.preset === name;
+    const hidden = this.chosen.filter((name) => folded.includes(name));
+    more.textContent = `More methods${hidden.length ? `: ${list(hidden.map(titleOf))}` : ""}`;
+    const changed = this.chosen.filter((name) => catalogue.methods[name].tuned.length);
+    const note = (name) => h("li", `${titleOf(name)} ${catalogue.methods[name].tuned.join("; ")}.`);
+    fill(
+      notes,
+      changed.length ? h("ul", changed.map(note)) : h("p", "Nothing, in the methods chosen."),
+    );
+  },
+};
+
+const titleOf = (name) => catalogue.methods[name].title;
+
+const boxes = new Map(
+  Object.keys(catalogue.methods).map((name) => {
+    const onchange = ({ target }) => {
+      const others = methods.chosen.filter((each) => each !== name);
+      methods.set(target.checked ? [...others, name] : others, methods.preset);
+    };
+    return [name, h("input", { type: "checkbox", onchange })];
+  }),
+);
+
+const radios = new Map(
+  Object.keys(PRESETS).map((name) => {
+    const onchange = () => {
+      methods.set(methods.chosen, name);
+      explained.open = name === "tuned";
+    };
+    return [name, h("input", { type: "radio", name: "dl-preset", onchange })];
+  }),
+);
+
+const row = (names) =>
+  h(
+    ".boxes",
+    names.map((name) =>
+      h("label", { title: catalogue.methods[name].summary }, boxes.get(name), titleOf(name)),
+    ),
+  );
+
+const more = h("summary");
+const notes = h("div");
+const explained = h("details.hint", h("summary", "What Tuned changes"), notes);
+
+export const methodsElement = [
+  h(
+    "fieldset",
+    h("legend", "Methods"),
+    row([...boxes.keys()].filter((name) => !folded.includes(name))),
+    h(
+      "details.hint.more-methods",
+      more,
+      Object.entries(catalogue.kinds).map(([kind, names]) => [h("h4", kind), row(names)]),
+    ),
+  ),
+  h(
+    "fieldset",
+    h("legend", "Preset"),
+    h(
+      ".boxes",
+      [...radios].map(([name, radio]) => h("label", radio, PRESETS[name])),
+    ),
+    h("p.hint", "Each method as its paper gives it, or with settings tuned on other photographs."),
+    explained,
+  ),
+];
+methods.draw();

@@ -1,0 +1,161 @@
+// Runs and what-ifs: their orders, and their events folded into the run that is kept and shown.
+import { duration } from "./dom.js";
+import { dropzone } from "./dropzone.js";
+import { form } from "./form.js";
+import { history } from "./history.js";
+import { live } from "./live.js";
+import { notice } from "./notice.js";
+import { ended, fold } from "./runs.js";
+import { catalogue } from "./server.js";
+import { session } from "./session.js";
+import { changesOf } from "./settings.js";
+import { toInput, turnsOf } from "./turns.js";
+
+const SAVE_EVERY_MS = 1000;
+const REPEATED = ["preset", "seed", "max_new_tokens", "frames", "detail", "processor", "template"];
+
+const sum = (a, b) =>
+  Object.fromEntries(["seconds", "tokens", "forward_passes"].map((key) => [key, a[key] + b[key]]));
+
+export async function startRun() {
+  const order = await form.order();
+  if (!live.job) await follow(live.create("run", order, { key: Date.now() }));
+}
+
+export async function startCheck() {
+  const order = await form.orderForText();
+  live.checkIdle();
+  notice.element.scrollIntoView({ block: "center" }); // Progress and Stop are far above the text.
+  await follow(live.create("run", order, { key: Date.now() }));
+}
+
+export async function startWhatIf(index, step, choice) {
+  live.checkIdle();
+  const { shown } = session;
+  const { run } = shown;
+  const parent = run.results[index];
+  await dropzone.arriving;
+  const order = {
+    ...Object.fromEntries(REPEATED.map((name) => [name, run[name]])),
+    ...(await toInput(turnsOf(run))),
+    methods: [parent.method],
+    models: parent.models.join(","),
+    settings: { [parent.method]: changesOf(run, parent) },
+    forced: [...parent.token_ids.slice(0, step), choice.token_id],
+    check: Boolean(run.check),
+    checkers: run.check?.models.join(","),
+  };
+  await session.keep(shown);
+  const branch = { parent: index, step };
+  await follow(live.create("run", order, { key: shown.key, branch }), shown);
+}
+
+/** Resolves, once the job's run is loaded, to a function that reads on from where that ends. */
+export async function pickUp(job) {
+  const shown = await history.get(job.key);
+  if (shown?.job?.id === job.id) session.viewer.running = shown.run;
+  const where = job.branch ? session.notice : notice;
+  // Its run has all of it, or a what-if's run is gone.
+  const over = shown ? shown.ended === job.id : job.branch;
+  return over ? live.forget : where.guard(() => follow(job, shown));
+}
+
+const follow = (job, shown = null) => live.follow(job, new RunReader(job, shown));
+
+/** Folds a job's events into its run. `shown.job` is saved with it, and says how far that got. */
+class RunReader {
+  constructor(job, shown) {
+    this.job = job;
+    this.shown = shown;
+    this.notice = job.branch ? session.notice : notice;
+    this.read = this.begun ? shown.job.read : 0;
+    this.savedAt = 0;
+    addEventListener("pagehide", this.save);
+  }
+
+  get begun() {
+    return this.shown?.job?.id === this.job.id;
+  }
+
+  get onShow() {
+    return session.shown.run === this.shown.run;
+  }
+
+  receive = (events, read) => {
+    for (const event of events) {
+      if (event.run) this.begin(event.run);
+      else if (this.begun) this.fold(event);
+    }
+    if (!this.begun) return;
+    if (this.onShow) session.viewer.flush();
+    this.unsaved ||= events.length > 0;
+    this.shown.job.read = read;
+    if (performance.now() - this.savedAt > SAVE_EVERY_MS) this.save();
+  };
+
+  save = () => {
+    if (!this.unsaved) return;
+    this.unsaved = false;
+    this.savedAt = performance.now();
+    history.put(this.shown);
+  };
+
+  begin(run) {
+    const { id, key, branch } = this.job;
+    const { viewer } = session;
+    if (branch) {
+      const { results } = this.shown.run;
+      results.push({ ...run.results[0], title: results[branch.parent].title, branch });
+    } else {
+      session.latest = { run, origin: "live", key };
+      this.shown = session.latest;
+    }
+    const first = branch ? this.shown.run.results.length - 1 : 0;
+    this.shown.job = { id, first, read: 0, began: Date.now(), cost: this.shown.run.check?.cost };
+    viewer.running = this.shown.run;
+    session.show(this.shown);
+    if (branch) viewer.cards[first].element.scrollIntoView({ block: "center" });
+    else if (viewer.element.getBoundingClientRect().top > innerHeight / 2)
+      viewer.element.scrollIntoView();
+  }
+
+  fold(event) {
+    const { run, job } = this.shown;
+    if (event.type === "progress") this.showProgress(event.seconds_left);
+    if (this.job.branch && event.index === undefined) return;
+    if (event.type === "done") run.seconds = event.seconds;
+    const placed = { ...event, index: event.index + job.first };
+    // A run has one cost for its check, to which a what-if adds.
+    if (event.check && this.job.branch && job.cost)
+      placed.check = { ...event.check, cost: sum(job.cost, event.check.cost) };
+    fold(run, placed);
+    const answered = event.type === "finished" && run.results.every((result) => result.finish);
+    if (answered && this.job.order.check)
+      live.say("Asking the models about each thing that the answers name", null);
+    if (this.onShow) session.viewer.changed(placed);
+  }
+
+  showProgress(estimate) {
+    const spent = (Date.now() - this.shown.job.began) / 1000;
+    const left = Math.min(estimate, Math.max((catalogue.deadline ?? Infinity) - spent, 0));
+    live.say(`Up to about ${duration(left)} left`, spent / (spent + left || 1));
+  }
+
+  async end() {
+    const { shown, job } = this;
+    const { viewer } = session;
+    removeEventListener("pagehide", this.save);
+    viewer.running = null;
+    if (!this.begun) return;
+    const { first } = shown.job;
+    delete shown.job;
+    shown.ended = job.id;
+    const { results } = ended(shown.run);
+    if (this.onShow) {
+      for (const index of results.keys()) viewer.changed({ type: "finished", index });
+      viewer.flush();
+      if (job.branch && results[first].steps.length) viewer.tokens.select(first, job.branch.step);
+    }
+    await session.keep(shown);
+  }
+}

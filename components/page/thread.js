@@ -1,0 +1,53 @@
+// Above the question: the turns that it follows, and the way back to a form that was replaced.
+import { button, clip, fill, h } from "./dom.js";
+import { form } from "./form.js";
+import { mediaIn, textIn } from "./turns.js";
+
+const SPEAKERS = { user: "You", assistant: "Answer" };
+export const thread = h("div");
+let drawn = [];
+
+export function drawThread() {
+  const [aside, { earlier }] = [form.setAside.at(-1), form];
+  if (drawn[0] === aside && drawn[1] === earlier) return;
+  drawn = [aside, earlier];
+  const turns = earlier.filter(({ role }) => role in SPEAKERS);
+  const list = h(".turns", { tabindex: 0, role: "group", "aria-label": "Turns so far" }, [
+    turns.map(turn),
+  ]);
+  fill(
+    thread,
+    aside &&
+      h(
+        "p.set-aside",
+        h("span.hint", `Your own form was set aside${about(aside)}.`),
+        button("Put it back", () => form.restore()),
+      ),
+    turns.length > 0 &&
+      h(
+        "section",
+        h(
+          "h3",
+          "Your question will follow this",
+          button("Start afresh", () => form.leaveConversation()),
+        ),
+        list,
+      ),
+  );
+  requestAnimationFrame(() => list.scrollTo(0, list.scrollHeight));
+}
+
+function about({ pictures, values }) {
+  const facts = [pictures[0]?.name, values.prompt?.trim() && `“${clip(values.prompt, 30)}”`];
+  return facts.some(Boolean) ? ` (${facts.filter(Boolean).join(", ")})` : "";
+}
+
+function turn(each) {
+  const picture = ({ name, frames: [first] }) =>
+    first?.thumbnail ? h("img", { src: first.thumbnail, alt: name, title: name }) : h("i", name);
+  return h(
+    ".turn",
+    h("b", SPEAKERS[each.role]),
+    h("div", mediaIn([each]).map(picture), h("p", { dir: "auto" }, textIn(each))),
+  );
+}

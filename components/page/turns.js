@@ -1,0 +1,26 @@
+// A conversation as the page holds it: [{ role, content }], where a part is a text or media.
+import { files } from "./files.js";
+import { isText, mediaOf, messagesOf } from "./input.js";
+
+export const turnsOf = (run) =>
+  messagesOf(run).map(({ role, content }) => ({
+    role,
+    content: content.map((part) => (isText(part) ? part : mediaOf(run)[part])),
+  }));
+
+export const mediaIn = (turns) =>
+  turns.flatMap(({ content }) => content.filter((part) => !isText(part)));
+
+export const textIn = ({ content }) => content.filter(isText).join("\n");
+
+/** The `media` and `messages` of app/server/page_request.py. */
+export async function toInput(turns) {
+  const media = [];
+  for (const each of mediaIn(turns)) media.push(await files.locate(each));
+  let place = 0;
+  const messages = turns.map(({ role, content }) => ({
+    role,
+    content: content.map((part) => (isText(part) ? part : place++)),
+  }));
+  return { media, messages };
+}

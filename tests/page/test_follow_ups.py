@@ -1,0 +1,58 @@
+"""A conversation on the page: follow-ups, a second picture and a system prompt."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.page.test_documents import svg_text
+
+pytestmark = pytest.mark.browser
+
+
+def turn(role, *parts):
+    written = [
+        {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "path": part}
+        for part in parts
+    ]
+    return {"role": role, "content": written}
+
+
+def test_every_method_answers_the_same_conversation(user, photo, clip, compare, server_folder):
+    user.add(photo)
+    user.choose("Greedy", "ATED")
+    user.set("New tokens", 6)
+    user.page.get_by_label("System prompt").fill("Be brief.")
+    user.page.get_by_label("Check the answers").uncheck()
+    user.ask("What?")
+    answer = user.run().results[1].text
+    user.cards.nth(1).get_by_role("button", name="follow").click()
+    expect(user.question).to_be_focused()
+    expect(user.question).to_have_value("")
+    expect(user.page.locator(".dl-turn b")).to_have_text(["You", "Answer"])
+    user.add(clip)
+
+    # The browser has to send both files again, from its own store.
+    user.reload()
+    user.idle()
+    for name in (photo.name, clip.name):
+        for stored in server_folder.glob(f"uploads/*/*/{name}"):
+            stored.unlink()
+    user.ask("And this?")
+    run = user.run()
+    messages = [turn("system", "Be brief."), turn("user", photo, "What?")]
+    messages += [turn("assistant", answer), turn("user", clip, "And this?")]
+    same = compare("greedy", "ated", media=None, prompt=None, messages=messages, max_new_tokens=6)
+    assert (run.messages, run.all_media) == (same.messages, same.all_media)
+    assert [r.token_ids for r in run.results] == [r.token_ids for r in same.results]
+    expect(user.page.get_by_label("History")).to_contain_text("photo.png, clip.mp4 · turn 2")
+    expect(user.page.locator(".dl-command")).to_contain_text('"text":"Be brief."')
+    assert "Be brief." in svg_text(user.export("Figure as SVG"))
+
+    user.page.locator(".dl-strip [data-step='1']").click()
+    user.page.locator(".dl-outcome button.dl-choice").first.click()
+    expect(user.cards).to_have_count(4)
+    user.idle()
+    *_, parent, child = user.run().results
+    assert child.steps[1].entropies == pytest.approx(parent.steps[1].entropies, abs=1e-3)
+
+    user.press("Start afresh")
+    expect(user.page.locator(".dl-turn")).to_have_count(0)

@@ -1,0 +1,72 @@
+"""The form: what it starts on, what it says, and that it loses nothing."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.runs import recorded
+
+pytestmark = pytest.mark.browser
+
+CUT_OFF = """form => [...form.querySelectorAll('.dl-hint, .dl-setting code')]
+  .filter((hint) => hint.getBoundingClientRect().right > form.getBoundingClientRect().right
+    || hint.scrollWidth > hint.clientWidth + 1)
+  .map((hint) => hint.textContent)"""
+
+
+def test_the_form_on_a_phone(visit, server, photo):
+    user = visit(server, width=390)
+    page, notice = user.page, user.page.locator(".dl-notice")
+    expect(page.get_by_role("radio", name="Paper")).to_be_checked()
+    expect(page.locator("#dl-methods label:has([type=checkbox]:checked)")).to_have_text(
+        ["Greedy", "ATED", "CAMD", "Checked (ours)"]
+    )
+    expect(page.get_by_role("checkbox", name="OPERA")).to_be_hidden()
+    page.get_by_role("radio", name="Tuned").check()
+    expect(page.locator("#dl-methods li", has_text="CAMD")).to_be_visible()
+
+    user.add(photo)
+    user.choose("CAMD", "ATED", "OPERA")
+    user.set("ated.alpha", 99)
+    assert page.locator("#dl-form").evaluate(CUT_OFF) == []
+    user.start("Mine?")
+    expect(user.problem).to_contain_text("ated.alpha")
+    user.set("ated.alpha", 3)
+    expect(user.problem).to_have_count(0)
+    user.set("Frames", "")
+    expect(notice).to_contain_text("Up to about")
+    user.set("Frames", 0)
+
+    user.example("A video")
+    user.example("Easy: CAMD stops at once")
+    expect(user.question).to_have_value(recorded("easy").prompt)
+    user.press("Put it back")
+    expect(user.question).to_have_value("Mine?")
+    expect(page.locator(".dl-face")).to_contain_text("photo.png")
+    expect(page.get_by_label("ated.alpha")).to_have_value("3")
+    expect(page.get_by_role("radio", name="Tuned")).to_be_checked()
+    expect(page.get_by_text("Put it back")).to_have_count(0)
+
+    user.choose("Endless")
+    user.set("New tokens", 3000)
+    user.start("Go on")  # With Frames at 0, which a still photo does not need.
+    user.started()
+    expect(page.locator(".dl-job-bar progress")).to_be_in_viewport()
+    user.press("Stop the run")
+    user.idle()
+    expect(page.locator(".dl-job-bar")).to_be_hidden()
+    page.locator(".dl-history summary").click()
+    expect(page.locator(".dl-entry")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_hosted_estimate_warns_of_the_time_limit(user):
+    def with_deadline(route):
+        route.fulfill(json=route.fetch().json() | {"deadline": 40})
+
+    user.page.route("**/lens/catalogue*", with_deadline)
+    user.reload()
+    user.set("New tokens", 4000)
+    expect(user.page.locator(".dl-notice")).to_contain_text("This server ends a run after 40 s")
+    user.choose("Greedy")
+    user.set("New tokens", 1)
+    expect(user.page.locator(".dl-notice")).to_contain_text("Short answers take less")

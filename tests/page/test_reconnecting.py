@@ -1,0 +1,109 @@
+"""A job belongs to the server: it outlasts a cut and a reload, and a restart loses no work."""
+
+import pytest
+from playwright.sync_api import expect
+
+from decodelens.evaluation.results import read_results
+from tests.support.proxy import Proxy
+from tests.support.serving import ODD_METHODS, in_queue, serving, until
+
+pytestmark = pytest.mark.browser
+
+
+def wait_for_more_tokens(user):
+    steps = user.cards.last.locator(".dl-answer [data-step]")
+    expect(steps.first).to_be_attached()
+    last = int(steps.last.get_attribute("data-step"))
+    until(lambda: int(steps.last.get_attribute("data-step")) > last + 3)
+
+
+def test_a_run_goes_on_through_a_cut_and_a_reload(visit, server, photo):
+    with Proxy(server) as proxy:
+        user = visit(proxy.address)
+        user.add(photo)
+        user.choose("Endless")
+        user.set("New tokens", 3000)
+        user.set("endless.pause", 0.1)
+        user.start("Go on")
+        user.started()
+        wait_for_more_tokens(user)
+        proxy.cut()
+        expect(user.page.locator(".dl-notice")).to_contain_text("The connection was lost")
+        proxy.target = server
+        expect(user.page.locator(".dl-notice")).to_contain_text("left")
+        user.reload()
+        wait_for_more_tokens(user)
+        expect(user.question).to_have_value("Go on")
+        expect(user.page.locator(".dl-face")).to_contain_text("photo.png ·")
+        expect(user.page.get_by_role("checkbox", name="Endless")).to_be_checked()
+        user.page.get_by_role("button", name="Settings").click()
+        expect(user.page.get_by_label("New tokens")).to_have_value("3000")
+        expect(user.page.get_by_label("endless.pause")).to_have_value("0.1")
+        user.press("Stop")
+        user.idle()
+        expect(user.page.get_by_label("History")).to_contain_text("History (1)")
+        run = user.run()
+    (result,) = run.results
+    assert (result.finish, in_queue(server)) == ("cancelled", 0)
+    # No event was missed or folded twice.
+    assert (len(result.steps), len(run.seen)) == (result.cost.tokens, 1)
+
+
+def test_a_restart_keeps_what_had_arrived_and_both_kinds_of_job_start_again(
+    visit, server, server_folder, pair, photo, tmp_path
+):
+    """The shared server stands for the second process, behind the same address."""
+    table = tmp_path / "set.csv"
+    table.write_text("media,question,answers\n" + "".join(f"photo.png,{n}?,a\n" for n in range(8)))
+    options = ["serve", "--models", ",".join(pair), "--plugin", ODD_METHODS]
+    with Proxy(None) as proxy:
+        with serving(tmp_path, *options, DECODELENS_HOME=str(server_folder / "home")) as first:
+            proxy.target = first
+            user = visit(proxy.address)
+            user.add(photo)
+            user.choose("Endless")
+            user.set("New tokens", 1)
+            user.set("endless.pause", 0.6)
+            user.page.get_by_role("tab", name="Benchmarks").click()
+            user.page.get_by_text("Run a small set of your own").click()
+            user.page.get_by_label("Files to evaluate").set_input_files([table, photo])
+            user.press("Evaluate")
+            expect(user.page.locator(".dl-benchmarks")).to_contain_text("of 8 items, about")
+            user.press("Stop evaluating")
+            user.idle()
+            (results,) = (server_folder / "home").glob("evaluations/*/results.jsonl")
+            begun = read_results(results).outcomes
+            assert 0 < len(begun) < 8
+
+            user.page.get_by_role("tab", name="Compare").click()
+            user.set("New tokens", 3000)
+            user.set("endless.pause", 0.05)
+            user.start("Go on")
+            user.started()
+            wait_for_more_tokens(user)
+            proxy.cut()
+        proxy.target = server
+        expect(user.problem).to_contain_text("The server was restarted")
+        user.idle()
+        kept = user.run()
+        assert kept.results[0].token_ids
+        user.set("New tokens", 2)
+        user.ask("Again")
+        assert user.run().results[0].finish == "length"
+        user.reload()
+        user.idle()
+        user.recall(1)
+        assert user.run() == kept
+
+        user.page.get_by_role("tab", name="Benchmarks").click()
+        user.page.get_by_text("Run a small set of your own").click()
+        user.press("Resume")
+        until(lambda: in_queue(server) == 1)
+        user.page.reload()
+        expect(user.page.get_by_text("8 items on 1 image, 0 failed")).to_be_visible()
+        outcomes = read_results(results).outcomes
+        assert outcomes[: len(begun)] == begun and len(outcomes) == 8
+        assert not results.with_name("files").exists()
+        user.press("Delete")
+        user.press("Delete for good?")
+        until(lambda: not results.parent.exists())

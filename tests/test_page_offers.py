@@ -1,0 +1,26 @@
+"""What the page is told of the methods and presets."""
+
+from app.server.catalogue import CHOSEN, KINDS
+from app.server.preset_notes import differences
+from decodelens.methods.common.presets import PRESETS
+from decodelens.methods.common.registry import BUILT_IN
+
+
+def test_every_built_in_method_has_one_place_among_the_boxes():
+    placed = [*CHOSEN, *(name for names in KINDS.values() for name in names)]
+    assert sorted(placed) == sorted(method.name for method in BUILT_IN)
+
+
+def test_a_presets_notes_follow_its_values(monkeypatch):
+    ated = {"alpha": 2, "step": 0.1, "weighting": "uniform", "beta": 0}
+    monkeypatch.setitem(PRESETS, "tuned", {"ated": ated, "camd": {"stop": "leader"}})
+    assert set(differences("ated", "tuned")) == {
+        "contrasts more with a noised picture (alpha 2 for 1)",
+        "takes step 0.1 for 0.05",
+        "weighs the models equally, with no search",
+    }
+    assert set(differences("camd", "tuned")) == {
+        "stops on the lead in votes, not on the posterior",
+        "does not steer later rounds",
+    }
+    assert differences("vcd", "tuned") == []
