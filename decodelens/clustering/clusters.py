@@ -55,8 +55,10 @@ def by_final_answer(embed: Callable[[str], Tensor], similarity: float) -> Same:
         if a.kind and b.kind:
             if a.value == b.value:
                 return True
+            kinds = {a.kind, b.kind}
+            counted = kinds == {"number", "phrase"} and bool(set(a.value) & set(b.value))
             # Only what they add to the question: the shared words would make any two look alike.
-            return a.kind == b.kind == "phrase" and close(a.label, b.label)
+            return (kinds == {"phrase"} or counted) and close(a.label, b.label)
         return close(a.text, b.text)
 
     return same

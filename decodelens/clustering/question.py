@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from string import ascii_uppercase
 from typing import Literal
 
 from decodelens.clustering.lexicon import AUXILIARIES
@@ -10,7 +11,7 @@ from decodelens.clustering.words import words
 
 Kind = Literal["polarity", "number", "option", "colour", "side", "fact", "description"]
 
-_OPTION = re.compile(r"(?:^|(?<=\s))(?:\(([A-Ha-h])\)|([A-H])[.):])\s*", re.MULTILINE)
+_OPTION = re.compile(r"(?:^|(?<=\s))(?:\(([A-Za-z])\)|([A-Z])[.):])\s*", re.MULTILINE)
 _NUMBER = r"\bhow (many|much|old|long|tall)\b|\b(what|which)( is the)? number\b(?! \d)|\bcount\b"
 _NUMBER += r"|\b(calculate|compute|solve|total|sum)\b"
 _DESCRIPTION = r"\b(describe|description|caption|summari[sz]e|tell me about|write|happen\w*)\b"
@@ -34,13 +35,18 @@ def read_question(text: str) -> Question:
 
 
 def _options(text: str) -> tuple[tuple[str, str], ...]:
-    marks = list(_OPTION.finditer(text))
-    letters = [(mark[1] or mark[2]).upper() for mark in marks]
-    if len(marks) < 2 or letters != list("ABCDEFGH"[: len(marks)]):
+    marks: list[re.Match[str]] = []
+    for mark in _OPTION.finditer(text):  # Other capitals, as in "vitamin K.", are passed over.
+        letter = (mark[1] or mark[2]).upper()
+        if letter == ascii_uppercase[len(marks) : len(marks) + 1]:
+            marks.append(mark)
+        elif letter == "A" and (len(marks) < 2 or text[mark.start() - 1] == "\n"):
+            marks = [mark]
+    if len(marks) < 2:
         return ()
     ends = [mark.start() for mark in marks[1:]] + [len(text)]
     texts = [text[mark.end() : end].split("\n")[0] for mark, end in zip(marks, ends, strict=True)]
-    return tuple(zip(letters, texts, strict=True))
+    return tuple(zip(ascii_uppercase, texts, strict=False))
 
 
 def _kind(text: str) -> Kind:

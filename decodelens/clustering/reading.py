@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise, zip_longest
 
 from decodelens.clustering import lexicon
+from decodelens.clustering.notation import is_number, is_unit
 from decodelens.clustering.question import Question
 from decodelens.clustering.values import asked_for, short_phrase
 from decodelens.clustering.words import words
@@ -17,11 +19,18 @@ _REASONING = re.compile(
     r"\W*(let'?s|let me|let us|first\b|step 1|to (find|determine|answer|solve))", re.I
 )
 _UNSURE = re.compile(
-    r"\b(can not|unable to|hard to|impossible to|not possible to) (be )?(tell|say|determine)"
+    r"\b(can not|unable to|hard to|impossible to|not possible to|no way to) "
+    r"(be )?(tell|say|determine|know)"
     r"|\bnot (know|sure|clear)\b|\bunclear\b|^maybe$|\bno idea\b"
 )
 _OPENER = re.compile(r"^\W*(?:yes|no|sure|certainly|absolutely|of course)[,.!:]\s+(?=\S)", re.I)
-_LETTER = re.compile(r"\W*(?:(?:option|choice)\s+)?\(?([A-H])(?:[.):,]|\W*$)", re.IGNORECASE)
+_ASSENT = re.compile(r"^(?:\W*(?:sure|certainly|absolutely|of course|indeed)[,.!:]\s)+", re.I)
+_LETTER = re.compile(
+    r"[\s*\"'(\[:]*(?:(?:option|choice)\s+)?\(?(?:\\text\{)?([A-Z])"
+    r"(?:[.):,]|[\s*\"'!\]}]*$|\**(?=\s*\n|\s+(?:because|since|as|[-–—(])\s?))"
+    r"(?!\W*(?:(?:or|and)\W+)?(?-i:[B-H])\b[.,)]?$|\s*is (?:not|wrong|incorrect))",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -30,10 +39,12 @@ class Reading:
     kind: str | None = None  # None: free text, to be compared by meaning.
     value: tuple[str, ...] = ()
     abstains: bool = False  # It gives no answer, so it agrees with nothing.
+    units: tuple[str, ...] = ()  # For each number in `value`; empty where it has none.
 
     @property
     def label(self) -> str:
-        return "no answer" if self.abstains else " ".join(self.value)
+        parts = (part for pair in zip_longest(self.value, self.units) for part in pair if part)
+        return "no answer" if self.abstains else " ".join(parts)
 
 
 def final_part(text: str) -> str:
@@ -53,6 +64,10 @@ def read_answer(question: Question, text: str, complete: bool = True) -> Reading
         return Reading(text, abstains=True)
     if question.kind != "polarity":  # "Sure! A cat ..." agrees to answer, and is no answer yet.
         final = _OPENER.sub("", final)
+    elif (rest := _ASSENT.sub("", final)) != final and not markers:
+        stated = read_answer(question, rest, complete)  # "Certainly! There is no dog."
+        if stated.kind == "polarity":
+            return Reading(text, stated.kind, stated.value)
     reasoning = not markers and (question.wants_reasoning or bool(_REASONING.match(text)))
     leading = _leading_answer(question, final)
     if leading is None and markers:  # "Yes, there is a dog. So it must be a park."
@@ -69,24 +84,41 @@ def read_answer(question: Question, text: str, complete: bool = True) -> Reading
     if not (cut and question.kind == "polarity") and (
         found := asked_for(question, sentence, final)
     ):
+        if found[0] == "number":
+            return _with_units(question, text, final, found[1])
         return Reading(text, *found)
     if not complete and question.kind not in ("fact", "description"):
         return Reading(text, abstains=True)
-    if len(sentences) == 1 and not cut and (phrase := short_phrase(question, final)):
+    if len(sentences) == 1 and not cut and (phrase := short_phrase(question, _result(final))):
+        if is_number(phrase[0]) and len(phrase) < 3 and all(map(is_unit, phrase[1:])):
+            return _with_units(question, text, final, phrase[:1])
         return Reading(text, "phrase", phrase)
     return Reading(text)
+
+
+def _result(text: str) -> str:
+    return re.sub(r"^[^=]*=(?=[^=]*\w[^=]*$)", "", text)
+
+
+def _with_units(question: Question, text: str, final: str, numbers: tuple[str, ...]) -> Reading:
+    units = {a: b for a, b in pairwise(words(final)) if is_unit(b)}
+    if {"percent", "percentage"}.intersection(question.words):  # Then 5 is 5%.
+        units = {number: unit for number, unit in units.items() if unit != "percent"}
+    return Reading(text, "number", numbers, units=tuple(units.get(n, "") for n in numbers))
 
 
 def _leading_answer(question: Question, text: str) -> tuple[str, tuple[str, ...]] | None:
     """A yes, a no or an option letter at the very start."""
     letter = _LETTER.match(text)
-    if letter and (question.options or len(words(text)) == 1 or letter[0].endswith(")")):
+    listed = letter and letter[1].upper() in (dict(question.options) or "ABCDEFGH")
+    alone = len(words(text)) == 1
+    reasoned = re.match(r"\W*[A-H] (because|since)\b", text)
+    if letter and listed and (question.options or alone or reasoned or letter[0].endswith(")")):
         return "option", (letter[1].upper(),)
     first, second, *_ = [*words(text, punctuation=True), "", ""]
-    alone = len(words(text)) == 1
     if question.kind == "polarity" or (alone and question.kind in ("fact", "description")):
         if first in lexicon.YES:
             return "polarity", ("no" if second == "not" else "yes",)
-        if first in lexicon.NO and second != "idea":
+        if first in lexicon.NO and second not in ("idea", "way", "clue", "doubt"):
             return "polarity", ("no",)
     return None

@@ -4,15 +4,20 @@ import re
 
 from decodelens.clustering import lexicon
 from decodelens.clustering.lexicon import COLOURS, FILLER, NEGATIONS, PREPOSITIONS, SIDES
+from decodelens.clustering.notation import is_number
 from decodelens.clustering.question import Question
-from decodelens.clustering.words import PUNCTUATION, is_number, singular, words
+from decodelens.clustering.words import PUNCTUATION, singular, words
 
 _NAMED_LETTER = re.compile(
-    r"\(([A-H])\)|\b(?i:option|choice|is|choose|pick)\s+([A-H])\b|^([A-H]) is"
+    r"\(([A-Z])\)|\b(?i:option|choice|is|it's|choose|pick|so)\s+([A-Z])\b(?![+'-])|\b([A-Z]) is"
+)
+_RULED_OUT = re.compile(
+    r"(?i:\bnot|n't|\bthan|\bunlike)(?: be)?(?i: option)? \(?[A-Z]\b\)?"
+    r"|\(?\b[A-Z]\)? is (?:not|wrong|incorrect)\b"
 )
 SHORT = 4
 _CLAUSE = re.compile(
-    r"[.;!?\n](?!\d)|\b(?:but|while|whereas|and(?= (?:the|his|her|its|their) ))\b", re.I
+    r"[.;!?\n](?!\d)|,(?= the )|\b(?:but|while|whereas|and(?= (?:the|his|her|its|their) ))\b", re.I
 )
 _ASKING = frozenset(
     "colour colours coloured hand direction way single word short phrase please".split()
@@ -20,7 +25,6 @@ _ASKING = frozenset(
 
 
 def asked_for(question: Question, sentence: str, whole: str) -> tuple[str, tuple[str, ...]] | None:
-    said = words(sentence)
     value: tuple[str, ...] = ()
     match question.kind:
         case "polarity":
@@ -28,11 +32,9 @@ def asked_for(question: Question, sentence: str, whole: str) -> tuple[str, tuple
         case "number":
             value = _count(question, sentence) or _count(question, whole)
         case "option":
-            value = _option(question, sentence)
+            value = _option(question, sentence) or _option(question, whole)
         case "colour" | "side":
             value = _attribute(question, sentence, whole)
-        case _ if len(said) == 1 and is_number(said[0]):
-            return "phrase", (said[0],)
     return (question.kind, value) if value else None
 
 
@@ -41,6 +43,10 @@ def _attribute(question: Question, sentence: str, whole: str) -> tuple[str, ...]
     known = COLOURS if question.kind == "colour" else SIDES
     topic = {singular(word) for word in question.words if word not in FILLER | _ASKING | known}
     about = [part for part in _CLAUSE.split(whole) if topic & set(map(singular, words(part)))]
+    several = {"and", "are", "colours"}.intersection(question.words)
+    if several and len(about) != 1:  # "What colour are the car and the bus?"
+        named = {word for part in about or [sentence] for word in affirmed(part) if word in known}
+        return tuple(sorted(named - set(question.words) or named))
     for part in (*about, sentence):
         # "The car beside the red bus is blue": what follows the verb, and is not the question's.
         for text in (re.split(r"\b(?:is|are)\b", part)[-1], part):
@@ -98,12 +104,16 @@ def _count(question: Question, text: str) -> tuple[str, ...]:
         return (said[found[0]].replace("no", "0"),)
     # "Two men and one woman" and "5 feet 2 inches" are neither two nor five.
     fresh = [i for i in places if said[i] not in question.words]
-    return tuple(said[i] for i in fresh or places)
+    numbers = [said[i] for i in fresh or places]
+    # Where each counts its own noun, their order says nothing.
+    counting = "and" in said and all(said[i + 1 : i + 2] not in ([], ["and"]) for i in places)
+    return tuple(sorted(numbers) if counting else numbers)
 
 
 def _option(question: Question, text: str) -> tuple[str, ...]:
-    if named := _NAMED_LETTER.search(text.strip()):
-        return (named[1] or named[2] or named[3],)
+    named = ("".join(groups) for groups in _NAMED_LETTER.findall(_RULED_OUT.sub("", text)))
+    if letters := [letter for letter in named if letter in dict(question.options)]:
+        return tuple(sorted(set(letters))) if " or " in text else (letters[0],)
     said = {singular(word) for word in affirmed(text)} | set(words(text)[:1])
     options = {
         letter: {singular(word) for word in words(option)} - FILLER - {"or"}
@@ -118,9 +128,13 @@ def _option(question: Question, text: str) -> tuple[str, ...]:
 
 def short_phrase(question: Question, text: str) -> tuple[str, ...]:
     """What a short answer adds to the question: 'The animal is a cat' says 'cat'."""
+    compared = re.search(r"\b(\w+) than\b", text)
+    if compared and compared[1] in question.words and "than" not in question.words:
+        text = text[: compared.end(1)]  # To "Who is taller?", only the first of the two.
     content = list(dict.fromkeys(singular(w) for w in words(text) if w not in FILLER))
     content += [w for w in words(text)[-1:] if len(w) == 1 and w in FILLER]  # "The letter A".
     asked = {singular(word) for word in question.words}
+    asked |= {word[:-3] + end for word in asked if word.endswith("ing") for end in ("", "e")} - {""}
     if "or" in asked:  # The alternatives are themselves the answers.
         at = question.words.index("or")
         nearby = [word for word in question.words[at + 1 :] if word not in FILLER][:1]

@@ -1,44 +1,41 @@
 """Text to plain words, with numbers as numerals."""
 
 import re
-import unicodedata
+from functools import lru_cache
 
-from decodelens.clustering.lexicon import IRREGULAR, SCALES, SMALL_NUMBERS, SPELLINGS, TENS
+from decodelens.clustering import lexicon
+from decodelens.clustering.lexicon import SCALES, SMALL_NUMBERS, SPELLINGS, TENS
+from decodelens.clustering.notation import FORMULA, UNIT_MARKS, plain_notation, reduced, with_units
 
-NUMERAL = re.compile(r"-?\d+(?:\.\d+)?")
-_WORD = re.compile(r"(?<![\w)])-\d+(?:\.\d+)?|\d+(?:[:/]\d+)+|\d+(?:\.\d+)?|[^\W\d_]+|[.,;!?\n]")
+_SIGNED = r"\b[a-z]{1,2}(?:\+\+?|#|-)(?![\w+(-])"  # A+, C#.
+_WORD = re.compile(rf"{_SIGNED}|{FORMULA}|[^\W\d_]+|[.,;!?\n]|{UNIT_MARKS}")
 PUNCTUATION = frozenset(".,;!?\n")
 
 
 def words(text: str, punctuation: bool = False) -> list[str]:
-    text = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
-    text = re.sub(r"\b(can)(?:'t|not)\b", r"\1 not", text.replace("\u2212", "-"))
+    return [word for word in _tokens(text) if punctuation or word not in PUNCTUATION]
+
+
+@lru_cache(maxsize=1024)
+def _tokens(text: str) -> list[str]:
+    text = plain_notation(text).casefold().replace("\u2019", "'")
+    text = re.sub(r"\b(can)(?:'t|not)\b", r"\1 not", text)
     text = re.sub(r"n't\b", " not", text).replace("no one", "nobody")
-    text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
-    text = re.sub(r"(?<![\w.])\.(?=\d)", "0.", text)
-    text = re.sub(r"\b(\d{1,9}(?:\.\d+)?) (thousand|million|billion)\b", _scaled, text)
-    found = _numerals([SPELLINGS.get(word, word) for word in _WORD.findall(text)])
-    return found if punctuation else [word for word in found if word not in PUNCTUATION]
-
-
-def _scaled(match: re.Match[str]) -> str:
-    return str(round(float(match[1]) * SCALES[match[2]]))
-
-
-def is_number(word: str) -> bool:
-    return NUMERAL.fullmatch(word) is not None
+    text = re.sub(r"^(?:a )?half\.?$", "1/2", text.replace("per cent", "percent"))
+    return with_units(_numerals([SPELLINGS.get(word, word) for word in _WORD.findall(text)]))
 
 
 def singular(word: str) -> str:
-    if word in IRREGULAR:
-        return IRREGULAR[word]
-    if word.endswith("men") and word not in ("abdomen", "omen", "ramen", "specimen"):
-        return word[:-3] + "man"
-    if len(word) < 4 or not word.endswith("s") or word.endswith(("ss", "us", "is")):
+    if word in lexicon.IRREGULAR:
+        return lexicon.IRREGULAR[word]
+    if word.endswith("men"):
+        return word if word in lexicon.SINGULAR_IN_MEN else f"{word[:-3]}man"
+    if word in lexicon.SINGULAR_IN_S:
         return word
-    if word.endswith("ies"):
-        return word[:-3] + "y"
-    return word[:-2] if word.endswith(("ches", "shes", "sses", "xes", "oes")) else word[:-1]
+    plural = re.fullmatch(r"(.{2,})ies|(.+(?:ch|sh|ss|x|zz|o))es|(.{2,}[^sui])s", word)
+    if not plural:
+        return word
+    return f"{plural[1]}y" if plural[1] else plural[2] or plural[3]
 
 
 def _numerals(found: list[str]) -> list[str]:
@@ -54,8 +51,7 @@ def _numerals(found: list[str]) -> list[str]:
         if word == "one" and i and found[i - 1] in ("the", "this", "that", "which", "each"):
             value = None
         if value is None and word not in SCALES:
-            plain = word.rstrip("0").rstrip(".") if is_number(word) and "." in word else word
-            result.append(plain)
+            result.append(reduced(word))
             total = group = room = 0
             continue
         if (value is not None and value >= room) or not (total or group):
