@@ -282,6 +282,7 @@ def test_verdicts_differ_only_where_the_answers_do(question, same, other):
     assert len(verdicts) == 1 and vqa.verdict(question, other) not in verdicts
 
 
+@pytest.mark.slow
 def test_a_formula_that_never_ends_is_wrong_and_harms_no_later_one(monkeypatch):
     with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
         patch.setattr(formulas, "SECONDS", 0.3)
@@ -302,6 +303,7 @@ hundred half ½ ٣ ² \\boxed{ } answer who by 's".split(" ")
 TEXT = st.lists(st.sampled_from([*PIECES, *[" "] * 20]), max_size=12).map("".join) | st.text()
 
 
+@pytest.mark.slow
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.sampled_from([FOUR, DOG, DOGS]) | TEXT, TEXT, TEXT.filter(str.strip))
 def test_any_text_gets_a_grade(question, answer, reference):

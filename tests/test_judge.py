@@ -126,6 +126,7 @@ def test_bad_addresses_and_keys_are_refused_before_any_request(server, monkeypat
     assert not server.asked
 
 
+@pytest.mark.slow
 def test_an_evaluation_with_a_judge(server, tiny, capsys):
     Image.new("RGB", (40, 30)).save("0.png")
     rows = "".join(f"0.png,What is {n}?,{name}\n" for n, name in enumerate(["cat", "dog", "hen"]))
