@@ -53,6 +53,12 @@ def evaluate(
     if not is_current(results):
         before, results = results, regrade(results, study.grader)
         match.notices.append(describe_regrading(before, results))
+    if _mixes_clusterings(journal, items):
+        match.notices.append(
+            f"{journal.path.name} was begun by version 0.1.0, which clustered some samples "
+            "differently. Methods that vote keep their earlier answers, and go on with today's "
+            "clusters."
+        )
     journal.rewrite(results)
     yield from (Notice(message=message) for message in match.notices)
 
@@ -94,6 +100,15 @@ def _lacking(item: Item, journal: Journal, match: Match) -> set[int]:
             f"needs '{unnamed[0]}'. Name that too, or give another --out."
         )
     return {at for key, at in match.places.items() if key not in has}
+
+
+def _mixes_clusterings(journal: Journal, items: Sequence[Item]) -> bool:
+    header = journal.header
+    return (
+        "scorer_version" not in header.model_fields_set
+        and any("clusterer" in column.settings for column in header.columns)
+        and any(item.id not in journal.outcomes for item in items)
+    )
 
 
 def _check_pictures(items: Sequence[Item], journal: Journal) -> None:

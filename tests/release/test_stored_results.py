@@ -33,6 +33,13 @@ def test_begun_results_resume_and_end_as_a_fresh_evaluation_does(fixed, files, t
     assert texts(begun) | before == texts(begun) == texts(tmp_path / "fresh.jsonl")
 
 
+def test_resuming_says_once_that_the_clusters_have_changed(fixed, files, tmp_path, capsys):
+    begun = shutil.copy(FIXTURES / "begun-results-0.1.jsonl", tmp_path / "begun.jsonl")
+    for limit in ("2", "3"):
+        assert evaluate(fixed, files, tmp_path, "--out", begun, "--limit", limit) == 0
+    assert capsys.readouterr().err.count("go on with today's clusters") == 1
+
+
 def test_results_that_hold_the_whole_path_of_an_unused_judge_resume(fixed, files, tmp_path):
     text, judge = (FIXTURES / "begun-results-0.1.jsonl").read_text(), str(tmp_path)
     assert '"judge":""' in text
