@@ -52,5 +52,5 @@ def test_the_checked_decoders_table_on_hand_worked_counts():
         for n, (before, after) in enumerate(pairs)
     ]
     table = measure_checked.table(items)
-    assert "| CHAIR_i | 50.0 [50.0, 50.0] | 33.3 [0.0, 50.0] | -16.7 [-50.0, +0.0] |" in table
+    assert "| CHAIR_i | 50.0 | 33.3 [0.0, 50.0] | -16.7 [-50.0, +0.0] |" in table
     assert "| tokens written | 10 | 15 |  | 150 |" in table and "changed 1 of the 2" in table

@@ -7,6 +7,7 @@ from app.commands.cli import main as decodelens
 from decodelens.lineups import SMOL_500M
 
 TUNED = ["vcd preset=tuned", "ated preset=tuned", "camd preset=tuned"]
+HALF_CONTRAST = "ated alpha=0.5 weighting=inverse_entropy"  # `tuned` in version 0.1.0.
 ABLATIONS = ["ated alpha=0", "ated weighting=uniform", "ated weighting=inverse_entropy"]
 BASELINES = (
     "beam,icd,sid,ed,cgd,opera,farsight,best_of_n,adaptive_consistency,threshold,"
@@ -29,15 +30,15 @@ def commands(data: Path) -> dict[str, list[str]]:
     main = "sample,vcd,ated,self_consistency,camd"
     candidates = [
         "vcd alpha=0.5 beta=0.5",
-        "ated alpha=0.5 weighting=inverse_entropy",
+        HALF_CONTRAST,
         "ated alpha=0.25 weighting=uniform",
     ]
     budgets = [f"camd max_total_tokens={tokens}" for tokens in (16, 32, 64)]
     return {
         "train-captions": [*chair("train"), "--limit", "24", *run("vcd,ated", *candidates)],
-        "yes-no": [*pope, *run(main, *ABLATIONS, *TUNED)],
-        "captions": [*chair("val"), *run("sample,vcd,ated", *TUNED[:2])],
-        "vqa": [*vqa, *run(main, *TUNED, *budgets)],
+        "yes-no": [*pope, *run(main, *ABLATIONS, HALF_CONTRAST, *TUNED)],
+        "captions": [*chair("val"), *run("sample,vcd,ated", HALF_CONTRAST, *TUNED[:2])],
+        "vqa": [*vqa, *run(main, HALF_CONTRAST, *TUNED, *budgets)],
         "baselines": [*pope, "--limit", "60", "--models", SMOL_500M, *run(BASELINES)],
     }
 

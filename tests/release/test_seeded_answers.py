@@ -33,6 +33,8 @@ def answers(case, fixed, files):
     family, file, methods, options = CASES[case]
     settings = {name: {"embedder": fixed("embedder"), "max_samples": 6} for name in VOTERS}
     settings |= {"cgd": {"scorer": fixed("scorer")}, "opera": {"threshold": 1}}
+    if case == "tuned":  # The preset's values for ATED have changed, and these give its answers.
+        settings["ated"] = {"alpha": 0.5, "weighting": "inverse_entropy", "beta": 0}
     run = decodelens.compare(
         media=files / file,
         prompt="What is <image> this?",

@@ -5,7 +5,7 @@ from decodelens.trace import Value
 PRESETS: dict[str, dict[str, dict[str, Value]]] = {
     "paper": {},
     "tuned": {
-        "ated": {"alpha": 0.5, "weighting": "inverse_entropy"},
+        "ated": {"alpha": 0.25, "weighting": "uniform", "beta": 0.5},
         "vcd": {"alpha": 0.5, "beta": 0.5},
         "camd": {"stop": "leader", "guidance": 0, "round_size": 3, "delta": 0.2},
     },
