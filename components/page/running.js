@@ -53,10 +53,10 @@ export async function startWhatIf(index, step, choice) {
 /** Resolves, once the job's run is loaded, to a function that reads on from where that ends. */
 export async function pickUp(job) {
   const shown = await history.get(job.key);
-  if (shown?.job?.id === job.id) session.viewer.running = shown.run;
   const where = job.branch ? session.notice : notice;
   // Its run has all of it, or a what-if's run is gone.
   const over = shown ? shown.ended === job.id : job.branch;
+  if (shown && !over) session.viewer.running = shown.run; // A what-if may still be in the queue.
   return over ? live.forget : where.guard(() => follow(job, shown));
 }
 

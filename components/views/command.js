@@ -2,6 +2,8 @@
 import { button, copy, h, list } from "./dom.js";
 import { hasFile, hasOwnTemplates, isText, mediaOf, messagesOf } from "./input.js";
 
+/** @import { MediaInfo, Result, Run } from "./records.js" */
+
 /** Where the command will run. The page fills this in from app/server/shell.py. */
 export const shell = {
   program: ["decodelens"],
@@ -10,8 +12,10 @@ export const shell = {
   files: {},
   /** @type {Record<string, string>} Folders, by the name that a run records. */
   models: {},
+  /** @type {string[]} */
   plugins: [],
-  added: [], // The methods of those plug-ins.
+  /** @type {string[]} The methods of those plug-ins. */
+  added: [],
 };
 
 const COPIED_MS = 2000;
@@ -36,6 +40,7 @@ export class CommandSection {
     );
   }
 
+  /** @param {Run} run */
   show(run) {
     const line = command(run);
     if (this.text.textContent !== line) this.text.textContent = line; // Keeps a selection.
@@ -44,6 +49,7 @@ export class CommandSection {
   }
 }
 
+/** @param {Run} run */
 export function whereToRun(run) {
   const own = mediaOf(run).filter((media) => !shell.files[media.sha256]);
   const names = list([...new Set(own.map((media) => media.name))]);
@@ -56,15 +62,20 @@ export function whereToRun(run) {
   return [place, installed].filter(Boolean).join(" ");
 }
 
+/** @param {MediaInfo} media */
 const pathOf = (media) => shell.files[media.sha256] ?? media.name;
 
+/** @param {string} text */
 const quote = (text) =>
   /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 
-/** One command, unless the run holds a method under several settings, as an evaluation's may. */
+/** One command, unless the run holds a method under several settings, as an evaluation's may.
+ * @param {Run} run */
 export function command(run) {
+  /** @type {Result[][]} */
   const groups = [];
   for (const result of run.results.filter((each) => !each.branch)) {
+    /** @param {Result} other */
     const clashes = (other) =>
       other.method === result.method &&
       JSON.stringify(other.settings) !== JSON.stringify(result.settings);
@@ -75,20 +86,24 @@ export function command(run) {
   return groups.map((results) => invocation(run, results)).join("\n\n");
 }
 
-/** Whether the run says all that is needed to make it again. */
+/** Whether the run says all that is needed to make it again.
+ * @param {Run & { withheld?: boolean }} run See tools/publish.py. */
 export const complete = (run) =>
   Boolean(
     mediaOf(run).every((media) => media.name) && run.preset && run.models.length && !run.withheld,
   );
 
-/** Whether a command can name its input: each picture is a file, and no two share a name. */
+/** Whether a command can name its input: each picture is a file, and no two share a name.
+ * @param {Run} run */
 export function reproducible(run) {
   const all = mediaOf(run);
+  /** @param {MediaInfo} media */
   const namesake = (media) =>
     all.some((other) => other.name === media.name && other.sha256 !== media.sha256);
   return complete(run) && all.every((media) => hasFile(media) && !namesake(media));
 }
 
+/** @type {(run: Run, results: Result[]) => string} */
 function invocation(run, results) {
   const { inputs = [], system, messages } = inputOf(run);
   const templates = hasOwnTemplates(run)
@@ -129,7 +144,8 @@ function invocation(run, results) {
   );
 }
 
-/** Arguments where they can say it all: a system prompt, pictures, then a question. Else `messages`. */
+/** Arguments where they can say it all: a system prompt, pictures, then a question. Else `messages`.
+ * @param {Run} run */
 function inputOf(run) {
   const [all, media] = [messagesOf(run), mediaOf(run)];
   const [first] = all;
@@ -144,6 +160,7 @@ function inputOf(run) {
   if (parts.length && parts.findIndex(isText) === parts.length - 1 && !mistaken) {
     return { system, inputs: parts.map((part) => (isText(part) ? part : pathOf(media[part]))) };
   }
+  /** @param {string | number} part */
   const written = (part) =>
     isText(part)
       ? { type: "text", text: part }

@@ -3,7 +3,7 @@ import { count, fixed, h } from "./dom.js";
 import { mediaOf } from "./input.js";
 import { look, modelChip } from "./runs.js";
 
-/** @import { MediaInfo, Run } from "./records.js" */
+/** @import { Frame, MediaInfo, Run } from "./records.js" */
 
 /** @type {Record<string, string>} */
 const VIDEO = {
@@ -16,6 +16,7 @@ const MOST_CAPTIONS = 9; // In a finer grid they would cover the frames.
 
 /** @param {MediaInfo} media */
 export function frames(media) {
+  /** @param {Frame} frame */
   const time = (frame) => media.kind === "video" && `${fixed(frame.time, 1)} s`;
   const pictures = media.frames
     .filter((frame) => frame.thumbnail)
