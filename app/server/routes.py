@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from pydantic import BaseModel, NonNegativeInt
 from starlette.concurrency import run_in_threadpool
@@ -126,7 +127,8 @@ def _open(body: bytes, query: dict[str, str]) -> Response:
 def _export(body: bytes, query: dict[str, str]) -> Response:
     if (kind := query.get("kind", "")) not in documents.KINDS:
         raise InputError(f"Choose one of {', '.join(documents.KINDS)}.")
+    warnings: list[str] = []
     with _heavy:
-        return Response(
-            documents.render(parse_run(body), kind), media_type="application/octet-stream"
-        )
+        data = documents.render(parse_run(body), kind, maps="maps" in query, warn=warnings.append)
+    headers = {"X-Warning": quote(warning) for warning in warnings}
+    return Response(data, headers=headers, media_type="application/octet-stream")

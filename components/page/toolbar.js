@@ -23,13 +23,16 @@ const EXPORTS = [
 
 const guard = (action) => session.notice.guard(action);
 
-async function save(kind) {
+async function save(kind, withMaps) {
   const { run } = session.shown;
-  const blob =
-    kind === "json"
-      ? new Blob([JSON.stringify(run)], { type: "application/json" })
-      : await (await post("export", run, { kind })).blob();
-  download(`decodelens-${run.media?.name.replace(/\.\w+$/, "") || "run"}.${kind}`, blob);
+  const name = `decodelens-${run.media?.name.replace(/\.\w+$/, "") || "run"}.${kind}`;
+  if (kind === "json") {
+    return download(name, new Blob([JSON.stringify(run)], { type: "application/json" }));
+  }
+  const response = await post("export", run, withMaps ? { kind, maps: 1 } : { kind });
+  download(name, await response.blob());
+  const warning = response.headers.get("X-Warning");
+  if (warning) session.notice.fail(decodeURIComponent(warning));
 }
 
 async function open(file) {
@@ -40,6 +43,7 @@ async function open(file) {
 
 function exportMenu() {
   const { element, summary, panel } = menu("Export");
+  const maps = h("input", { type: "checkbox" });
   let waiting = 0;
   const count = (by) => {
     waiting += by;
@@ -48,12 +52,13 @@ function exportMenu() {
   const start = guard(async (kind) => {
     element.open = false;
     count(1);
-    await save(kind).finally(() => count(-1));
+    await save(kind, maps.checked).finally(() => count(-1));
   });
   summary.ariaLive = "polite";
   fill(
     panel,
     EXPORTS.map(([kind, label]) => button(label, () => start(kind))),
+    h("label.hint", maps, "Show where the models looked"),
   );
   return element;
 }

@@ -128,6 +128,18 @@ def test_figures_and_charts_are_exported(user):
         )
 
 
+def test_a_figure_has_maps_on_request_and_warns_of_missing_characters(user):
+    run = recorded("right-doubt")
+    run.prompt = "What is 𒀀?"
+    user.open(run)
+    user.page.get_by_text("Export", exact=True).click()
+    user.page.get_by_label("Show where the models looked").check()
+    assert "Yellow is where" in svg_text(user.download("Figure as SVG"))
+    expect(user.problem).to_be_empty()
+    user.export("Figure as PNG")
+    expect(user.problem).to_contain_text("such as '𒀀', so they show as boxes")
+
+
 def test_hostile_text_appears_as_typed_everywhere(user, visit):
     run = recorded("easy")
     run.prompt = run.media.name = run.seen[0].prompt = run.results[1].text = HOSTILE
