@@ -130,5 +130,5 @@ def _export(body: bytes, query: dict[str, str]) -> Response:
     warnings: list[str] = []
     with _heavy:
         data = documents.render(parse_run(body), kind, maps="maps" in query, warn=warnings.append)
-    headers = {"X-Warning": quote(warning) for warning in warnings}
+    headers = {"X-Warning": quote(" ".join(warnings))}
     return Response(data, headers=headers, media_type="application/octet-stream")
