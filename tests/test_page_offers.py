@@ -15,8 +15,8 @@ def test_a_presets_notes_follow_its_values(monkeypatch):
     ated = {"alpha": 2, "step": 0.1, "weighting": "uniform", "beta": 0}
     monkeypatch.setitem(PRESETS, "tuned", {"ated": ated, "camd": {"stop": "leader"}})
     assert set(differences("ated", "tuned")) == {
-        "contrasts more with a noised picture (alpha 2 for 1)",
-        "takes step 0.1 for 0.05",
+        "contrasts more with a noised picture (alpha 1 → 2)",
+        "changes step 0.05 → 0.1",
         "weighs the models equally, with no search",
     }
     assert set(differences("camd", "tuned")) == {

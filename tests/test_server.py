@@ -292,6 +292,10 @@ def test_a_bad_job_gets_a_sentence(address, fields, expected):
     assert expected in page_events(address, **fields)[-2]["message"]
 
 
+def test_the_page_is_told_of_the_time_limit(address):
+    assert post(address, "lens/catalogue").json()["deadline"] == 12
+
+
 def test_a_visitor_learns_no_path_and_no_evaluation_of_the_hosts(address, folder):
     (own := folder / "home" / "evaluations" / "own").mkdir(parents=True)
     manifest = {"created": "", "items": 1, "files": [], "request": {}}

@@ -23,7 +23,7 @@ BATCH_SECONDS = 0.2
 POLL_SECONDS = 2  # The longest wait for news.
 BATCH_CHARACTERS = 500_000  # So that a slow connection gets through each batch in time.
 KEPT_SECONDS = 3600
-SHORTEST_ID = 16
+ID_LENGTHS = range(16, 65)
 log = logging.getLogger("decodelens")
 
 
@@ -54,8 +54,8 @@ class PageJobs:
 
     def start(self, job_id: str, events: Callable[[], Iterator[Record]]) -> None:
         """A second call does nothing, so a browser that is unsure of the first may repeat it."""
-        if len(job_id) < SHORTEST_ID:
-            raise InputError(f"A job needs a random id of at least {SHORTEST_ID} characters.")
+        if len(job_id) not in ID_LENGTHS:
+            raise InputError("A job needs a random id of 16 to 64 characters.")
         with self._lock:
             if job_id in self._logs:
                 return

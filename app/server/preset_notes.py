@@ -29,20 +29,20 @@ DEGREES = {
 
 
 def differences(method: str, preset: str) -> list[str]:
-    """Clauses whose subject is the method, one for each setting that is not the paper's."""
+    """Clauses whose subject is the method, one for each change. Changes of kind come first."""
     paper, own = (make_settings(method, p, {}).model_dump(mode="json") for p in ("paper", preset))
-    return [
-        _clause(method, name, paper[name], own[name]) for name in own if own[name] != paper[name]
-    ]
+    changed = [name for name in own if own[name] != paper[name]]
+    changed.sort(key=lambda name: (f"{method}.{name}", own[name]) not in SWITCHES)
+    return [_clause(method, name, paper[name], own[name]) for name in changed]
 
 
 def _clause(method: str, name: str, paper: Value, own: Value) -> str:
-    setting, values = f"{method}.{name}", f"{name} {_shown(own)} for {_shown(paper)}"
+    setting, values = f"{method}.{name}", f"{name} {_shown(paper)} → {_shown(own)}"
     if (setting, own) in SWITCHES:
         return SWITCHES[setting, own]
     if setting in DEGREES and isinstance(own, int | float) and isinstance(paper, int | float):
         return f"{DEGREES[setting][own > paper]} ({values})"
-    return f"takes {values}"
+    return f"changes {values}"
 
 
 def _shown(value: Value) -> str:

@@ -1,6 +1,6 @@
 // The question's images and videos: drop, choose, paste or photograph. It shows the server's frames.
 import { takePhoto } from "./camera.js";
-import { button, count, fill, fixed, h } from "./dom.js";
+import { button, count, fill, fixed, h, link } from "./dom.js";
 import { files } from "./files.js";
 import { notice } from "./notice.js";
 import { frames } from "./seen.js";
@@ -14,7 +14,7 @@ export const dropzone = {
   frames: 4,
   onchange() {},
   face: h(".face"),
-  more: h(".zone-actions"),
+  more: h(".zone-actions.zone-links"),
 
   mount(element) {
     const take = notice.guard((given, more = false) => {
@@ -117,16 +117,16 @@ export const dropzone = {
   draw() {
     const { pictures, earlier } = this;
     const invitation = earlier.length
-      ? "Drop another image or video here, if the question needs one"
+      ? "Another image or video, if needed"
       : "Drop an image or a video here";
     fill(this.face, pictures.length ? pictures.map(preview) : h("b", invitation));
     const remove = (media) =>
-      button(pictures.length > 1 ? `Remove ${media.name}` : "Remove", () =>
+      link(pictures.length > 1 ? `Remove ${media.name}` : "Remove", () =>
         this.set(pictures.filter((each) => each !== media)),
       );
     fill(
       this.more,
-      pictures.length > 0 && button("Add another", () => this.chooseAnother()),
+      pictures.length > 0 && link("Add another", () => this.chooseAnother()),
       pictures.map(remove),
     );
   },

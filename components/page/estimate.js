@@ -1,5 +1,5 @@
 // The wait to expect, under the Run button.
-import { count, duration, h } from "./dom.js";
+import { count, duration, h, list } from "./dom.js";
 import { form } from "./form.js";
 import { live } from "./live.js";
 import { notice } from "./notice.js";
@@ -27,15 +27,17 @@ async function estimate() {
 }
 
 function sentence({ seconds, to_load, waiting }) {
-  const loading = to_load.length ? `, after loading ${count(to_load.length, "model")}` : "";
-  const ahead = waiting ? ` and ${count(waiting, "run")} ahead of yours` : "";
+  const first = [
+    waiting > 0 && `${count(waiting, "run")} ahead of yours`,
+    to_load.length > 0 && `loading ${count(to_load.length, "model")}`,
+  ].filter(Boolean);
   const { deadline } = catalogue;
   const warning =
     deadline &&
     seconds > deadline &&
     `This server ends a run after ${duration(deadline)}, so long answers may be cut short: choose fewer methods or tokens.`;
   return [
-    `Up to about ${duration(seconds)}${loading}${loading ? ahead : ahead.replace(" and", ", with")}. `,
+    `Up to about ${duration(seconds)}${first.length ? `, after ${list(first)}` : ""}. `,
     warning ? h("strong.warning", warning) : "Short answers take less.",
   ];
 }

@@ -113,8 +113,13 @@ export const form = {
     this.load({ ...draft, values: { ...draft.values, text: this.values.text } });
   },
 
-  /** Takes over what a run was made with. */
-  adopt(run) {
+  discard() {
+    this.setAside.pop();
+    this.changed();
+  },
+
+  /** Takes over what a run was made with. With `exactly`, also models that no line-up has. */
+  adopt(run, exactly = false) {
     const results = run.results.filter(
       (result) => result.method in catalogue.methods && !result.branch,
     );
@@ -124,10 +129,10 @@ export const form = {
     );
     const { system, turns } = withoutSystem(turnsOf(run));
     const { prompt, max_new_tokens, seed, frames, detail } = run;
-    // A server that was given its own line-up keeps it.
-    const models = lineup && { lineup, own: "" };
+    const models = lineup ? { lineup, own: "" } : exactly && !catalogue.hosted && { own: ids };
+    const check = Boolean(run.check);
     this.replace({
-      values: { prompt, system, max_new_tokens, seed, frames, detail, ...models },
+      values: { prompt, system, max_new_tokens, seed, frames, detail, check, ...models },
       methods: [...new Set(results.map((result) => result.method))],
       preset: run.preset,
       changes: Object.fromEntries(results.map((each) => [each.method, changesOf(run, each)])),

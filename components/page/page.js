@@ -9,6 +9,7 @@ import { files } from "./files.js";
 import { form } from "./form.js";
 import { gallery, howItWorks } from "./gallery.js";
 import { history } from "./history.js";
+import { whyNotOnPage } from "./input.js";
 import { mountJobBar } from "./jobbar.js";
 import { live } from "./live.js";
 import { methodsElement } from "./methods.js";
@@ -24,11 +25,12 @@ import { Viewer } from "./viewer.js";
 const viewer = new Viewer({
   branch: session.notice.guard(startWhatIf),
   marked: () => session.keep(session.shown),
-  followUp(index) {
+  followUp: session.notice.guard((index) => {
     const { run } = session.shown;
+    if (whyNotOnPage(run)) throw new Error(whyNotOnPage(run));
     form.continueFrom(run, run.results[index]);
     toQuestion();
-  },
+  }),
 });
 session.viewer = viewer;
 
@@ -51,7 +53,7 @@ const actions = {
     notice.guard(startRun)();
   },
   edit(run) {
-    form.adopt(run);
+    form.adopt(run, true);
     toQuestion();
   },
 };

@@ -22,6 +22,7 @@ export function drawThread() {
         "p.set-aside",
         h("span.hint", `Your own form was set aside${about(aside)}.`),
         button("Put it back", () => form.restore()),
+        button("×", () => form.discard(), { "aria-label": "Discard it", title: "Discard it" }),
       ),
     turns.length > 0 &&
       h(

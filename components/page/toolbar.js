@@ -3,7 +3,7 @@ import { button, download, fill, h } from "./dom.js";
 import { historyMenu } from "./historymenu.js";
 import { whyNotOnPage } from "./input.js";
 import { menu } from "./menu.js";
-import { ended, isPasted } from "./runs.js";
+import { ended } from "./runs.js";
 import { ask, catalogue, checkSize, post } from "./server.js";
 import { session } from "./session.js";
 
@@ -83,7 +83,8 @@ export function toolbar({ runLive, edit }) {
   session.onchange = () => {
     const { shown, latest, pinned } = session;
     const { run } = shown;
-    const repeatable = run.preset && !whyNotOnPage(run) && !run.results.some(isPasted);
+    // The form has no place for a processor or a template, and a pasted text has no preset.
+    const repeatable = run.preset && !whyNotOnPage(run) && !run.processor && !run.template;
     const again =
       shown.origin === "recorded"
         ? button(

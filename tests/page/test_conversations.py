@@ -76,7 +76,9 @@ def test_no_what_if_is_offered_on_part_of_an_input(user):
         user.open(run)
         expect(user.page.locator(".dl-outcome")).to_contain_text(why)
         expect(user.page.locator("button.dl-choice")).to_have_count(0)
-        expect(user.page.get_by_text("Run it live")).to_have_count(0)
+        expect(user.page.get_by_text("Copy to the form")).to_have_count(0)
+        user.page.get_by_text("Ask a follow-up").first.click()
+        expect(user.problem).to_contain_text(why)
     expect(user.page.locator(".dl-command")).to_be_hidden()
 
 

@@ -56,3 +56,7 @@ def test_every_method_answers_the_same_conversation(user, photo, clip, compare, 
 
     user.press("Start afresh")
     expect(user.page.locator(".dl-turn")).to_have_count(0)
+    user.open(same)
+    user.press("Copy to the form")
+    expect(user.page.locator(".dl-turn b")).to_have_text(["You", "Answer"])
+    expect(user.page.locator(".dl-face")).to_contain_text("clip.mp4 ·")

@@ -47,7 +47,9 @@ def test_the_form_on_a_phone(visit, server, photo):
     expect(page.get_by_text("Put it back")).to_have_count(0)
 
     user.choose("Endless")
+    page.evaluate("import('/lens/static/server.js').then((s) => { s.catalogue.deadline = 2 })")
     user.set("New tokens", 3000)
+    expect(notice).to_contain_text("This server ends a run after 2 s")
     user.start("Go on")  # With Frames at 0, which a still photo does not need.
     user.started()
     expect(page.locator(".dl-job-bar progress")).to_be_in_viewport()
@@ -57,16 +59,3 @@ def test_the_form_on_a_phone(visit, server, photo):
     page.locator(".dl-history summary").click()
     expect(page.locator(".dl-entry")).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-
-
-def test_a_hosted_estimate_warns_of_the_time_limit(user):
-    def with_deadline(route):
-        route.fulfill(json=route.fetch().json() | {"deadline": 40})
-
-    user.page.route("**/lens/catalogue*", with_deadline)
-    user.reload()
-    user.set("New tokens", 4000)
-    expect(user.page.locator(".dl-notice")).to_contain_text("This server ends a run after 40 s")
-    user.choose("Greedy")
-    user.set("New tokens", 1)
-    expect(user.page.locator(".dl-notice")).to_contain_text("Short answers take less")
