@@ -106,6 +106,10 @@ class RunQueue:
             yield
         finally:
             self._listeners.remove(name)
+            # A short poll may fall between two rounds of the watcher.
+            for entry in list(self._runs.values()):
+                if name in entry.names:
+                    entry.attended = time.monotonic()
 
     def keep_stopping_unattended(self) -> None:
         """A run ends once its client has been gone for its grace time.
