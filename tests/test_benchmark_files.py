@@ -135,7 +135,7 @@ def test_vlmevalkits_tsv(tmp_path):
     path = write_tsv(
         tmp_path / "set.tsv",
         ["index", "question", "A", "B", "answer", "image", "image_path"],
-        [1, 'Two\nlines, "quoted"?', "x", "y", "A", red, "1.jpg"],
+        [1.0, 'Two\nlines, "quoted"?', "x", "y", "A", red, "1.jpg"],
         [1000001, "Rotated?", "y", "x", "B", 1, "1.jpg"],
         [2, "<image> or <image>?", "x", "y", "B", str([blue, red]), "2.jpg"],
     )

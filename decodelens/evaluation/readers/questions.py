@@ -136,7 +136,8 @@ def _settle_pictures(drafts: Sequence[_Draft], kind: str, notes: Notes) -> None:
     """Items count as about one picture where their `media` is the same, so names must be true."""
     embedded = _embeds_pictures(drafts)
     # VLMEvalKit stores a picture once. Further rows give that row's index in its place.
-    stored = {d.ids["index"]: d.item.pictures for d in drafts if embedded and "index" in d.ids}
+    indexed = (draft for draft in drafts if embedded and "index" in draft.ids)
+    stored = {draft.ids["index"].removesuffix(".0"): draft.item.pictures for draft in indexed}
     inside = (p for d in drafts for p in d.item.pictures if isinstance(p, EmbeddedPicture))
     contents = Counter(name for name, _ in {(p.name, p.sha256) for p in inside})
     names: dict[str, str] = {}
