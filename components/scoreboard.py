@@ -1,30 +1,82 @@
-"""A results file as the plain data that the Benchmarks tab draws."""
+"""A results file's figures as the plain data that the Benchmarks tab draws."""
 
 from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
 from decodelens.evaluation.reports.coverage import Coverage, coverage
-from decodelens.evaluation.reports.formatting import cells
-from decodelens.evaluation.reports.summary import summarise
+from decodelens.evaluation.reports.formatting import caption, cells
+from decodelens.evaluation.reports.sections import sections
+from decodelens.evaluation.reports.summary import Summary, summarise
 from decodelens.evaluation.results import Results
 
 # By the share of a question's samples that are right.
 BINS = ("never", "up to 25%", "25 to 50%", "50 to 75%", "over 75%", "always")
-MOST_DISPUTES = 500
+COSTS = ("tokens", "passes", "seconds", "samples", "right when confident")
+
+# What each kind's main figure is, in words that a student knows.
+LEADS = {
+    "pope": "Accuracy is the percentage of yes/no questions answered rightly. Higher is better.",
+    "chair": "CHAIR counts invented objects: those that a caption names and the picture does not "
+    "hold. CHAIR_i is their percentage among the objects named, and CHAIR_s the percentage of "
+    "captions with any. Lower is better, but saying less lowers it too, so read it beside recall.",
+    "mme": "MME asks two yes/no questions about each picture. A subtask scores up to 200, and the "
+    "score is their sum. Higher is better.",
+    "vqa": "Accuracy is the percentage of answers that match a reference. Higher is better.",
+    "unlabelled": "There are no references, so nothing is right or wrong. Changed is the "
+    "percentage of answers that differ from the first model's greedy answer.",
+}
+OFFICIAL = (
+    "Answers count by what they mean. POPE's own script takes “NO”, or no answer at all, "
+    "for a yes; its figures are in the columns named official, for comparing with papers."
+)
+TERMS = {
+    "against best greedy": "The difference from the best model's greedy, on the same items.",
+    "against own greedy": "The difference from greedy decoding on the method's own model.",
+    "s.d. over seeds": "The standard deviation of the main figure, and the number of seeds.",
+    "precision": "Of the yeses, the percentage that are right.",
+    "recall": "Of the objects that are there, the percentage that were named or affirmed.",
+    "F1": "The harmonic mean of precision and recall.",
+    "said yes": "The percentage of answers that were yes.",
+    "strict accuracy": "Accuracy if an answer must start with yes or no.",
+    "unparsed": "The number of answers that start with neither yes nor no.",
+    "accuracy+": "The percentage of pictures with both questions right.",
+    "words": "The mean length of a caption.",
+    "tokens": "Tokens made for one item, those of samples included.",
+    "passes": "Forward passes of a language model for one item.",
+    "samples": "Whole answers drawn for one item.",
+    "right when confident": "Accuracy on the items where sampling stopped as confident.",
+}
 
 
 def scoreboard(results: Results) -> dict[str, Any]:
-    summary, curve = summarise(results), coverage(results)
-    timed = any(line.seconds for line in summary.lines)
-    disputes = [outcome for outcome in results.scored if outcome.disputed]
+    header = results.header
+    board = {
+        "kind": header.kind,
+        "title": header.title or "Results",
+        "note": getattr(header, "note", ""),
+        "done": len(results.outcomes),
+        "planned": max(header.planned or 0, len(results.outcomes)),
+    }
+    # Where every item failed, the list of failures is all that there is to show.
+    if results.outcomes and not results.scored:
+        return board | {"caption": "No item has been answered.", "points": []}
+    return board | _figures(results, summarise(results))
+
+
+def _figures(results: Results, summary: Summary) -> dict[str, Any]:
+    table, curve = cells(summary), coverage(results)
+    lead = LEADS[results.header.kind]
     return {
-        "title": results.header.title,
-        "note": getattr(results.header, "note", ""),
+        "caption": caption(summary),
+        "lead": f"{lead} {OFFICIAL}" if "official accuracy" in table[0] else lead,
         "main": summary.main,
+        "lower_is_better": summary.lower_is_better,
         "reference": summary.reference,
-        "counts": {"items": summary.items, "images": summary.images, "failed": summary.failed},
-        "table": cells(summary, timed),
+        "scores": _columns(table, [name for name in table[0][1:] if name not in COSTS]),
+        "costs": _columns(table, [name for name in table[0] if name in COSTS]),
+        "terms": [[name, TERMS[name]] for name in table[0] if name in TERMS],
+        "sections": [asdict(each) for each in list(sections(results, summary))[1:] if each.rows],
         "points": [
             {
                 "label": line.column.label,
@@ -38,18 +90,12 @@ def scoreboard(results: Results) -> dict[str, Any]:
         ],
         "coverage": curve and asdict(curve) | {"successes": None},
         "difficulty": curve and _difficulty(results, curve),
-        "disputed": len(disputes),
-        "disputes": [
-            {
-                "id": outcome.id,
-                "question": outcome.question,
-                "media": outcome.media,
-                "truth": outcome.truth,
-                "verdicts": [answer.verdict for answer in outcome.answers],
-            }
-            for outcome in disputes[:MOST_DISPUTES]
-        ],
     }
+
+
+def _columns(table: list[list[str]], names: list[str]) -> list[list[str]]:
+    places = [0, *map(table[0].index, names)]
+    return [[row[at] for at in places] for row in table]
 
 
 def _difficulty(results: Results, curve: Coverage) -> dict[str, Any]:

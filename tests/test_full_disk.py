@@ -60,14 +60,19 @@ def refusal(capsys):
     return run
 
 
+def items(results):
+    """The header says how many are planned, which a larger --limit changes."""
+    return results.partition(b"\n")[2]
+
+
 @pytest.mark.parametrize("spare", [-20, 20], ids=["resuming", "adding"])
 def test_the_results_stay_whole_and_resume(evaluation, refusal, spare):
     before = OUT.read_bytes()
     with room_for(len(before) + spare):
         assert refusal(evaluation).startswith(f"{OUT} could not be saved: ")
-    assert OUT.read_bytes() == before
+    assert items(OUT.read_bytes()) == items(before)
     assert main(evaluation) == 0
-    assert OUT.read_bytes().startswith(before)
+    assert items(OUT.read_bytes()).startswith(items(before))
     assert len(read_results(OUT).scored) == 4
 
 
@@ -89,7 +94,7 @@ def test_the_feature_cache(evaluation, refusal, monkeypatch, fails):
         patch.setattr(Path, name, full_in_the_cache)
         said = refusal([*evaluation, "--cache", "features"])
     assert said == "The feature cache could not be saved: No space left on device."
-    assert OUT.read_bytes() == before
+    assert items(OUT.read_bytes()) == items(before)
     assert main([*evaluation, "--cache", "features"]) == 0
 
 

@@ -1,5 +1,6 @@
 """The Benchmarks tab's server side: results to look at."""
 
+import re
 import threading
 from functools import lru_cache
 from pathlib import Path
@@ -8,12 +9,15 @@ from typing import Any
 import assets
 from app.server import evaluations, uploads
 from app.server.context import ServerContext
+from components.item_list import item_counts, item_page, why_no_pictures
 from components.scoreboard import scoreboard
 from decodelens.errors import InputError
+from decodelens.evaluation.reports.exports import as_csv
+from decodelens.evaluation.reports.table import summary_csv
 from decodelens.evaluation.results import Results, read_results
 from decodelens.limits import limit
 
-FIRST = "yes-no"
+FIRST = "examples"  # The one set whose pictures and questions may be shown.
 _reading = threading.Lock()  # Parsed results take many times their bytes.
 
 
@@ -44,7 +48,21 @@ def _read(path: Path, size: int, megabytes: int | None) -> Results:
 
 
 def overview(context: ServerContext, source: str) -> dict[str, Any]:
-    return scoreboard(_results(context, source))
+    results = _results(context, source)
+    listed = {"items": item_counts(results), "no_pictures": why_no_pictures(results)}
+    return scoreboard(results) | listed
+
+
+def items(context: ServerContext, source: str, which: str, start: str) -> list[dict[str, Any]]:
+    if not re.fullmatch("[0-9]{1,9}", start):
+        raise InputError("Give the number of items that are already shown.")
+    return item_page(_results(context, source), which, int(start))
+
+
+def table(context: ServerContext, source: str, what: str) -> str:
+    """As CSV: a row for each method if `what` is "scores", or else for each answer."""
+    results = _results(context, source)
+    return summary_csv({results.header.title: results}) if what == "scores" else as_csv(results)
 
 
 def item(context: ServerContext, source: str, name: str) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from app.server.page_request import PageRequest, to_request
 from app.server.run_queue import UNATTENDED
 from decodelens.errors import InputError, Interrupted
 from decodelens.evaluation.journal import open_journal
-from decodelens.evaluation.readers.items import Item
+from decodelens.evaluation.readers.questions import Questions
 from decodelens.evaluation.readers.uploads import read_uploads
 from decodelens.evaluation.runner import evaluate
 from decodelens.evaluation.study import make_study
@@ -81,7 +81,7 @@ def begin(context: ServerContext, asked: PageRequest, caller: Caller) -> Iterato
     )  # A line-up's name may not be offered later.
     manifest = Manifest(
         created=now.isoformat(timespec="seconds"),
-        items=len(_items(paths, asked.prompt.strip())),
+        items=len(_questions(paths, asked.prompt.strip()).items),
         files=[path.name for path in paths],
         request=asked.model_copy(update={"id": "", "files": None, "models": models}),
     )
@@ -104,15 +104,18 @@ def resume(context: ServerContext, name: str, caller: Caller) -> Iterator[Record
     if not (folder / FILES).exists():
         raise InputError("That evaluation is complete.")
     asked = manifest.request
-    items = _items([folder / FILES / file for file in manifest.files], asked.prompt.strip())
-    options = dict(to_request(context, asked), system=asked.system)
+    files = [folder / FILES / file for file in manifest.files]
+    items, ignored, notes = _questions(files, asked.prompt.strip())
+    options = dict(to_request(context, asked), system=asked.system, keep_traces=True)
     study = make_study("vqa" if items[0].truth else "unlabelled", options)
+    note = " ".join([*([f"Ignored columns: {', '.join(ignored)}."] if ignored else []), *notes])
+    header = study.header(items, "Your files").model_copy(update={"note": note})
     with context.queue.join(caller) as stop_flag:
         try:
             yield from context.queue.wait(stop_flag)
         except Interrupted:
             return
-        with open_journal(folder / RESULTS, study.header(items, "Your files")) as journal:
+        with open_journal(folder / RESULTS, header) as journal:
             for status in evaluate(study, items, journal):
                 yield status
                 if stop_flag.is_set():
@@ -145,8 +148,8 @@ def _count_done(folder: Path) -> int:
     return 0
 
 
-def _items(files: list[Path], question: str) -> list[Item]:
-    items = read_uploads(files, question).items
-    if len(items) > MOST_ITEMS:
+def _questions(files: list[Path], question: str) -> Questions:
+    read = read_uploads(files, question)
+    if len(read.items) > MOST_ITEMS:
         raise InputError(f"The page runs up to {MOST_ITEMS} items; use `decodelens eval` for more.")
-    return items
+    return read

@@ -19,7 +19,8 @@ from components import PAGE
 from decodelens.errors import InputError
 from decodelens.limits import limit
 
-HEAD = "".join(f'<link rel="stylesheet" href="lens/static/{n}.css">' for n in ("viewer", "page"))
+STYLES = ("viewer", "page", "benchmarks")
+HEAD = "".join(f'<link rel="stylesheet" href="lens/static/{name}.css">' for name in STYLES)
 
 
 def serve(context: ServerContext, port: int | None, open_browser: bool) -> None:

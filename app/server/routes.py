@@ -83,6 +83,13 @@ def routes(context: ServerContext) -> list[Route]:
         "evaluations": lambda body, query: evaluations.listing(context),
         "delete-evaluation": lambda body, query: evaluations.delete(context, query.get("name", "")),
         "results": lambda body, query: benchmarks.overview(context, query.get("source", "")),
+        "items": lambda body, query: benchmarks.items(
+            context, query.get("source", ""), query.get("which", "all"), query.get("start", "0")
+        ),
+        "csv": lambda body, query: Response(
+            benchmarks.table(context, query.get("source", ""), query.get("what", "")),
+            media_type="text/csv",
+        ),
         "item": lambda body, query: benchmarks.item(
             context, query.get("source", ""), query.get("id", "")
         ),

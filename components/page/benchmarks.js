@@ -1,12 +1,12 @@
 // The Benchmarks tab: published results, a user's results file, or a small evaluation run here.
 import { Chart } from "./charts.js";
-import { button, clip, count, fill, h, picker } from "./dom.js";
+import { button, count, download, fill, h, picker } from "./dom.js";
 import { smallSet } from "./evaluations.js";
 import { files } from "./files.js";
+import { ItemList } from "./itemlist.js";
 import { Notice } from "./notice.js";
 import { drawCoverage, drawDifficulty, drawTradeOff } from "./scorecharts.js";
-import { ask, catalogue } from "./server.js";
-import { session } from "./session.js";
+import { ask, catalogue, post } from "./server.js";
 
 const MEASURES = [
   ["forward_passes", "forward passes"],
@@ -19,57 +19,44 @@ export function mountBenchmarks(element) {
   const [tradeOff, difficulty, coverage] = ["trade-off", "difficulty", "coverage"].map(
     (name) => new Chart(name),
   );
-  const [about, measures, numbers, remark, disputes] = [
-    h("div"),
-    h("div"),
-    h(".scroll"),
-    h("p.hint"),
-    h("section.section"),
-  ];
+  const [overview, remark, choice] = [h("section.section"), h("p.hint"), h("span.results-choice")];
   const sampling = h("section.section", h(".pair", difficulty.element, coverage.element), remark);
-  const body = h(
-    ".session",
-    { hidden: true },
-    h("section.section", about, measures, tradeOff.element, numbers),
-    sampling,
-    disputes,
-  );
-  let latest;
+  const items = new ItemList();
+  const body = h(".session", { hidden: true }, overview, items.element, sampling);
+  /** The picker's entries by source. The user's own stay in it once they have been shown. */
+  const labels = new Map(catalogue.results.map((name) => [name, `Published: ${name}`]));
+  let [latest, shown] = [null, null];
 
-  async function show(source) {
+  function drawPicker() {
+    const focused = choice.contains(document.activeElement);
+    const select = picker("Results", [...labels], shown, notice.guard(show));
+    fill(choice, select);
+    if (focused) select.focus();
+  }
+
+  /** `name` is what to call results that are not published. */
+  async function show(source, name = "") {
     latest = source;
-    body.hidden = true;
-    const board = await ask("results", {}, { source });
-    if (source !== latest) return;
-    const { items, images, failed } = board.counts;
-    body.hidden = false;
-    fill(
-      about,
-      h("h2", board.title),
-      h(
-        "p.hint",
-        `${count(items, "item")} on ${count(images, "image")}, ${failed} failed. Brackets are 95% bootstrap intervals over images. ${board.note}`,
-      ),
-    );
-    const known = MEASURES.filter(([name]) => board.points.some((point) => point[name]));
-    fill(
-      measures,
-      picker("Cost axis", known, "forward_passes", (name) => drawTradeOff(tradeOff, board, name)),
-    );
-    drawTradeOff(tradeOff, board, "forward_passes");
-    fill(numbers, table(board.table));
-    sampling.hidden = !board.coverage;
-    drawDifficulty(difficulty, board);
-    drawCoverage(coverage, board);
-    remark.textContent = board.coverage ? coverageRemark(board.coverage) : "";
-    fill(
-      disputes,
-      h("h2", `The methods disagree on ${count(board.disputed, "item")}`),
-      h(
-        ".disputes",
-        board.disputes.map((item) => dispute(board, item, source)),
-      ),
-    );
+    body.ariaBusy = "true";
+    try {
+      const board = await ask("results", {}, { source });
+      if (source !== latest) return;
+      if (name) labels.set(source, `Yours: ${name}`);
+      shown = source;
+      body.hidden = false;
+      fill(overview, heading(source, board), board.points.length > 0 && figures(board, tradeOff));
+      sampling.hidden = !board.coverage;
+      drawDifficulty(difficulty, board);
+      drawCoverage(coverage, board);
+      remark.textContent = board.coverage ? coverageRemark(board.coverage) : "";
+      items.show(source, board);
+    } finally {
+      // After a failure, the picker goes back to what is still on show.
+      if (source === latest) {
+        body.ariaBusy = "false";
+        drawPicker();
+      }
+    }
   }
 
   const input = h("input", {
@@ -78,64 +65,97 @@ export function mountBenchmarks(element) {
     "data-opens": "results",
     onchange: notice.guard(async () => {
       const [file] = input.files;
-      if (file) await show(await files.send(file).finally(() => (input.value = "")));
+      if (file) await show(await files.send(file).finally(() => (input.value = "")), file.name);
     }),
   });
-  const published = catalogue.results.map((name) => [name, `Published: ${name}`]);
-  const bar = h(
-    ".toolbar",
-    picker("Results", published, null, notice.guard(show)),
-    button("Open a results file", () => input.click()),
-    input,
-  );
+  const open = button("Open a results file", () => input.click());
+  const bar = h(".toolbar", choice, open, input);
   fill(element, h(".session", bar, !catalogue.hosted && smallSet(show), notice.element, body));
-  if (published.length) notice.guard(show)(published[0][0]);
+  drawPicker();
+  if (catalogue.results.length) notice.guard(show)(catalogue.results[0]);
+}
+
+function heading(source, { title, caption, note, done, planned, points }) {
+  const save = (what, label) =>
+    button(
+      label,
+      notice.guard(async () =>
+        download(`${what}.csv`, await (await post("csv", {}, { source, what })).blob()),
+      ),
+    );
+  return [
+    h(
+      "header",
+      h("h2", title),
+      h(
+        "span.downloads",
+        points.length > 0 && save("scores", "Scores as CSV"),
+        save("answers", "Answers as CSV"),
+      ),
+    ),
+    done < planned &&
+      h(
+        "p.unfinished",
+        `Not finished: this evaluation has reached ${done} of its ${count(planned, "item")}, and the figures cover only those.`,
+      ),
+    h("p.hint", `${caption} ${note}`),
+  ];
+}
+
+function figures(board, chart) {
+  const known = MEASURES.filter(([name]) => board.points.some((point) => point[name]));
+  const draw = (name) => drawTradeOff(chart, board, name);
+  const timed = board.points.some((point) => point.seconds);
+  draw("forward_passes");
+  return [
+    h("p", board.lead),
+    table(board.scores),
+    h(".costs", [
+      h(
+        "div",
+        h("h4", "Cost for one item"),
+        table(board.costs),
+        !timed && h("p.hint", "These results hold no times."),
+      ),
+      h(
+        "div",
+        h("label.hint", "Cost axis ", picker("Cost axis", known, "forward_passes", draw)),
+        chart.element,
+      ),
+    ]),
+    h(
+      "details.more-tables",
+      h("summary", "What the columns mean"),
+      h(
+        "dl.terms-list",
+        board.terms.map(([name, meaning]) => [h("dt", name), h("dd", meaning)]),
+      ),
+    ),
+    board.sections.map(({ title, note, rows }) =>
+      h("details.more-tables", h("summary", title), h("p.hint", note), table(rows)),
+    ),
+  ];
 }
 
 function table([head, ...rows]) {
-  const line = (cell, cells) =>
-    h(
-      "tr",
-      cells.map((text) => h(cell, { "data-verdict": / (better|worse)$/.exec(text)?.[1] }, text)),
-    );
+  // An interval may go under its figure, so that a wide table still fits.
+  const parts = (text) => text.split(/ (?=\[)|(?<=\]) /).map((part) => [h("span", part), " "]);
+  const cell = (text, at) =>
+    at
+      ? h("td", { "data-verdict": / (better|worse)$/.exec(text)?.[1] }, parts(text))
+      : h("th", { scope: "row" }, text);
+  const names = head.map((text) => h("th", { scope: "col" }, text));
+  const lines = rows.map((row) => h("tr", row.map(cell)));
   return h(
-    "table.scores",
-    h("thead", line("th", head)),
-    h(
-      "tbody",
-      rows.map((row) => line("td", row)),
-    ),
+    ".scroll",
+    { tabindex: 0 },
+    h("table.scores", h("thead", h("tr", names)), h("tbody", lines)),
   );
 }
 
-function coverageRemark({ never, needed }) {
+function coverageRemark({ never, needed, note }) {
   const median = needed
     ? `The median question needs ${count(needed, "sample")} for a 95% chance of a right one. `
     : "";
-  return `${median}${Math.round(100 * never)}% of the questions got no right sample. The fit describes these few samples; it does not establish the tail.`;
-}
-
-function dispute(board, item, source) {
-  const open = notice.guard(async () => {
-    session.show({ run: await ask("item", {}, { source, id: item.id }), origin: "benchmark" });
-    /** @type {HTMLElement} */ (document.querySelector("[role=tab]")).click();
-    scrollTo(0, 0);
-  });
-  const sides = [...new Set(item.verdicts)].map((verdict) => {
-    const who = board.points
-      .filter((_, c) => item.verdicts[c] === verdict)
-      .map((point) => point.label);
-    return h(
-      "span.badge",
-      { title: who.join("\n") },
-      `${clip(verdict, 40) || "(empty)"} × ${who.length}`,
-    );
-  });
-  const truth = item.truth.length ? ` · truth: ${clip(item.truth.join(", "), 80)}` : "";
-  return h(
-    "button.dispute",
-    { type: "button", onclick: open },
-    h("span", h("b", clip(item.question, 120)), h("span.hint", ` ${item.media}${truth}`)),
-    h("span", sides),
-  );
+  return `${median}${Math.round(100 * never)}% of the questions got no right sample. The fit describes these few samples; it does not establish the tail. ${note}`;
 }

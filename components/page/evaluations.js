@@ -17,7 +17,23 @@ const question = h("input", {
 let mounted;
 /** Resolves to the tab's function that draws results. */
 const drawing = new Promise((resolve) => (mounted = resolve));
-const show = async (source) => (await drawing)(source);
+const dates = new Map(); // Of the saved evaluations, by name.
+const show = async (name) => (await drawing)(name, dates.get(name) ?? "the last evaluation");
+const start = button("Evaluate", notice.guard(begin));
+const stop = button("Stop evaluating", () => halt(), { disabled: true });
+let halt = () => {};
+
+/** While `work` lasts, Stop calls `onstop`. At other times it must not stop a run of Compare's. */
+async function stoppable(onstop, work) {
+  if (start.disabled) throw new Error("An evaluation is in progress; wait for it, or stop it.");
+  live.checkIdle();
+  [halt, start.disabled, stop.disabled] = [onstop, true, false];
+  try {
+    return await work();
+  } finally {
+    [start.disabled, stop.disabled] = [false, true];
+  }
+}
 
 async function follow(job) {
   let source;
@@ -25,22 +41,41 @@ async function follow(job) {
     source ??= events.find(({ type }) => type === "evaluated")?.source;
   };
   try {
-    await live.follow(job, { notice, receive });
+    await stoppable(
+      () => live.stop(),
+      () => live.follow(job, { notice, receive }),
+    );
   } finally {
     await list().catch(() => {});
     if (source) await show(source);
   }
 }
 
-async function begin() {
-  live.checkIdle();
+/** Resolves to the files' names on the server, or to null at once if Stop is pressed. */
+async function upload(all) {
+  let giveUp;
+  const stopped = new Promise((resolve) => (giveUp = () => resolve(null)));
   const paths = [];
   try {
-    notice.say("Uploading", null);
-    for (const file of chosen.files) paths.push(await files.send(file));
+    return await stoppable(giveUp, async () => {
+      for (const file of all) {
+        notice.say(
+          `Uploading file ${paths.length + 1} of ${all.length}`,
+          paths.length / all.length,
+        );
+        paths.push(await Promise.race([files.send(file), stopped]));
+        if (!paths.at(-1)) return null;
+      }
+      return paths;
+    });
   } finally {
     notice.say("");
   }
+}
+
+async function begin() {
+  const paths = await upload([...chosen.files]);
+  if (!paths) return notice.say("Stopped before anything was evaluated.");
   const { frames, system } = form.values;
   const order = { ...form.options(), frames, system: system?.trim() ? system : null, check: false };
   await follow(live.create("evaluation", { ...order, prompt: question.value, files: paths }));
@@ -52,6 +87,7 @@ async function list() {
 
 function row({ name, created, files, items, done, open }) {
   const when = new Date(created).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  dates.set(name, when);
   const action = (label, work) => button(label, notice.guard(work));
   const remove = action("Delete", async () => {
     if (remove.textContent === "Delete") return fill(remove, "Delete for good?");
@@ -82,20 +118,14 @@ const section = h(
   h("summary", "Run a small set of your own"),
   h(
     "p.hint",
-    "Choose images or videos, with a CSV or JSON Lines table of media, question and answers if you have one. The line-up, methods and settings are those of the Compare tab. Each finished item is kept on this computer, so an evaluation that is cut short can be resumed.",
+    "Choose images or videos, with a table (CSV, xlsx, JSON Lines or parquet) of media, question and answers if you have one. The line-up, methods and settings are those of the Compare tab. Each finished item is kept on this computer, so an evaluation that is cut short can be resumed.",
   ),
-  h(
-    ".toolbar",
-    chosen,
-    question,
-    button("Evaluate", notice.guard(begin)),
-    button("Stop evaluating", () => live.stop()),
-  ),
+  h(".toolbar", chosen, question, start, stop),
   notice.element,
   saved,
 );
 
-/** `draw(source)` shows an evaluation's results. */
+/** `draw(source, name)` shows an evaluation's results. */
 export function smallSet(draw) {
   mounted(draw);
   return section;

@@ -28,6 +28,7 @@ export function drawTradeOff(chart, board, measure) {
     text: points.map((point) => plain(point.label)),
     hovertemplate: "%{text}: %{y:.1f} at %{customdata:.1f}<extra></extra>",
     error_y: {
+      visible: points.some(({ estimate: [, low, high] }) => low < high),
       array: points.map(({ estimate: [value, , high] }) => high - value),
       arrayminus: points.map(({ estimate: [value, low] }) => value - low),
       thickness: 1,
@@ -45,8 +46,11 @@ export function drawTradeOff(chart, board, measure) {
     );
   const y = board.points[board.reference].estimate[0];
   const narrow = innerWidth < 800;
+  const spread = board.points.some(({ estimate: [, low, high] }) => low < high);
+  const main = board.kind === "mme" ? board.main : `${board.main} (%)`;
+  const direction = board.lower_is_better && board.kind !== "unlabelled" ? ", lower is better" : "";
   chart.draw(
-    `${board.main[0].toUpperCase()}${board.main.slice(1)} against cost, with 95% intervals (dashed: the best greedy)`,
+    `${board.main[0].toUpperCase()}${board.main.slice(1)} against cost${spread ? ", with 95% intervals" : ""} (dashed: the best greedy)`,
     traces,
     {
       height: narrow ? 320 + 19 * traces.length : 380,
@@ -69,7 +73,8 @@ export function drawTradeOff(chart, board, measure) {
         title: { text: `${measure.replace("_", " ")} for one item (ties set apart)` },
         rangemode: "tozero",
       },
-      yaxis: { title: { text: board.main } },
+      // With no intervals to set the scale, a chance difference would fill the chart.
+      yaxis: { title: { text: main + direction }, rangemode: spread ? "normal" : "tozero" },
     },
   );
 }

@@ -135,7 +135,7 @@ export class Card {
         h(
           "p.cost",
           { title: "What this method would cost alone, with shared work counted in full" },
-          `${fixed(seconds, 1)} s · ${count(tokens, "token")} · ${count(passes, "pass", "passes")}`,
+          `${seconds ? `${fixed(seconds, 1)} s · ` : ""}${count(tokens, "token")} · ${count(passes, "pass", "passes")}`,
         ),
       h(".links", [
         answered && Boolean(result.grounding?.length) && link("Where it looked", look),

@@ -49,6 +49,7 @@ class Header(Record):
     scorer_version: int = 1
     judge: str = ""  # The model that gave the count "judged", if any did.
     rubric_version: int = 0
+    planned: int | None = None  # The items that the last command was to end with.
     adding: list[Column] = []  # They join `columns` once every item has their answers.
 
     @property

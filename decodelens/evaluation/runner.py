@@ -35,6 +35,7 @@ def locally(study: Study, groups: Iterable[Group]) -> Iterator[Answered | Status
     with Lease(pick_device(study.request.device), pin=True) as lease:
         # First, so that a model which cannot load ends the run and does not fail every item.
         yield from load_with_progress(study.decoders(), lease, threading.Event())
+        yield Status(message="Answering the first item")
         for media, questions in groups:
             for item, places in questions:
                 if isinstance(media, str):
@@ -49,6 +50,7 @@ def evaluate(
     match = match_columns(study, journal.header, journal.path.name)
     lacking = {item.id: _lacking(item, journal, match) for item in items}
     _check_pictures(items, journal)
+    match.header.planned = len(lacking.keys() | journal.outcomes.keys())
     results = Results(match.header, journal.results.outcomes)
     if not is_current(results):
         before, results = results, regrade(results, study.grader)

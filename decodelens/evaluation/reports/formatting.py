@@ -78,7 +78,7 @@ def _row(line: MethodSummary, summary: Summary, seconds: bool, narrow: bool) -> 
         "passes": f"{line.forward_passes:.1f}",
         "seconds": f"{line.seconds:.2f}" if seconds and line.seconds else "",
         "samples": f"{line.samples:.1f}" if line.samples else "",
-        "right when confident": "" if sure is None else f"{sure:.1f} of {line.confident}",
+        "right when confident": "" if sure is None else f"{sure:.1f}% of {line.confident}",
     }
 
 
