@@ -63,6 +63,10 @@ export class Comparison {
       this.refresh();
     };
     const base = all[this.base];
+    // Published runs have no times.
+    const timed = all.some(({ result }) => result.cost.seconds);
+    const measures = MEASURES.filter(([name]) => timed || name !== "seconds");
+    const measure = timed || this.measure !== "seconds" ? this.measure : "forward_passes";
     refill(
       this.chooser,
       picker(
@@ -74,13 +78,13 @@ export class Comparison {
     );
     refill(
       this.measures,
-      picker("Measure of cost", MEASURES, this.measure, (measure) => choose({ measure })),
+      picker("Measure of cost", measures, measure, (measure) => choose({ measure })),
     );
     fill(
       this.diffs,
       all.filter((row) => row !== base).map((row) => this.diff(base, row)),
     );
-    const [x, y] = [all.map(({ result }) => result.cost[this.measure]), [...all.keys()]];
+    const [x, y] = [all.map(({ result }) => result.cost[measure]), [...all.keys()]];
     const bars = {
       type: "bar",
       orientation: "h",
@@ -95,7 +99,7 @@ export class Comparison {
     this.cost.draw("What each would cost alone", [bars], {
       height: 60 + 28 * all.length,
       xaxis: {
-        title: { text: MEASURES.find(([name]) => name === this.measure)?.[1] },
+        title: { text: MEASURES.find(([name]) => name === measure)?.[1] },
         range: [0, 1.15 * Math.max(...x)],
       },
       yaxis: {
