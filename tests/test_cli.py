@@ -30,7 +30,7 @@ def test_run_prints_and_saves_what_python_gives(photo, pair, compare, tmp_path, 
     same = compare("greedy", "ated", "beam", "centre", seed=2, preset="tuned", settings=settings)
     saved, printed = Run.load(tmp_path / "run.json"), capsys.readouterr().out
     assert [r.token_ids for r in saved.results] == [r.token_ids for r in same.results]
-    assert saved.results[2].settings["weighting"] == "inverse_entropy"
+    assert saved.results[2].settings["weighting"] == "uniform"
     assert all(printable(result.text) in printed for result in saved.results)
 
 
