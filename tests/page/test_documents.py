@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from app.commands.cli import main
 from app.commands.terminal import printable
 from decodelens import Run
+from tests.page.checked_runs import unchecked
 from tests.support.runs import HOSTILE, recorded
 
 pytestmark = pytest.mark.browser
@@ -47,7 +48,7 @@ def svg_text(path):
 
 
 def test_marks_are_saved_with_the_run_and_survive_a_reload(user):
-    run = recorded("easy")
+    run = unchecked("easy")
     run.results[0].text = "😀 A cat and a dog."
     user.open(run)
     for start, end, label in ((3, 18, "Correct"), (15, 18, "Hallucinated"), (8, 13, "Clear")):
@@ -141,7 +142,7 @@ def test_a_figure_has_maps_on_request_and_warns_of_missing_characters(user):
 
 
 def test_hostile_text_appears_as_typed_everywhere(user, visit):
-    run = recorded("easy")
+    run = unchecked("easy")
     run.prompt = run.media.name = run.seen[0].prompt = run.results[1].text = HOSTILE
     ated, camd = run.results[2:]
     ated.steps[0].label = ated.steps[0].top[0].label = ated.pieces[0] = "<b>x</b>"
