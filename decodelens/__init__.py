@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from decodelens.reporting import report
     from decodelens.trace import Run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "Run",

@@ -74,7 +74,7 @@ def test_each_character_keeps_its_latest_label(spans):
 
 def test_marks_are_saved_with_the_run(tmp_path):
     run = recorded("easy")
-    run.results[0].text = "A cat and a toaster."
+    run.results[0].text, run.results[0].claims = "A cat and a toaster.", []
     run.results[0].mark("a toaster")
     run.save(tmp_path / "run.json")
     (mark,) = Run.load(tmp_path / "run.json").results[0].marks
