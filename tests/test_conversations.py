@@ -77,7 +77,7 @@ def test_on_a_real_checkpoint_too():
         processor_kwargs={"do_image_splitting": False},
     )
     assert result.token_ids == stock.generate(inputs, 64)
-    assert "cat" in result.text.lower()
+    assert any(word in result.text.lower() for word in ("cat", "purr"))  # The second picture.
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "instructblip"])

@@ -71,7 +71,8 @@ def test_a_restart_keeps_what_had_arrived_and_both_kinds_of_job_start_again(
             expect(user.page.locator(".dl-benchmarks")).to_contain_text("of 8 items, about")
             user.press("Stop evaluating")
             user.idle()
-            (results,) = (server_folder / "home").glob("evaluations/*/results.jsonl")
+            # The newest, since other tests leave theirs in the shared server's folder.
+            results = max((server_folder / "home").glob("evaluations/*/results.jsonl"))
             begun = read_results(results).outcomes
             assert 0 < len(begun) < 8
 
@@ -97,13 +98,14 @@ def test_a_restart_keeps_what_had_arrived_and_both_kinds_of_job_start_again(
 
         user.page.get_by_role("tab", name="Benchmarks").click()
         user.page.get_by_text("Run a small set of your own").click()
-        user.press("Resume")
+        row = user.page.locator(".dl-evaluations li", has_text="of 8 items")
+        row.get_by_role("button", name="Resume").click()
         until(lambda: in_queue(server) == 1)
         user.page.reload()
         expect(user.page.get_by_text("8 items on 1 image, 0 failed")).to_be_visible()
         outcomes = read_results(results).outcomes
         assert outcomes[: len(begun)] == begun and len(outcomes) == 8
         assert not results.with_name("files").exists()
-        user.press("Delete")
+        row.get_by_role("button", name="Delete").click()
         user.press("Delete for good?")
         until(lambda: not results.parent.exists())

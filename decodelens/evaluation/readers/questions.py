@@ -120,10 +120,11 @@ def _settle_ids(drafts: Sequence[_Draft], file: str, kind: str, notes: Notes) ->
         raise InputError(f"In {file}, the id {twice} is used more than once.")
     for draft, name in zip(drafts, ids, strict=True):
         draft.item = replace(draft.item, id=name)
+    whole = {name.removesuffix(".0") for name in ids}  # As pandas writes a column with a gap.
     if (
         names == ["index"]
         and any(d.choice for d in drafts)
-        and {str(int(i) + ROTATED) for i in ids if i.isdecimal() and len(i) < 7} & set(ids)
+        and {str(int(i) + ROTATED) for i in whole if i.isdecimal() and len(i) < 7} & whole
     ):
         notes["rotated"] = "Rows that rotate a question's options are scored one by one."
 
