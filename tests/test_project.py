@@ -139,3 +139,12 @@ def test_released_results_open_whole(path):
     results = read_results(path)
     opened = [record.model_dump() for record in (results.header, *results.outcomes)]
     assert holds(opened, [json.loads(line) for line in path.read_bytes().splitlines()])
+
+
+def test_a_search_rewrites_its_own_table_and_no_other(tmp_path, monkeypatch):
+    before = doc("docs/results.md")
+    (tmp_path / "results.md").write_text(before, encoding="utf-8")
+    monkeypatch.setattr(publish, "DOCS", tmp_path)
+    old = before.split("<!-- search: tokens -->\n")[1].split("\n<!-- end -->")[0]
+    publish.write_search("tokens", "| new |")
+    assert (tmp_path / "results.md").read_text("utf-8") == before.replace(old, "| new |")

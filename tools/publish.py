@@ -110,6 +110,13 @@ def with_tables(text: str) -> str:
     return re.sub(r"<!-- ([\w-]+) -->\n.*?<!-- end -->", fresh, text, flags=re.DOTALL)
 
 
+def write_search(name: str, table: str) -> None:
+    """For the tuning commands, whose tables come from logits that are too large to commit."""
+    page, start = DOCS / "results.md", f"<!-- search: {name} -->\n"
+    before, rest = page.read_text(encoding="utf-8").split(start)
+    page.write_text(f"{before}{start}{table}\n{rest[rest.index('<!-- end -->') :]}", "utf-8")
+
+
 def publish(work: Path | None) -> None:
     for name in TITLES:
         if work and (measured := work / f"{name}.jsonl").exists():

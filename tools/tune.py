@@ -19,6 +19,7 @@ from decodelens.lineups import DEFAULT, LINEUPS
 from decodelens.methods.ated import AtedSettings, fuse_step
 from decodelens.methods.camd import CamdSettings, equations, stopping
 from decodelens.methods.common.distributions import contrast, keep_only, plausible, sampling_probs
+from tools.publish import write_search
 
 KEPT = 300  # Tokens beyond each stream's likeliest hold no mass that matters.
 ANSWER_TOKENS = 3  # "Yes", "." and the end: the last two are all but certain.
@@ -125,12 +126,18 @@ def sampling_methods(data: Recorded) -> Iterator[tuple[str, float, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="the folder that holds logits/")
-    data = Recorded(parser.parse_args().work / "logits")
-    print(f"{len(data.truth)} questions on {data.images} images.\n")
-    rows = [[name, f"{accuracy:.1f}"] for name, accuracy in token_methods(data)]
-    print(markdown([["method", "accuracy"], *rows]), end="\n\n", flush=True)
-    rows = [[name, f"{a:.1f}", f"{samples:.1f}"] for name, a, samples in sampling_methods(data)]
-    print(markdown([["method", "expected accuracy", "samples"], *rows]))
+    parser.add_argument("--publish", action="store_true", help="write the tables into the docs")
+    args = parser.parse_args()
+    data = Recorded(args.work / "logits")
+    tokens = [[name, f"{accuracy:.1f}"] for name, accuracy in token_methods(data)]
+    rules = [[name, f"{a:.1f}", f"{samples:.1f}"] for name, a, samples in sampling_methods(data)]
+    tables = {
+        "tokens": markdown([["method", "accuracy"], *tokens]),
+        "stopping": markdown([["method", "expected accuracy", "samples"], *rules]),
+    }
+    print(f"{len(data.truth)} questions on {data.images} images.", *tables.values(), sep="\n\n")
+    for name, table in tables.items() if args.publish else ():
+        write_search(name, table)
 
 
 if __name__ == "__main__":

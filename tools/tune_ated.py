@@ -31,11 +31,15 @@ from decodelens.evaluation.scorers.chair import Objects
 from decodelens.lineups import DEFAULT, LINEUPS
 from decodelens.methods.ated import AtedSettings, fuse_step
 from decodelens.seeds import media_seed
+from tools.publish import write_search
 from tools.tuning_questions import Question, read_questions
 
 KEPT = 300  # Tokens beyond each stream's likeliest hold no mass that matters.
 TOKENS = 4
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six")
+# In the docs: the paper's, each remedy alone, the earlier `tuned`, today's, and no contrast.
+SHOWN = [(1, 0, "ugo"), (1, 0.5, "ugo"), (1, 0, "uniform"), (0.5, 0, "inverse_entropy")]
+SHOWN += [(0.25, 0.5, "uniform"), (0, 0, "uniform")]
 Prefix = tuple[int, ...]
 Kept = tuple[Tensor, Tensor]  # Token ids, and [models, clean and noised, those tokens] logits.
 
@@ -110,13 +114,13 @@ def is_right(row: dict[str, Any], text: str, objects: Objects) -> bool:
     return (str(NUMBERS.index(word)) if word in NUMBERS else word) in row["answers"]
 
 
-def table(rows: list[dict[str, Any]], objects: Objects) -> str:
+def table(rows: list[dict[str, Any]], objects: Objects, settings: list[dict[str, Any]]) -> str:
     """Accuracy, and how a setting does where both members are right, or only one of them."""
     graded = [{n: is_right(row, t, objects) for n, t in row["texts"].items()} for row in rows]
     members = [tuple(each.values())[:2] for each in graded]
     cases = {"both right": (True, True), "first only": (True, False), "second only": (False, True)}
     lines = [["method", "accuracy", *(f"{t}, of {members.count(c)}" for t, c in cases.items())]]
-    for name in graded[0]:
+    for name in [*list(graded[0])[:2], *map(name_of, settings)]:
         own = [(each[name], case) for each, case in zip(graded, members, strict=True)]
         accuracy = f"{100 * fmean(right for right, _ in own):.1f}"
         lines.append([name, accuracy, *(str(own.count((True, c))) for c in cases.values())])
@@ -129,6 +133,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds coco/ and chair/")
     parser.add_argument("work", type=Path, help="where logits, features and answers go")
     parser.add_argument("--limit", type=int, help="take the first so many photographs")
+    parser.add_argument("--publish", action="store_true", help="write the table into the docs")
     args = parser.parse_args()
     (args.work / "logits").mkdir(parents=True, exist_ok=True)
     listed = read_questions(args.data / "coco/instances_val2017_tuning.json")
@@ -137,7 +142,11 @@ def main() -> None:
         members = [lease.checkpoint(model) for model in LINEUPS[DEFAULT]]
         for name, questions in islice(listed, args.limit):
             rows += photograph(args.data / "coco/images" / name, questions, members, args.work)
-    print(table(rows, Objects((args.data / "chair/synonyms.txt").read_text(encoding="utf-8"))))
+    objects = Objects((args.data / "chair/synonyms.txt").read_text(encoding="utf-8"))
+    print(table(rows, objects, list(grid())))
+    if args.publish:
+        shown = [{"alpha": a, "beta": b, "weighting": w} for a, b, w in SHOWN]
+        write_search("ated", table(rows, objects, shown))
 
 
 if __name__ == "__main__":
