@@ -107,7 +107,7 @@ def with_tables(text: str) -> str:
     def fresh(found: re.Match[str]) -> str:
         return f"<!-- {found[1]} -->\n{bench.get(found[1]) or table(found[1])}\n<!-- end -->"
 
-    return re.sub(r"<!-- ([\w-]+) -->\n.*?<!-- end -->", fresh, text, flags=re.DOTALL)
+    return re.sub(r"<!-- (?!end )([\w-]+) -->\n.*?<!-- end -->", fresh, text, flags=re.DOTALL)
 
 
 def write_search(name: str, table: str) -> None:
