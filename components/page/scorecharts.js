@@ -1,5 +1,5 @@
 // The Benchmarks tab's charts.
-import { ACCENT, GREY, plain } from "./charts.js";
+import { ACCENT, dashedLine, GREY, plain } from "./charts.js";
 import { fixed } from "./dom.js";
 
 const COLOURS = ["#2b8cce", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#7c6ff0", "#56b4e9"];
@@ -58,17 +58,7 @@ export function drawTradeOff(chart, board, measure) {
       legend: narrow
         ? { orientation: "v", x: 0, y: 1.02, yanchor: "bottom" }
         : { orientation: "v", x: 1.02, y: 1 },
-      shapes: [
-        {
-          type: "line",
-          xref: "paper",
-          x0: 0,
-          x1: 1,
-          y0: y,
-          y1: y,
-          line: { color: GREY, width: 1, dash: "dash" },
-        },
-      ],
+      shapes: [dashedLine(y, GREY, 1)],
       xaxis: {
         title: { text: `${measure.replace("_", " ")} for one item (ties set apart)` },
         rangemode: "tozero",

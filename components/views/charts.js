@@ -28,22 +28,23 @@ function plotly() {
 export const plain = (text) =>
   String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+/** Across the whole plot. @type {(y: number, color: string, width: number) => Plot} */
+export const dashedLine = (y, color, width) => ({
+  type: "line",
+  xref: "paper",
+  x0: 0,
+  x1: 1,
+  y0: y,
+  y1: y,
+  line: { color, width, dash: "dash" },
+});
+
 /** @type {(y: number | null, text: string) => Plot} */
 export const level = (y, text) =>
   y === null
     ? { shapes: [] }
     : {
-        shapes: [
-          {
-            type: "line",
-            xref: "paper",
-            x0: 0,
-            x1: 1,
-            y0: y,
-            y1: y,
-            line: { color: "#d55e00", width: 1.5, dash: "dash" },
-          },
-        ],
+        shapes: [dashedLine(y, "#d55e00", 1.5)],
         annotations: [
           { xref: "paper", x: 1, y, text, showarrow: false, xanchor: "right", yanchor: "bottom" },
         ],
