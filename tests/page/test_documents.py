@@ -136,7 +136,7 @@ def test_a_figure_has_maps_on_request_and_warns_of_missing_characters(user):
     user.page.get_by_text("Export", exact=True).click()
     user.page.get_by_label("Show where the models looked").check()
     assert "Yellow is where" in svg_text(user.download("Figure as SVG"))
-    expect(user.problem).to_be_empty()
+    expect(user.problem).to_have_count(0)
     user.export("Figure as PNG")
     expect(user.problem).to_contain_text("such as '𒀀', so they show as boxes")
 
