@@ -7,3 +7,4 @@ from pathlib import Path
 
 VIEWS = Path(__file__).parent / "views"
 PAGE = Path(__file__).parent / "page"
+STYLES = [VIEWS / f"{name}.css" for name in ("base", "cards", "claims", "inspectors")]  # In order.

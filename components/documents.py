@@ -11,7 +11,7 @@ from typing import Any
 from decodelens.bundled import import_component
 from decodelens.trace import Run
 
-from . import VIEWS
+from . import STYLES, VIEWS
 
 KINDS = ("html", "svg", "png", "pdf")
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
@@ -38,7 +38,7 @@ def report(run: Run, embedded: bool = False) -> str:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">
 <title>DecodeLens: {html.escape(run.prompt[:80])}</title>
-<style>{(VIEWS / "viewer.css").read_text(encoding="utf-8")}</style>
+<style>{"".join(path.read_text(encoding="utf-8") for path in STYLES)}</style>
 <body class="dl dl-report{" dl-embedded" if embedded else ""}"><main id="report"></main>
 <script type="application/json" id="run">{data}</script>
 <script type="importmap">{json.dumps({"imports": modules})}</script>

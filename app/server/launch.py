@@ -15,12 +15,12 @@ from app.server.guard import Guard
 from app.server.listeners import Listeners
 from app.server.openai.routes import openai_routes
 from app.server.routes import routes
-from components import PAGE
+from components import PAGE, STYLES
 from decodelens.errors import InputError
 from decodelens.limits import limit
 
-STYLES = ("viewer", "page", "benchmarks")
-HEAD = "".join(f'<link rel="stylesheet" href="lens/static/{name}.css">' for name in STYLES)
+SHEETS = (*(path.name for path in STYLES), "page.css", "benchmarks.css")
+HEAD = "".join(f'<link rel="stylesheet" href="lens/static/{name}">' for name in SHEETS)
 
 
 def serve(context: ServerContext, port: int | None, open_browser: bool) -> None:

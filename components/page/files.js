@@ -38,11 +38,15 @@ export const files = {
     return media;
   },
 
+  async stored(sha256) {
+    return blobs.get(sha256) ?? (await transact("readonly", (store) => store.get(sha256)));
+  },
+
   /** Resolves to the name of the media's file on the server, once it is there. */
   async locate({ sha256, name }) {
     const known = paths[sha256];
     const kept = known && (await ask("keep", { file: known }));
-    const file = blobs.get(sha256) ?? (await transact("readonly", (store) => store.get(sha256)));
+    const file = await this.stored(sha256);
     if (!kept && !file) {
       if (catalogue.examples.includes(sha256)) return sha256;
       throw new Error(`To go on from this run, add its original file, ${name}, to the drop zone.`);

@@ -33,6 +33,7 @@ const viewer = new Viewer({
   }),
 });
 session.viewer = viewer;
+shell.stored = (sha256) => files.stored(sha256);
 
 function toQuestion() {
   const question = document.querySelector("#dl-prompt textarea");

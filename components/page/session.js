@@ -16,6 +16,9 @@ import { tab } from "./storage.js";
  */
 
 const PLACES = ["latest", "pinned", "shown"];
+// A run under way is saved every second or so. After this much silence its tab has been closed.
+const SILENCE_MS = 15_000;
+const silences = new WeakMap();
 
 export const session = {
   /** @type {Shown | null} */
@@ -88,6 +91,18 @@ history.onsaved = ({ run }, theirs) => {
       if (twin?.text === result.text) result.marks = twin.marks;
     }
     if (before === JSON.stringify(run.results.map((result) => result.marks))) return;
-  } else Object.assign(run, ended(theirs.run));
-  if ([session.shown?.run, session.pinned?.run].includes(run)) session.show(session.shown);
+  } else {
+    Object.assign(run, theirs.job ? theirs.run : ended(theirs.run));
+    clearTimeout(silences.get(run));
+    if (theirs.job)
+      silences.set(
+        run,
+        setTimeout(() => redraw(ended(run)), SILENCE_MS),
+      );
+  }
+  redraw(run);
 };
+
+function redraw(run) {
+  if ([session.shown?.run, session.pinned?.run].includes(run)) session.show(session.shown);
+}

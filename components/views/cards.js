@@ -1,5 +1,5 @@
 // One answer with its cost, and a panel on the claim or the token that was clicked.
-import { claimGroups, doubtCount } from "./claims.js";
+import { claimGroups, commonNote, doubtCount } from "./claims.js";
 import { all, button, count, fill, fixed, h, link, refill, stepper } from "./dom.js";
 import { mostDependent, tokenGrounding } from "./grounding.js";
 import { mediaOf } from "./input.js";
@@ -123,7 +123,7 @@ export class Card {
       result.error && h("p.problem", result.error),
       result.remark && h("p.hint", result.remark),
       doubts && h("p.doubts", doubts),
-      result.claims_note && h("p.hint", result.claims_note),
+      result.claims_note && !commonNote(this.run) && h("p.hint", result.claims_note),
       result.rounds.length > 0 &&
         h(
           "button.agreement",

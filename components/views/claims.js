@@ -43,6 +43,13 @@ export function doubtCount(result) {
   return all > 0 && `${doubtsOf(result).length} of ${count(all, "claim")} doubted`;
 }
 
+/** The note that several answers all have, which is then said once and not on each card.
+ * @param {Run} run */
+export function commonNote({ results }) {
+  const notes = new Set(results.map((result) => result.claims_note ?? ""));
+  return results.length > 1 && notes.size === 1 ? [...notes][0] : "";
+}
+
 /** For the top of a run. While it is `running`, an answer may yet be checked.
  * @type {(run: Run, running: boolean) => string} */
 export function doubtSummary(run, running) {
@@ -77,6 +84,7 @@ export function checkLegend(run) {
   const spent = `${fixed(cost.seconds, 1)} s · ${count(cost.forward_passes, "pass", "passes")}`;
   const any = run.results.some((result) => claimsOf(result).length);
   return h(".check", [
+    commonNote(run) && h("p.hint", h("b", "For every answer: "), commonNote(run)),
     any &&
       h("p.hint", [
         "A claim is a thing that a text says is visible; the models were asked if it is there. ",

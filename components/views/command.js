@@ -1,5 +1,5 @@
 // The shell command that reproduces a run.
-import { button, copy, h, list } from "./dom.js";
+import { button, copy, download, fill, h, list } from "./dom.js";
 import { hasFile, hasOwnTemplates, isText, mediaOf, messagesOf } from "./input.js";
 
 /** @import { MediaInfo, Result, Run } from "./records.js" */
@@ -16,6 +16,8 @@ export const shell = {
   plugins: [],
   /** @type {string[]} The methods of those plug-ins. */
   added: [],
+  /** @type {(sha256: string) => Promise<Blob | undefined>} The browser's copy of a file. */
+  stored: async () => undefined,
 };
 
 const COPIED_MS = 2000;
@@ -24,6 +26,9 @@ export class CommandSection {
   constructor() {
     this.text = h("pre");
     this.where = h("p.hint");
+    this.files = h("span.files");
+    /** @type {Run | null} */
+    this.offered = null;
     const sign = h("span.hint", { role: "status" });
     const copying = async () => {
       await copy(this.text);
@@ -35,6 +40,7 @@ export class CommandSection {
       h("summary", "The command that reproduces this run"),
       this.text,
       this.where,
+      this.files,
       button("Copy", copying),
       sign,
     );
@@ -46,6 +52,19 @@ export class CommandSection {
     if (this.text.textContent !== line) this.text.textContent = line; // Keeps a selection.
     this.where.textContent = whereToRun(run);
     this.element.hidden = !reproducible(run);
+    if (this.offered !== run) this.offerFiles(run);
+  }
+
+  /** A picture that was pasted or photographed is in no folder yet.
+   * @param {Run} run */
+  async offerFiles(run) {
+    this.offered = run;
+    const offers = mediaOf(run).map(async ({ name, sha256 }) => {
+      const file = !shell.files[sha256] && (await shell.stored(sha256));
+      return file && button(`Save ${name}`, () => download(name, file));
+    });
+    const buttons = await Promise.all(offers);
+    if (this.offered === run) fill(this.files, buttons);
   }
 }
 

@@ -97,7 +97,11 @@ export class RoundInspector {
     );
     fill(this.verdict, [
       h("p", h("strong", agreement(result, at)), outcomeBadge(result, at)),
-      h("p.reason", round.reason),
+      h(
+        "p.reason",
+        this.delta !== null && `As it ran, with δ = ${rulesOf(result).delta}: `,
+        round.reason,
+      ),
       h(
         "p.hint",
         "Agreement is not correctness: a model that is right 70% of the time is unanimous " +

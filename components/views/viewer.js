@@ -226,7 +226,8 @@ export class Viewer {
     if (!card) return;
     if (event.type === "progress") card.note = event.note ?? "";
     if (["finished", "checked", "grounded"].includes(event.type)) this.charted = 0;
-    this.stale.add(card);
+    // One answer's note decides whether the others repeat theirs.
+    for (const each of event.type === "checked" ? this.cards : [card]) this.stale.add(each);
   }
 
   flush() {

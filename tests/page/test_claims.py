@@ -106,6 +106,10 @@ def test_the_sentence_on_top_counts_the_doubts(user):
     run.results[0].claims_note = "This text is not English."
     says(run, "No claim was checked.")
     expect(user.cards.first).to_contain_text("This text is not English.")
+    for result in run.results:
+        result.claims_note = "There is nothing to check."
+    says(run, "No claim was checked.")
+    expect(user.page.get_by_text("There is nothing to check.")).to_have_count(1)
 
 
 def odd_run():

@@ -96,6 +96,7 @@ def test_delta_replays_a_recorded_run(user):
         expect(said).to_contain_text(expected)
         symbols = "document.querySelector('[data-chart=stopping]').data?.[0].marker.symbol"
         user.page.wait_for_function(f"{symbols}?.indexOf('star') === {star}")
+    expect(user.page.locator(".dl-verdict")).to_contain_text("As it ran, with δ = 0.05: ")
     saved = svg_text(user.download("Save the stopping chart as SVG"))
     for words in ("When it would stop with δ = 0.010", "round", "top cluster's posterior"):
         assert words in saved

@@ -110,6 +110,20 @@ def test_stop_keeps_the_partial_run_and_nothing_mixes_into_it(user, photo, clip,
     assert in_queue(server) == 0
 
 
+def test_another_tab_shows_a_run_under_way_as_unfinished(user, photo, server):
+    go_on_and_on(user, photo)
+    user.started()
+    other = user.page.context.new_page()
+    other.goto(server)
+    other.locator(".dl-history summary").click()
+    other.locator(".dl-entry").first.click()
+    card = other.locator(".dl-card[data-method=endless]")
+    expect(card).to_have_attribute("data-finish", "")
+    user.press("Stop")
+    expect(card).to_have_attribute("data-finish", "cancelled")
+    user.idle()
+
+
 def test_the_queue_and_stop_while_queued(user, visit, server, photo):
     go_on_and_on(user, photo)
     user.started()
@@ -194,6 +208,11 @@ def test_paste_drop_webcam_and_a_codec_that_browsers_lack(user, tmp_path):
     user.press("Webcam")
     user.press("Take photo")
     expect(face).to_contain_text("webcam.jpg · 640 × 480")
+    user.choose("Greedy")
+    user.set("New tokens", 1)
+    user.ask("Who is this?")
+    user.page.get_by_text("The command that reproduces this run").click()
+    assert load_media(user.download("Save webcam.jpg")).sha256 == user.run().media.sha256
     user.add(path := write_clip(tmp_path / "old.avi", codec="ffv1"))
     shown = [image.get_attribute("src") for image in face.locator("img").all()]
     assert shown == [frame.thumbnail for frame in describe(load_media(path)).frames]
