@@ -69,7 +69,8 @@ def test_one_failure_ends_one_answer(compare):
 
 
 def test_stop_takes_effect_before_the_next_model_call(photo, pair, monkeypatch):
-    stop, calls = threading.Event(), count_calls(monkeypatch, ModelRunner, "forward")
+    stop, calls = threading.Event(), count_calls(monkeypatch, ModelRunner, "unembed")
+    pool.forget_inputs()
     request = make_request(methods=["ated", "vcd"], models=pair)
     for event in run_decoders(read_input(photo, "What?"), request, stop=stop):
         if event.type == "edit" and event.keep == 2:

@@ -12,7 +12,7 @@ import decodelens
 from app.commands.cli import main
 from components.scoreboard import scoreboard
 from decodelens import InputError
-from decodelens.evaluation import study
+from decodelens.evaluation import answering
 from decodelens.evaluation.measures import peak_memory, steps_led
 from decodelens.evaluation.readers.items import Item
 from decodelens.evaluation.results import read_results
@@ -45,13 +45,13 @@ def evaluate(tmp_path, monkeypatch, tiny):
 @pytest.fixture
 def ran(monkeypatch):
     """The methods of every run."""
-    runs, original = [], study.run_decoders
+    runs, original = [], answering.RunSpec
 
-    def spy(conversation, request, decoders, **options):
+    def spy(conversation, request, decoders):
         runs.append([decoder.method.name for decoder in decoders])
-        return original(conversation, request, decoders, **options)
+        return original(conversation, request, decoders)
 
-    monkeypatch.setattr(study, "run_decoders", spy)
+    monkeypatch.setattr(answering, "RunSpec", spy)
     return runs
 
 

@@ -1,8 +1,8 @@
 """The tables of docs/performance.md, from the JSON that `decodelens bench --out` writes."""
 
-from statistics import median
 from typing import Any
 
+from decodelens.bench.rows import summarise
 from decodelens.evaluation.reports.formatting import markdown
 
 WORK = {
@@ -10,6 +10,8 @@ WORK = {
     "greedy_decode": "A token of greedy on one model",
     "samples": "16 samples of {short} tokens, end to end",
     "compare": "The default comparison of {tokens}-token captions on a new image",
+    "prefetched": "The same from Run to the last token, the picture dropped 15 s before",
+    "items": "32 yes/no items, four on each picture, with the same methods",
     "second_question": "The first token of a second question, against that of our own first",
 }
 
@@ -22,13 +24,16 @@ def bench_tables(report: dict[str, Any]) -> dict[str, str]:
     method = (
         f"Measured on {device} with {machine['threads']} threads, torch {machine['torch']} and "
         f"transformers {machine['transformers']}, at one tile.\nThe models are {', '.join(models)}."
-        f"\nEach figure is the median of {report['repeats']} repeats. {report.get('note', '')}"
+        f"\nEach figure is the median of {report['repeats']} repeats, and the spread is of "
+        "their own ratios."
     )
-    speed = [["row", "work", "stock", "DecodeLens", "ratio"]]
+    speed = [["row", "work", "stock", "DecodeLens", "ratio", "spread", "to the floor"]]
     for name, readings in report["rows"].items():
-        theirs, ours = (median(each[side] for each in readings) for side in ("baseline", "product"))
+        row = summarise(readings)
         work = WORK[name].format(tokens=tokens, short=tokens * 3 // 4)
-        speed.append([name, work, _time(theirs), _time(ours), f"{theirs / ours:.1f}x"])
+        ratios = [f"{row.ratio:.1f}x", f"{row.lowest:.1f} to {row.highest:.1f}"]
+        above = f"{row.above_floor:.1f}x" if row.above_floor else ""
+        speed.append([name, work, _time(row.baseline), _time(row.product), *ratios, above])
     peaks = (f"{peak:.1f} GB with {count}" for count, peak in report["peak_gigabytes"].items())
     more = {
         "also measured": "result",

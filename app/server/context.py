@@ -1,5 +1,6 @@
 """What this server offers, and to whom."""
 
+import math
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from app.server import hosting, uploads
 from app.server.callers import Caller, client_of
 from app.server.jobs import run_job
 from app.server.page_jobs import PageJobs
+from app.server.prefetcher import Prefetcher
 from app.server.run_queue import RunQueue
 from decodelens.backend.loading.hub import display_name
 from decodelens.engine.request import DEFAULT_METHODS, Request, plan
@@ -37,11 +39,12 @@ class ServerContext:
     queue: RunQueue
     execute: hosting.Execute
     deadline: int | None = None  # The most seconds that a run decodes for.
+    cpu_memory: float = math.inf  # The most working bytes that a run takes on a CPU.
     plugins: Sequence[Path] = ()
     typed: dict[str, str] = field(default_factory=dict)  # Folders that a local user has named.
 
     def __post_init__(self) -> None:
-        self.jobs = PageJobs(self.queue)
+        self.jobs, self.prefetcher = PageJobs(self.queue), Prefetcher(self.queue)
 
     def models_for(self, text: str) -> list[str]:
         """A run names a folder without its path, so a what-if has to find the folder again."""
@@ -99,7 +102,7 @@ def make_context(host: str | None, offered: Sequence[str] | None, hosted: bool) 
     threading.Thread(target=_warm_up, args=[first], daemon=True).start()
     memory = limit("hosted_working_megabytes") * 10**6
     execute = partial(run_job, deadline=deadline, cpu_memory=memory)
-    return ServerContext(host, True, lineups, queue, execute, deadline)
+    return ServerContext(host, True, lineups, queue, execute, deadline, memory)
 
 
 def _lineups(offered: Sequence[str], hosted: bool) -> Iterator[tuple[str, Lineup]]:

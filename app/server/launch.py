@@ -67,6 +67,7 @@ def serve(context: ServerContext, port: int | None, open_browser: bool) -> None:
         while True:
             time.sleep(3600)
     finally:
+        context.prefetcher.close()
         context.queue.stop_all()
         page.close(verbose=False)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,15 @@ from app.server.context import ServerContext
 from app.server.jobs import PASTED_PROMPT, Job
 from app.server.run_queue import UNATTENDED
 from decodelens.backend.kernels.heap import return_freed_memory
+from decodelens.backend.loading.aux_models import EMBEDDER
+from decodelens.backend.loading.hub import is_downloaded
 from decodelens.backend.loading.pool import is_loaded
 from decodelens.conversation import Conversation, check_prompt
 from decodelens.engine.checking import check_length
 from decodelens.engine.eta import TimeEstimator
+from decodelens.engine.prefetch import prefetch
 from decodelens.engine.request import Request, check_media, make_request, plan
+from decodelens.environment import on_zero_gpu
 from decodelens.errors import InputError, Interrupted, first_problem
 from decodelens.events import Event, Status
 from decodelens.inputs import read_messages
@@ -81,7 +86,30 @@ def estimate(context: ServerContext, page_request: PageRequest) -> dict[str, Any
         "seconds": TimeEstimator(request, max(page_request.pictures, 1)).total(),
         "to_load": [model.name for model in request.models if not is_loaded(model.source)],
         "waiting": len(context.queue),
+        "prefetching": context.prefetcher.is_busy,
+        "progress": context.prefetcher.progress,
     }
+
+
+def start_prefetch(context: ServerContext, page_request: PageRequest) -> None:
+    """Not on ZeroGPU, where it would spend the visitor's quota.
+
+    Only the page's first line-up is downloaded unasked: the visitor may be just looking through
+    the others, of up to 44 GB, or be half-way through typing a name.
+    """
+    request, first = to_request(context, page_request), next(iter(context.lineups.values()))
+    paths = [uploads.find(name) for name in page_request.media]
+    messages = _messages(page_request, paths) if page_request.messages else []
+    helpers = {spec.source for each in plan(request) for spec in each.settings.aux_models()}
+    sources = helpers | {model.source for model in request.models}
+    unasked = sources - {*first.models, EMBEDDER.source}
+    if on_zero_gpu() or request.processor or not all(map(is_downloaded, unasked)):
+        return
+
+    def read() -> Conversation | None:
+        return _read(page_request, messages, request) if messages else None
+
+    context.prefetcher.submit(partial(prefetch, request, read, cpu_memory=context.cpu_memory))
 
 
 def run_page_request(
@@ -97,11 +125,7 @@ def run_page_request(
             context, page_request.model_copy(update={"models": page_request.checkers})
         )
 
-    def read() -> Conversation:
-        with uploads.decoding:
-            conversation = read_messages(messages, request.frames)
-        return conversation.with_system(page_request.system).checked()
-
+    read = partial(_read, page_request, messages, request)
     with context.queue.join(caller) as stop_flag, uploads.holding(*paths):
         yield Status(message="Reading the files" if len(paths) > 1 else "Reading the file")
         conversation: Conversation | None = read()
@@ -116,6 +140,14 @@ def run_page_request(
             yield from context.execute(conversation or read(), request, job, stop_flag)
         if stop_flag.unattended:  # Or a script that collects it later would take it for whole.
             raise InputError(UNATTENDED)
+
+
+def _read(
+    page_request: PageRequest, messages: list[dict[str, Any]], request: Request
+) -> Conversation:
+    with uploads.decoding:
+        conversation = read_messages(messages, request.frames)
+    return conversation.with_system(page_request.system).checked()
 
 
 def _messages(page_request: PageRequest, paths: list[Path]) -> list[dict[str, Any]]:

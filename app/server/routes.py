@@ -79,6 +79,7 @@ def routes(context: ServerContext) -> list[Route]:
         "keep": lambda body, query: uploads.is_kept(parse(body).file),
         "download": download,
         "estimate": lambda body, query: page_request.estimate(context, parse(body)),
+        "prefetch": lambda body, query: page_request.start_prefetch(context, parse(body)),
         "stop": lambda body, query: context.queue.stop(parse(body).id),
         "evaluations": lambda body, query: evaluations.listing(context),
         "delete-evaluation": lambda body, query: evaluations.delete(context, query.get("name", "")),

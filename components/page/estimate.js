@@ -3,27 +3,32 @@ import { count, duration, h, list } from "./dom.js";
 import { form } from "./form.js";
 import { live } from "./live.js";
 import { notice } from "./notice.js";
+import { prefetch } from "./prefetch.js";
 import { ask, catalogue } from "./server.js";
 import { mediaIn } from "./turns.js";
 
+const [TYPING_MS, POLL_MS] = [300, 1000];
 let timer;
 
-export function estimateSoon() {
+export function estimateSoon(wait = TYPING_MS) {
   clearTimeout(timer);
-  timer = setTimeout(estimate, 300);
+  timer = setTimeout(estimate, wait);
 }
 
 async function estimate() {
   if (live.job || !form.values) return;
   const mine = timer;
-  const options = form.options();
+  await prefetch();
   const pictures = mediaIn(form.turns())
-    .map(({ kind }) => (kind === "video" ? (options.frames ?? 4) : 1))
+    .map(({ kind }) => (kind === "video" ? (form.options().frames ?? 4) : 1))
     .reduce((sum, frames) => sum + frames, 0);
-  const said = await ask("estimate", { ...options, pictures }).then(sentence, (error) =>
-    notice.problem.textContent ? "" : error.message,
-  );
-  if (!live.job && mine === timer) notice.say(said);
+  const answer = await ask("estimate", { ...form.options(), pictures }).catch((error) => error);
+  if (live.job || mine !== timer) return;
+  if (answer instanceof Error) return notice.say(notice.problem.textContent ? "" : answer.message);
+  const [message, fraction] = (answer.to_load.length > 0 && answer.progress) || [];
+  if (message) notice.say(`${message}. You can press Run meanwhile.`, fraction);
+  else notice.say(sentence(answer));
+  if (answer.prefetching && answer.to_load.length > 0) estimateSoon(POLL_MS);
 }
 
 function sentence({ seconds, to_load, waiting }) {

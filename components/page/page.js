@@ -14,6 +14,7 @@ import { mountJobBar } from "./jobbar.js";
 import { live } from "./live.js";
 import { methodsElement } from "./methods.js";
 import { notice } from "./notice.js";
+import { forgetPrefetch, onFirstTouch } from "./prefetch.js";
 import { pickUp, startCheck, startRun, startWhatIf } from "./running.js";
 import { ask, catalogue } from "./server.js";
 import { session } from "./session.js";
@@ -64,6 +65,7 @@ live.onbusy = (busy) => {
   document.getElementById("dl-stop").toggleAttribute("disabled", !busy);
   document.body.dataset.decodelens = busy ? "busy" : "ready";
   if (busy) return;
+  forgetPrefetch();
   estimateSoon();
   askShell().catch(() => {}); // A run may have named another model folder.
 };
@@ -90,6 +92,7 @@ const started = Promise.all([
   form.push = () => trigger("select");
   form.start(values);
   mountJobBar();
+  onFirstTouch(estimateSoon);
 });
 
 /** Puts back what a reload took away. */

@@ -1,9 +1,11 @@
 """The product against stock transformers, in turn and in one process."""
 
+import itertools
 from collections.abc import Callable, Sequence
-from statistics import median
+from functools import partial
 from typing import Any
 
+import torch
 import transformers
 
 from decodelens.backend.kernels.fastpath import weight_bytes
@@ -41,22 +43,30 @@ def benchmark(
             f"peak memory: {peaks[2] / 1e9:.1f} GB with two models, {peaks[3] / 1e9:.1f} with three"
         )
 
-    setup = Setup(models, product, [Stock(model, device) for model in models], tokens)
+    baseline = [Stock(model, device) for model in models]
+    setup = Setup(models, product, baseline, tokens, partial(_floors, models, device))
     product.run(PROMPT, "greedy,camd", models, max_new_tokens=2)  # Loads, and warms up.
     for member in setup.baseline:
         member.generate(product.media.frames[0], PROMPT, 2)
-    report["floor"] = floor = _floor(setup)
+    report["floor"] = floor = setup.floors()
     say(
         f"floor at {floor['gigabytes_a_second']:.1f} GB/s: {floor['greedy_decode'] * 1e3:.1f} ms a "
         f"token for greedy, {floor['ated_decode'] * 1e3:.1f} ms for ATED"
     )
-    say(f"{'median of ' + str(repeats):18}{'baseline':>11}{'product':>11}{'ratio':>8}")
-    for name in (name for name in ROWS if name in parts):
-        readings = [ROWS[name](setup) for _ in range(repeats)]
-        theirs, ours = median(r.baseline for r in readings), median(r.product for r in readings)
-        report["ratios"][name] = theirs / ours
-        report["rows"][name] = [reading._asdict() for reading in readings]
-        say(f"{name:18}{theirs:9.3f} s{ours:9.3f} s{theirs / ours:7.1f}x  {readings[-1].note}")
+    # Repeats of a row lie far apart, so that a busy spell spoils only one of them.
+    for repeat, name in itertools.product(range(1, repeats + 1), (n for n in ROWS if n in parts)):
+        reading = ROWS[name](setup)
+        report["rows"].setdefault(name, []).append(reading._asdict())
+        say(f"{repeat} of {repeats}: {name} {reading.baseline / reading.product:.1f}x")
+    say(f"{'median of ' + str(repeats):18}{'baseline':>11}{'product':>11}{'ratio':>8}  spread")
+    for name, readings in report["rows"].items():
+        row = rows.summarise(readings)
+        report["ratios"][name] = row.ratio
+        above = f"{row.above_floor:.1f}x the floor, " if row.above_floor else ""
+        say(
+            f"{name:18}{row.baseline:9.3f} s{row.product:9.3f} s{row.ratio:7.1f}x  "
+            f"{row.lowest:.1f} to {row.highest:.1f}  {above}{readings[-1]['note']}"
+        )
     if "growth" in parts:
         report["growth"] = grown = rows.growth(setup)
         say(
@@ -66,11 +76,10 @@ def benchmark(
     return report
 
 
-def _floor(setup: Setup) -> dict[str, float]:
+def _floors(models: Sequence[str], device: torch.device) -> dict[str, float]:
     """A step reads each decoder layer and the output head once, however many rows it has."""
-    device = setup.baseline[0].device
     with pool.Lease(device) as lease:
-        loaded = [lease.checkpoint(model) for model in setup.models]
+        loaded = [lease.checkpoint(model) for model in models]
     read = [weight_bytes(c.runner.decoder.layers) + weight_bytes(c.runner.head) for c in loaded]
     speed = machine.bandwidth(device)
     return {

@@ -1,15 +1,22 @@
 """The rows of the benchmark. Each times the baseline and the product once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from statistics import median
+from typing import Any, NamedTuple
+
+from PIL import Image
 
 from decodelens.bench import stock
 from decodelens.bench.timing import Product, Timed
+from decodelens.evaluation.study import NEW_TOKENS, SUFFIXES
 from decodelens.methods.camd import CamdSettings
 
 PROMPT = "Please describe this image in detail."
 SECOND_PROMPT = "What is the main thing in this picture?"
+METHODS = "greedy,ated,camd"
+TYPING_SECONDS = 15
+THINGS = ("a cup", "a dog", "a spoon", "a car")  # Asked about in each of eight pictures.
 
 
 @dataclass
@@ -18,24 +25,47 @@ class Setup:
     product: Product
     baseline: list[stock.Stock]
     tokens: int  # Of a default answer. The other lengths scale with it.
+    floors: Callable[[], dict[str, float]]
+    stock_compare: list[Timed] | None = None  # From `compare`, for the `prefetched` that follows.
 
 
 class Reading(NamedTuple):
     baseline: float
     product: float
     note: str = ""
+    floor: float | None = None  # Of a decode row, measured right after it.
+
+
+class Summary(NamedTuple):
+    baseline: float
+    product: float
+    ratio: float
+    lowest: float  # Of the repeats' own ratios.
+    highest: float
+    above_floor: float | None
+
+
+def summarise(readings: Sequence[Mapping[str, Any]]) -> Summary:
+    """Medians over a row's repeats."""
+    theirs, ours = (median(each[side] for each in readings) for side in ("baseline", "product"))
+    ratios = [each["baseline"] / each["product"] for each in readings]
+    above = [each["product"] / each["floor"] for each in readings if each.get("floor")]
+    spread = min(ratios), max(ratios)
+    return Summary(theirs, ours, theirs / ours, *spread, median(above) if above else None)
 
 
 def ated_decode(setup: Setup) -> Reading:
     tokens, image = setup.tokens // 2, setup.product.media.frames[0]
     ours = setup.product.run(PROMPT, "ated", setup.models, max_new_tokens=tokens)
-    return _per_token(stock.ated(setup.baseline, image, PROMPT, tokens), ours)
+    floor = setup.floors()["ated_decode"]
+    return _per_token(stock.ated(setup.baseline, image, PROMPT, tokens), ours, floor)
 
 
 def greedy_decode(setup: Setup) -> Reading:
     tokens, image = setup.tokens // 2, setup.product.media.frames[0]
     ours = setup.product.run(PROMPT, "greedy", setup.models[:1], max_new_tokens=tokens)
-    return _per_token(setup.baseline[0].generate(image, PROMPT, tokens), ours)
+    floor = setup.floors()["greedy_decode"]
+    return _per_token(setup.baseline[0].generate(image, PROMPT, tokens), ours, floor)
 
 
 def samples(setup: Setup) -> Reading:
@@ -45,14 +75,43 @@ def samples(setup: Setup) -> Reading:
 
 
 def compare(setup: Setup) -> Reading:
-    """The baseline draws as many rounds as CAMD did, but neither scores nor clusters them."""
-    members, given = setup.baseline[:2], (setup.product.media.frames[0], PROMPT, setup.tokens)
-    ours = setup.product.run(
-        PROMPT, "greedy,ated,camd", setup.models[:2], max_new_tokens=setup.tokens
-    )
-    theirs = [member.generate(*given) for member in members] + [stock.ated(members, *given)]
-    theirs += [members[0].generate(*given, CamdSettings().round_size) for _ in range(ours.rounds)]
+    ours = setup.product.run(PROMPT, METHODS, setup.models[:2], max_new_tokens=setup.tokens)
+    image = setup.product.media.frames[0]
+    setup.stock_compare = _stock_compare(setup, image, PROMPT, setup.tokens, ours.rounds)
+    return _end_to_end(setup.stock_compare, ours)
+
+
+def prefetched(setup: Setup) -> Reading:
+    """From Run to the last token, when the picture was dropped a while before."""
+    given, image = (PROMPT, METHODS, setup.models[:2]), setup.product.media.frames[0]
+    ours = setup.product.run(*given, max_new_tokens=setup.tokens, typing=TYPING_SECONDS)
+    theirs = setup.stock_compare or _stock_compare(setup, image, PROMPT, setup.tokens, ours.rounds)
+    setup.stock_compare = None
     return _end_to_end(theirs, ours)
+
+
+def items(setup: Setup) -> Reading:
+    """The stock loop keeps nothing from item to item, so one item in eight stands for the rest."""
+    image, tokens = setup.product.media.frames[0], NEW_TOKENS["pope"]
+    pictures = [image, *(image.transpose(way) for way in Image.Transpose)]
+    asked = [(each, f"Is there {thing} in the image?") for each in pictures for thing in THINGS]
+    ours, rounds = setup.product.evaluate(asked, METHODS, setup.models[:2])
+    timed = range(0, len(asked), len(pictures) + 1)  # Each question once, of another picture.
+    seconds = 0.0
+    for (picture, question), count in ((asked[at], rounds[at]) for at in timed):
+        theirs = _stock_compare(setup, picture, f"{question} {SUFFIXES['pope']}", tokens, count)
+        seconds += sum(each.seconds for each in theirs)
+    note = f"stock's time is from {len(timed)} of the {len(asked)} items"
+    return Reading(seconds * len(asked) / len(timed), ours.seconds, note)
+
+
+def _stock_compare(
+    setup: Setup, image: Image.Image, prompt: str, tokens: int, rounds: int
+) -> list[Timed]:
+    """The baseline draws as many rounds as CAMD did, but neither scores nor clusters them."""
+    members, given = setup.baseline[:2], (image, prompt, tokens)
+    theirs = [member.generate(*given) for member in members] + [stock.ated(members, *given)]
+    return theirs + [members[0].generate(*given, CamdSettings().round_size) for _ in range(rounds)]
 
 
 def second_question(setup: Setup) -> Reading:
@@ -64,9 +123,9 @@ def second_question(setup: Setup) -> Reading:
     return Reading(first.first_token, second.first_token)
 
 
-def _per_token(theirs: Timed, ours: Timed) -> Reading:
+def _per_token(theirs: Timed, ours: Timed, floor: float) -> Reading:
     note = "same tokens" if theirs.tokens == ours.tokens else "other tokens"
-    return Reading(theirs.per_token, ours.per_token, note)
+    return Reading(theirs.per_token, ours.per_token, note, floor)
 
 
 def _end_to_end(theirs: list[Timed], ours: Timed) -> Reading:
@@ -75,7 +134,8 @@ def _end_to_end(theirs: list[Timed], ours: Timed) -> Reading:
 
 
 ROWS: dict[str, Callable[[Setup], Reading]] = {
-    row.__name__: row for row in (ated_decode, greedy_decode, samples, compare, second_question)
+    row.__name__: row
+    for row in (ated_decode, greedy_decode, samples, compare, prefetched, items, second_question)
 }
 
 

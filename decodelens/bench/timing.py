@@ -1,18 +1,29 @@
 """Clock readings of one piece of work, and the product's side of each."""
 
+import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import median
 from typing import Any, Self
 
+from PIL import Image
+
 from decodelens.backend.loading import pool
+from decodelens.backend.loading.device import pick_device
 from decodelens.conversation import Conversation
 from decodelens.engine.comparison import run_decoders
-from decodelens.engine.request import make_request, plan
-from decodelens.errors import InputError
+from decodelens.engine.prefetch import prefetch
+from decodelens.engine.preparing import load
+from decodelens.engine.request import Request, make_request, plan
+from decodelens.errors import InputError, Interrupted
+from decodelens.evaluation.answering import answer
+from decodelens.evaluation.readers.items import Item
+from decodelens.evaluation.study import make_study
 from decodelens.events import Done, Edit
+from decodelens.inputs import snapshot
 from decodelens.media import Media
 
 
@@ -49,12 +60,14 @@ class Product:
     def run(
         self, prompt: str, methods: str, models: Sequence[str], cold: bool = True, **more: Any
     ) -> Timed:
-        """`cold` forgets the image first."""
-        forced = tuple(more.pop("forced", ()))
+        """`cold` forgets the image first. It is prefetched for up to `typing` seconds."""
+        forced, typing = tuple(more.pop("forced", ())), more.pop("typing", 0)
         request = make_request(methods=methods, models=models, **self.options, **more)
         decoders = [replace(decoder, forced=forced) for decoder in plan(request)]
         if cold:
             pool.forget_inputs()
+        if typing:
+            self._prefetch(request, typing)
         timed = Timed()
         for event in run_decoders(Conversation.about([self.media], prompt), request, decoders):
             if isinstance(event, Edit):
@@ -69,3 +82,34 @@ class Product:
         timed.generated = sum(result.cost.tokens for result in results)
         timed.rounds = sum(len(result.rounds) for result in results)
         return timed.end()
+
+    def evaluate(
+        self, asked: Sequence[tuple[Image.Image, str]], methods: str, models: Sequence[str]
+    ) -> tuple[Timed, list[int]]:
+        """Yes/no items as an evaluation answers them; and how many rounds each one drew."""
+        study = make_study("pope", self.options | {"methods": methods, "models": models})
+        places = range(len(study.specs()))
+        pool.forget_inputs()
+        timed, rounds = Timed(), []
+        questions = (
+            (Item(str(at), "", question), [snapshot(picture)], places)
+            for at, (picture, question) in enumerate(asked)
+        )
+        with pool.Lease(pick_device(study.request.device)) as lease:
+            for answered in answer(study, questions, load(study.decoders(), lease)):
+                if answered.outcome.error:
+                    raise InputError(answered.outcome.error)
+                rounds.append(sum(len(result.rounds) for result in answered.runs[0].results))
+        return timed.end(), rounds
+
+    def _prefetch(self, request: Request, seconds: float) -> None:
+        """A model call that is under way at the end goes on beside the run, as on the page."""
+        pressed = threading.Event()
+
+        def work() -> None:
+            with suppress(Interrupted):
+                prefetch(request, lambda: Conversation.about([self.media], "?"), pressed)
+
+        (thread := threading.Thread(target=work)).start()
+        thread.join(seconds)
+        pressed.set()

@@ -23,9 +23,52 @@ from decodelens.engine.scheduler import StopOrDeadline, take_turns
 from decodelens.errors import InputError, Interrupted
 from decodelens.events import Done, Event, Saw, Started, fold
 from decodelens.methods.common.base import Task
-from decodelens.trace import ModelInfo
+from decodelens.trace import ModelInfo, Run
 
 NO_PICTURE = "There is no picture, so the part of this method that uses one does nothing."
+
+
+class Comparison:
+    """The generations on one input, and the run that their events are folded into."""
+
+    def __init__(
+        self,
+        run: Run,
+        run_input: RunInput,
+        request: Request,
+        decoders: list[DecoderSpec],
+        loaded: Loaded,
+        halt: Flag,
+        memory: float,
+    ) -> None:
+        self.run, self.run_input, self.request, self.memory = run, run_input, request, memory
+        self.generations = [
+            _generation(index, decoder, request, run_input, loaded, memory)
+            for index, decoder in enumerate(decoders)
+        ]
+        for generation, result in zip(self.generations, run.results, strict=True):
+            result.remark = _remark(generation)
+            generation.seconds, generation.meter.stop = generation.meter.prefill_seconds, halt
+        run.models = model_infos(loaded, run_input.conversation, request)
+
+    @property
+    def cache_share(self) -> float:
+        """About how much of a model's prefill cache its prompts fill."""
+        return max(
+            model.runner.kv_bytes(each.decoder.settings.effort().views, len(model.prompt_ids()))
+            / model.runner.prefill_cache.budget
+            for each in self.generations
+            for model in each.task.models
+            if isinstance(model, BoundModel)
+        )
+
+    def record(self, event: Event) -> list[Event]:
+        """The event, and one for each view that a model has since been shown."""
+        new = list(self.run_input.seen.values())[len(self.run.seen) :]
+        events = [event, *(Saw(seen=seen) for seen in new)]
+        for each in events:
+            fold(self.run, each)
+        return events
 
 
 def run_decoders(
@@ -57,21 +100,11 @@ def run_decoders(
         start, halt = time.perf_counter(), StopOrDeadline(stop, deadline)
         memory = loaded.working_memory(cpu_memory)
         run_input = RunInput(conversation, request.seed, run.detail, feature_cache)
-        generations = [
-            _generation(index, decoder, request, run_input, loaded, memory)
-            for index, decoder in enumerate(decoders)
-        ]
-        for generation, result in zip(generations, run.results, strict=True):
-            result.remark = _remark(generation)
-            generation.seconds, generation.meter.stop = generation.meter.prefill_seconds, halt
-        run.models = model_infos(loaded, conversation, request)
+        comparison = Comparison(run, run_input, request, decoders, loaded, halt, memory)
         yield Started(run=run.model_copy(deep=True))
         estimator = TimeEstimator(request, len(conversation.frames))
-        for event in take_turns(generations, halt, estimator, memory):
-            views = [Saw(seen=seen) for seen in list(run_input.seen.values())[len(run.seen) :]]
-            for each in (event, *views):
-                fold(run, each)
-                yield each
+        for _, event in take_turns(comparison.generations, halt, estimator, memory):
+            yield from comparison.record(event)
         if request.check:
             meter = CostMeter(halt, memory)
             for checked in check_answers(run.results, request, run_input, loaded, meter):
@@ -118,9 +151,11 @@ def _generation(
         loaded.aux_models,
         trace=traced or decoder.method.plugin,  # A plug-in may read the steps that it yields.
         max_rows=needed.max_rows,
+        feeds_first=not decoder.method.plugin,
         check_claims=claims_for_a_method(request, run_input, loaded, meter),
     )
-    return Generation(index, decoder, task, meter, traced, needed.bytes)
+    shares_passes = all(model.runner.shares_passes for model in models)
+    return Generation(index, decoder, task, meter, traced, needed.bytes, shares_passes)
 
 
 def _remark(generation: Generation) -> str:

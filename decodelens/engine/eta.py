@@ -54,7 +54,8 @@ class TimeEstimator:
         waiting = [generation for generation in generations if generation.finish is None]
         seconds = self._reading([generation.decoder for generation in waiting], begun)
         for generation in waiting:
-            turn = _timed_turn(generation) or self._turn(generation.decoder)
+            spent = generation.seconds - generation.meter.prefill_seconds
+            turn = _per_turn(generation, spent) or self._turn(generation.decoder)
             seconds += turn * max(self._turns(generation.decoder) - generation.turns, 1)
         return seconds
 
@@ -69,9 +70,8 @@ class TimeEstimator:
         old = self._step_times(generation.decoder.models[0])
         fresh = generation.meter.borrowed_seconds < generation.meter.prefill_seconds / 10
         picture = generation.meter.prefill_seconds / self.pictures if fresh else old.picture
-        new = StepTimes(
-            (old.picture + picture) / 2, (old.step + (_timed_turn(generation) or old.step)) / 2
-        )
+        step = _per_turn(generation, generation.decoding_seconds) or old.step
+        new = StepTimes((old.picture + picture) / 2, (old.step + step) / 2)
         _measured[generation.decoder.models[0].name, self.device] = new
 
     def _step_times(self, model: ModelSpec) -> StepTimes:
@@ -96,9 +96,5 @@ class TimeEstimator:
         )
 
 
-def _timed_turn(generation: Generation) -> float | None:
-    return (
-        (generation.seconds - generation.meter.prefill_seconds) / generation.turns
-        if generation.turns > 4
-        else None
-    )
+def _per_turn(generation: Generation, seconds: float) -> float | None:
+    return seconds / generation.turns if generation.turns > 4 else None

@@ -25,9 +25,11 @@ class Generation:
         meter: CostMeter,
         traced: bool,
         memory: int,
+        shares_passes: bool,
     ) -> None:
         self.index, self.decoder, self.task, self.meter = index, decoder, task, meter
-        self.seconds = 0.0
+        self.seconds = 0.0  # Of its own turns.
+        self.shares_passes, self.rows = shares_passes, decoder.settings.effort().rows
         self.memory = memory  # Bytes that it may hold from its first turn to its last.
         self.turns = 0
         self.note = ""
@@ -40,12 +42,24 @@ class Generation:
         self._steps: list[Step] = []
 
     @property
+    def decoding_seconds(self) -> float:
+        """As if it had shared no pass."""
+        return self.seconds + self.meter.borrowed_step_seconds - self.meter.prefill_seconds
+
+    @property
     def cost(self) -> Cost:
+        meter = self.meter
         return Cost(
-            seconds=round(self.seconds + self.meter.borrowed_seconds, 3),
+            seconds=round(self.seconds + meter.borrowed_step_seconds + meter.borrowed_seconds, 3),
             tokens=self._generated,
-            forward_passes=self.meter.forward_passes,
+            forward_passes=meter.forward_passes,
         )
+
+    def needs_no_more_than(self, other: "Generation") -> bool:
+        """Whether the other's prefill has encoded all of this one's pictures."""
+        ours, known = self.decoder, not self.decoder.method.plugin
+        one_view = ours.settings.effort().views == 1 and not ours.settings.effort().policy
+        return known and one_view and set(ours.models) <= set(other.decoder.models)
 
     def advance(self) -> Event | None:
         """Run the method to its next output. Its failure ends this generation and no other."""
@@ -64,6 +78,7 @@ class Generation:
 
     def end(self, finish: Finish, error: str = "") -> Finished:
         self.finish, self._outputs = finish, iter(())  # Lets go of the method's caches.
+        self.meter.was_advanced = False
         return Finished(index=self.index, finish=finish, error=error, cost=self.cost)
 
     # Around each turn, not around the generator: turns may run on different threads.
@@ -76,6 +91,7 @@ class Generation:
             return next(self._outputs, None)
         finally:
             self.seconds += time.perf_counter() - start
+            self.meter.was_advanced = False
 
     def _translate(self, output: Output) -> Event | None:
         if isinstance(output, Round):

@@ -22,6 +22,10 @@ class Loaded:
     checkpoints: dict[ModelSpec, Checkpoint]
     aux_models: dict[AuxModelSpec, AuxModel]
 
+    def only_for(self, decoders: Sequence[DecoderSpec]) -> "Loaded":
+        specs = (spec for decoder in decoders for spec in decoder.models)
+        return Loaded({spec: self.checkpoints[spec] for spec in specs}, self.aux_models)
+
     def working_memory(self, cpu_memory: float) -> float:
         """The bytes that every model has room for, with `cpu_memory` as a cap on a CPU."""
         return min(

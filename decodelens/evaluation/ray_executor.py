@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from decodelens.errors import InputError, first_line
+from decodelens.evaluation.answering import Answered
 from decodelens.evaluation.runner import Executor, Group, locally
-from decodelens.evaluation.study import Answered, Study
+from decodelens.evaluation.study import Study
 from decodelens.events import Status
 from decodelens.methods.common.plugins import load_plugin
 

@@ -11,12 +11,13 @@ from decodelens.backend.loading.pool import Lease
 from decodelens.backend.runtime.feature_cache import CACHE_NOT_SAVED
 from decodelens.engine.preparing import load_with_progress
 from decodelens.errors import InputError
+from decodelens.evaluation.answering import Answered, answer
 from decodelens.evaluation.columns import Match, arranged, match_columns, with_added
 from decodelens.evaluation.grading import describe_regrading, graded, is_current, regrade
 from decodelens.evaluation.journal import Journal
 from decodelens.evaluation.readers.items import Item, by_pictures, load_pictures, pictures_hash
 from decodelens.evaluation.results import Outcome, Results
-from decodelens.evaluation.study import Answered, Study, blank_outcome
+from decodelens.evaluation.study import Study
 from decodelens.events import Status
 from decodelens.media import Media
 from decodelens.trace import Run
@@ -34,14 +35,10 @@ def locally(study: Study, groups: Iterable[Group]) -> Iterator[Answered | Status
     # Pinned, so that all items get the same weights though training overwrites the folder.
     with Lease(pick_device(study.request.device), pin=True) as lease:
         # First, so that a model which cannot load ends the run and does not fail every item.
-        yield from load_with_progress(study.decoders(), lease, threading.Event())
+        loaded = yield from load_with_progress(study.decoders(), lease, threading.Event())
         yield Status(message="Answering the first item")
-        for media, questions in groups:
-            for item, places in questions:
-                if isinstance(media, str):
-                    yield Answered(blank_outcome(item, media))
-                else:
-                    yield study.answer(item, media, places)
+        questions = ((item, media, places) for media, own in groups for item, places in own)
+        yield from answer(study, questions, loaded)
 
 
 def evaluate(

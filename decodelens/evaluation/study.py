@@ -1,9 +1,8 @@
-"""One evaluation: what is asked of which methods, and their answers to one item."""
+"""One evaluation: what is asked of which methods."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -11,22 +10,14 @@ import decodelens
 from decodelens.backend.loading.hub import fingerprint, local_folder
 from decodelens.backend.loading.spec import ModelSpec
 from decodelens.backend.runtime.feature_cache import FeatureDiskCache
-from decodelens.conversation import Conversation
 from decodelens.engine.blank_run import blank_result
-from decodelens.engine.comparison import run_decoders
 from decodelens.engine.request import DecoderSpec, Request, decoders_for, make_request
-from decodelens.errors import InputError, explain
+from decodelens.errors import InputError
 from decodelens.evaluation.grading import Grader, by_rule
-from decodelens.evaluation.measures import measured, peak_memory
-from decodelens.evaluation.readers.items import LETTER_SUFFIX, Item, conversation, pictures_hash
-from decodelens.evaluation.results import Column, Graded, Header, Kind, Outcome
+from decodelens.evaluation.readers.items import LETTER_SUFFIX, Item
+from decodelens.evaluation.results import Column, Header, Kind, Outcome
 from decodelens.evaluation.scorers import SCORERS, chair
 from decodelens.evaluation.variants import read_variant, with_preset
-from decodelens.events import Done
-from decodelens.media import Media
-from decodelens.media.pictures import thumbnail
-from decodelens.seeds import media_seed
-from decodelens.trace import Run
 
 SUFFIXES = {
     "pope": "Please answer this question with one word.",
@@ -38,15 +29,6 @@ NEW_TOKENS = {"pope": 8, "mme": 8, "vqa": 16, "chair": 64, "unlabelled": 64}
 class ColumnSpec(NamedTuple):
     decoder: DecoderSpec
     seed: int | None = None  # Where it is not the request's.
-
-
-@dataclass
-class Answered:
-    """One item's new answers, without grades, by their places in `Study.specs`; or its error."""
-
-    outcome: Outcome
-    answers: dict[int, Graded] = field(default_factory=dict)
-    runs: list[Run] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -141,40 +123,6 @@ class Study:
             usual = self.suffix == SUFFIXES.get(self.kind, "")
             return f"{item.question}\n{LETTER_SUFFIX if usual else self.suffix}".strip()
         return f"{item.question} {self.suffix}".strip()
-
-    def answer(self, item: Item, media: Sequence[Media], places: Collection[int]) -> Answered:
-        """A failure of any method fails the item, so that all are scored on the same items."""
-        answered = Answered(blank_outcome(item))
-        answered.outcome.sha256 = pictures_hash(item, media)
-        by_seed: dict[int, dict[int, DecoderSpec]] = defaultdict(dict)
-        for at, (decoder, seed) in enumerate(self.specs()):
-            if at in places:
-                by_seed[self.request.seed if seed is None else seed][at] = decoder
-        for seed, decoders in by_seed.items():
-            try:
-                asked = conversation(self.prompt(item), media, self.system)
-                with peak_memory() as memory:
-                    run = self._run(asked, media_seed(seed, answered.outcome.sha256), decoders)
-            except Exception as error:
-                return Answered(blank_outcome(item, explain(error)))
-            if broken := [result for result in run.results if result.error]:
-                return Answered(blank_outcome(item, f"{broken[0].title}: {broken[0].error}"))
-            for at, result in zip(decoders, run.results, strict=True):
-                answered.answers[at] = measured(result, memory)
-            answered.runs.append(run)
-        return answered
-
-    def _run(self, asked: Conversation, seed: int, decoders: Mapping[int, DecoderSpec]) -> Run:
-        request = self.request.model_copy(update={"seed": seed})
-        events = run_decoders(
-            asked, request, list(decoders.values()), feature_cache=self.feature_cache
-        )
-        run = next(event.run for event in events if isinstance(event, Done))
-        frames = (frame for each in run.all_media for frame in each.frames)
-        for frame, picture in zip(frames, asked.frames, strict=True):
-            frame.thumbnail = thumbnail(picture, 320)
-        run.seen = []
-        return run
 
 
 def make_study(

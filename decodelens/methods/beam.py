@@ -20,13 +20,13 @@ class BeamSettings(Settings):
 
 def decode(task: Task, settings: BeamSettings) -> Iterator[Answer]:
     rows, beams = task.model.prefill(), BeamSearch(task, settings.beams, settings.length_penalty)
-    while True:
+    while not beams.done:
         beams.advance(rows.logits)
-        yield Answer(beams.best.tokens, beams.best.steps, generated=len(rows.logits))
-        if beams.done:
-            return
-        rows.select([beam.parent for beam in beams.live])
-        rows.step([beam.tokens[-1] for beam in beams.live])
+        answer = Answer(beams.best.tokens, beams.best.steps, generated=len(rows.logits))
+        if not beams.done:
+            rows.select([beam.parent for beam in beams.live])
+            rows.step([beam.tokens[-1] for beam in beams.live])
+        yield answer
 
 
 BEAM = Method(

@@ -49,14 +49,14 @@ class Draft:
 
     def write(self) -> float:
         """Append the likeliest token that is allowed, and give its probability before the bans."""
-        if self.tokens and len(self.rows.tokens[0]) < len(self.tokens):
-            self.rows.step(self.tokens[-1:])
         own, prefix = self.rows.logits[0], tuple(self.tokens)
         banned = self.banned.get(prefix, [])
         logits = own.index_fill(0, to_device(banned, own.device), MASKED_LOGIT)
         step = record(self.task, Scores(logits, {"model": own} if banned else {}), logits.argmax())
         step.reason = " ".join(self.reasons.get(prefix, ()))
         self.tokens.append(step.token_id)
+        if step.token_id not in self.task.ends and len(self.tokens) < self.task.max_new_tokens:
+            self.rows.step([step.token_id])
         self.pieces = self.task.model.vocabulary.pieces(self.tokens, self.pieces)
         self.steps += [step] if self.task.trace else []
         return float(to_host({"p": own.softmax(0)[step.token_id]})["p"]) if banned else 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from decodelens.backend.protocol import View
-from decodelens.methods.common.base import Method, Task
+from decodelens.methods.common.base import Effort, Method, Task
 from decodelens.methods.common.contrastive import (
     ContrastSettings,
     NoiseStep,
@@ -18,6 +18,9 @@ TABLE = "noised"
 
 class VcdSettings(ContrastSettings):
     noise_step: NoiseStep = 500
+
+    def effort(self) -> Effort:
+        return super().effort()._replace(noise=self.noise_step if self.alpha else None)
 
 
 def decode(task: Task, settings: VcdSettings) -> Iterator[Step]:

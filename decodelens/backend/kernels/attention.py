@@ -73,13 +73,18 @@ def attend(
         context.attention.append(_scores(query[:, :, -1:], key, last, scaling)[:, :, 0].softmax(-1))
     if queries > 1:
         return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling, **kwargs)
-    # Heads that share a key head go in as its queries, so each cache row is read once.
     grouped = query.reshape(rows, key.shape[1], -1, width)
-    if context.common and rows >= MANY_ROWS and mask is None and query.device.type == "cpu":
-        output = _with_common_keys(grouped * (scaling or width**-0.5), key, value, context.common)
-    else:
-        output = F.scaled_dot_product_attention(grouped, key, value, mask, scale=scaling)
+    output = attend_newest(grouped, key, value, mask, scaling or width**-0.5, context.common)
     return output.reshape(rows, 1, heads, -1), None
+
+
+def attend_newest(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float, common: int
+) -> Tensor:
+    """For one position. Heads that share a key head go in as its queries, so it is read once."""
+    if common and len(query) >= MANY_ROWS and mask is None and query.device.type == "cpu":
+        return _with_common_keys(query * scaling, key, value, common)
+    return F.scaled_dot_product_attention(query, key, value, mask, scale=scaling)
 
 
 def _with_common_keys(query: Tensor, key: Tensor, value: Tensor, common: int) -> Tensor:

@@ -12,11 +12,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from decodelens.backend.kernels.heap import discard, return_freed_memory
-from decodelens.backend.kernels.packing import PackedLinear
+from decodelens.backend.kernels.llama_step import LlamaStep, PackedLayer
+from decodelens.backend.kernels.packing import PackedLinear, Product, rows_are_independent
 
 # Text decoders whose attention projects q, k and v from one input in that order, whose MLP is
 # down(act(gate) * up), and whose norm is a plain RMS norm.
-LLAMA_LIKE = ("llama", "mistral", "qwen2", "qwen2_vl_text", "qwen2_5_vl_text")
+LLAMA = ("llama", "mistral", "qwen2")
+LLAMA_LIKE = (*LLAMA, "qwen2_vl_text", "qwen2_5_vl_text")  # These have positions of their own.
 
 
 class _Function(nn.Module):
@@ -31,7 +33,7 @@ class _Function(nn.Module):
         return self.function(x)
 
 
-def _fuse_attention(attention: Any) -> None:
+def _fuse_attention(attention: Any) -> tuple[Product, Product]:
     qkv = PackedLinear(attention.q_proj, attention.k_proj, attention.v_proj)
     out = PackedLinear(attention.o_proj)
     product, widths = qkv.product, qkv.widths
@@ -45,9 +47,11 @@ def _fuse_attention(attention: Any) -> None:
     attention.q_proj = _Function(query, qkv)
     attention.k_proj = attention.v_proj = _Function(lambda _: waiting.pop())
     attention.o_proj = _Function(out.product, out)
+    return product, out.product
 
 
-def _fused_mlp(mlp: Any) -> nn.Module:
+def _fuse_mlp(layer: Any) -> tuple[Product, Product]:
+    mlp = layer.mlp
     both, down = PackedLinear(mlp.gate_proj, mlp.up_proj), PackedLinear(mlp.down_proj)
     widen, narrow, widths, activate = both.product, down.product, both.widths, mlp.act_fn.forward
 
@@ -55,12 +59,28 @@ def _fused_mlp(mlp: Any) -> nn.Module:
         gate, up = widen(x).split_with_sizes(widths, -1)
         return narrow(activate(gate).mul_(up))
 
-    return _Function(forward, both, down)
+    layer.mlp = _Function(forward, both, down)
+    return widen, narrow
 
 
-def _lean_norm(norm: Any) -> nn.Module:
-    weight, epsilon = norm.weight.detach().clone(), norm.variance_epsilon
-    return _Function(lambda x: F.rms_norm(x, weight.shape, weight, epsilon))
+def _swap_norm(layer: Any, name: str) -> Tensor:
+    norm = getattr(layer, name)
+    weight: Tensor = norm.weight.detach().clone()
+    epsilon = norm.variance_epsilon
+    setattr(layer, name, _Function(lambda x: F.rms_norm(x, weight.shape, weight, epsilon)))
+    return weight
+
+
+def _pack_layer(layer: Any) -> PackedLayer:
+    originals = [m.weight for m in layer.modules() if isinstance(m, nn.Linear)]
+    packed = PackedLayer(
+        _swap_norm(layer, "input_layernorm"),
+        *_fuse_attention(layer.self_attn),
+        _swap_norm(layer, "post_attention_layernorm"),
+        *_fuse_mlp(layer),
+    )
+    discard(originals)
+    return packed
 
 
 def _pack_vision_layers(model: nn.Module) -> None:
@@ -79,13 +99,9 @@ def accelerate(model: Any) -> str:
     decoder = model.get_decoder()
     if decoder.config.model_type not in LLAMA_LIKE:
         return "stock"
-    for layer in decoder.layers:
-        originals = [m.weight for m in layer.modules() if isinstance(m, nn.Linear)]
-        _fuse_attention(layer.self_attn)
-        layer.mlp = _fused_mlp(layer.mlp)
-        layer.input_layernorm = _lean_norm(layer.input_layernorm)
-        layer.post_attention_layernorm = _lean_norm(layer.post_attention_layernorm)
-        discard(originals)
+    layers = [_pack_layer(layer) for layer in decoder.layers]
+    if decoder.config.model_type in LLAMA and decoder.config.hidden_act == "silu":
+        decoder.llama_step = LlamaStep(decoder, layers)
     model.set_output_embeddings(PackedLinear(model.get_output_embeddings()))
     _pack_vision_layers(model)
     return_freed_memory()
@@ -94,6 +110,11 @@ def accelerate(model: Any) -> str:
         parameter.data = parameter.data.clone()
     return_freed_memory()
     return "+".join(sorted({m.kernel for m in decoder.modules() if isinstance(m, PackedLinear)}))
+
+
+def has_independent_rows(*modules: nn.Module) -> bool:
+    kernels = {m.kernel for each in modules for m in each.modules() if isinstance(m, PackedLinear)}
+    return bool(kernels) and all(map(rows_are_independent, kernels))
 
 
 def weight_bytes(module: nn.Module) -> int:

@@ -58,6 +58,18 @@ def available(kernel: Kernel) -> bool:
         return False
 
 
+@cache
+def rows_are_independent(kernel: Kernel) -> bool:
+    """Whether a row of a product has the same bits among any other rows. FBGEMM's should."""
+    if kernel != "fp16":
+        return False
+    numbers = torch.Generator().manual_seed(0)
+    weight, x = (torch.randn(rows, 1100, generator=numbers) for rows in (200, 33))
+    product = PACKERS[kernel](weight, x[0, :200].clone())
+    alone = torch.cat([product(row) for row in x.split(1)])
+    return all(torch.equal(product(x[:rows]), alone[:rows]) for rows in range(2, len(x) + 1))
+
+
 def fits_half(weight: Tensor) -> bool:
     return bool((weight.half().float() - weight).abs_().max() <= ROUNDING)
 

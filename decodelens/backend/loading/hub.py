@@ -81,14 +81,28 @@ def locate(source: str, report: Report, weights: bool = True) -> Path:
         validate_repo_id(source)
     except errors.HFValidationError as error:
         raise InputError(f"{source} is neither a folder nor a Hugging Face model id.") from error
-    patterns = SETTINGS + WEIGHTS if weights else SETTINGS
-    options: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": OTHER_FORMATS}
     try:
-        return Path(snapshot_download(source, tqdm_class=_bar(source, report), **options))
+        return Path(snapshot_download(source, tqdm_class=_bar(source, report), **_files(weights)))
     except Interrupted:
         raise
     except Exception as error:  # The Hub's client raises its own, httpx's and the system's.
         raise InputError(download_problem(source, error, "model")) from error
+
+
+def is_downloaded(source: str) -> bool:
+    """With no network."""
+    try:
+        folder = local_folder(source) or snapshot_download(
+            source, local_files_only=True, **_files()
+        )
+    except (OSError, ValueError):
+        return False
+    return any(Path(folder).glob(WEIGHTS[0]))
+
+
+def _files(weights: bool = True) -> dict[str, Any]:
+    patterns = SETTINGS + WEIGHTS if weights else SETTINGS
+    return {"allow_patterns": patterns, "ignore_patterns": OTHER_FORMATS}
 
 
 def download_problem(source: str, error: BaseException, kind: str) -> str:

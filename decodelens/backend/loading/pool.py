@@ -3,7 +3,8 @@
 import gc
 import threading
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from decodelens.backend.loading.probe import probe
 from decodelens.backend.loading.sizes import aux_parameters, model_parameters
 from decodelens.backend.loading.spec import ModelSpec
 from decodelens.backend.runtime.checkpoint import Checkpoint
+from decodelens.errors import Interrupted
 
 Spec = ModelSpec | AuxModelSpec
 
@@ -35,7 +37,9 @@ class _Resident:
 
 
 _residents: OrderedDict[Hashable, _Resident] = OrderedDict()
-_lock = threading.RLock()
+_lock = threading.RLock()  # Held while models load.
+_loader: "Lease | None" = None  # Who holds it.
+_awaited: list[set[str]] = []  # The sources that each lease behind it wants.
 
 
 def is_loaded(source: str) -> bool:
@@ -89,9 +93,16 @@ class Lease:
         report: Report = lambda *_: None,
         probe: bool = True,
         pin: bool = False,
+        gives_way: bool = False,
     ) -> None:
-        """Without `probe` nothing is computed. A pinned model stays though its files change."""
-        self.device, self.report, self.probe, self.pin = device, report, probe, pin
+        """Without `probe` nothing is computed. A pinned model stays though its files change.
+
+        One that `gives_way` is interrupted when another waits, and not for the model it loads.
+        """
+        self.device, self.probe, self.pin, self._gives_way = device, probe, pin, gives_way
+        self._listener = report
+        self._source = ""  # That is being loaded.
+        self._progress: tuple[str, float | None] | None = None
         self._held: list[_Resident] = []
 
     def __enter__(self) -> Self:
@@ -104,13 +115,18 @@ class Lease:
             resident.pins -= self.pin
 
     def take_over(self, other: "Lease") -> None:
-        with _lock:
-            for resident in other._held:
-                self._hold(resident)
+        for resident in other._held:
+            self._hold(resident)
+
+    def report(self, message: str, fraction: float | None) -> None:
+        if self._gives_way and any(self._source not in wanted for wanted in list(_awaited)):
+            raise Interrupted
+        self._progress = message, fraction
+        self._listener(message, fraction)
 
     def load(self, specs: Sequence[Spec]) -> list[Any]:
         """A `Checkpoint` or an `AuxModel` for each. All are measured before any downloads."""
-        with _lock:
+        with self._turn(specs):
             lent: dict[Spec, Any] = {
                 s: borrow(s) for s in specs if isinstance(s, ModelSpec) and s.loaded
             }
@@ -134,6 +150,26 @@ class Lease:
         aux_model: AuxModel = self.load([spec])[0]
         return aux_model
 
+    @contextmanager
+    def _turn(self, specs: Sequence[Spec]) -> Iterator[None]:
+        """While it waits, it passes on the progress of the lease that is loading."""
+        global _loader
+        wanted, told = {spec.source for spec in specs}, None
+        _awaited.append(wanted)
+        try:
+            while not _lock.acquire(timeout=0.1):
+                if (ahead := _loader) and (progress := ahead._progress) and progress != told:
+                    self._listener(*progress)
+                    told = progress
+        finally:
+            _awaited.remove(wanted)
+        try:
+            _loader = self
+            yield
+        finally:
+            _loader = None
+            _lock.release()
+
     def _key(self, spec: Spec) -> Hashable:
         detail = spec.processor if isinstance(spec, ModelSpec) else spec.kind.__name__
         return (spec.source, detail, self.device)
@@ -144,6 +180,7 @@ class Lease:
         return memory.Weights(aux_parameters(spec.source, self.report), torch.float32)
 
     def _load(self, spec: Spec, size: int, device: torch.device) -> _Resident:
+        self._source = spec.source
         _make_room(device, size)
         stamp = _stamp(spec)  # Before, so that a change during the loading is noticed.
         if isinstance(spec, AuxModelSpec):

@@ -9,19 +9,23 @@ from torch import Tensor
 
 from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.runner import ModelRunner, Output, Prefill, Row
+from decodelens.backend.runtime.step_queue import StepQueue
 from decodelens.backend.runtime.transfer import to_device
 
 FEWER_ROWS = "lower max_new_tokens, or use fewer rows, fewer frames or low detail"
 
 
 class Batch:
-    def __init__(self, runner: ModelRunner, meter: CostMeter, prefills: list[Prefill]) -> None:
-        self._runner, self._meter = runner, meter
+    def __init__(
+        self, runner: ModelRunner, meter: CostMeter, queue: StepQueue, prefills: list[Prefill]
+    ) -> None:
+        self.runner, self.meter, self._queue = runner, meter, queue
         self._rows = [Row(prefill) for prefill in prefills]
         self._start = max(row.length for row in self._rows)
         self._read = 0  # Of each row's tokens, how many are in the cache.
+        self._charged = 0  # And how many the method has asked for: a shared pass reads ahead.
         self._check_memory(len(prefills))
-        self._cache = runner.new_cache(self._rows)
+        self.cache = runner.new_cache(self._rows)
         self._output = self._after_prompt()
 
     @property
@@ -50,23 +54,22 @@ class Batch:
     def layer_logits(self, normalize: bool = True) -> Tensor:
         if (states := self._flush().states) is None:
             raise RuntimeError("To read a layer's logits, prefill a View with layers=[...]")
-        return self._runner.unembed(self._runner.decoder.norm(states) if normalize else states)
+        return self.runner.unembed(self.runner.decoder.norm(states) if normalize else states)
 
     def step(self, tokens: Sequence[int]) -> None:
         if len(tokens) != len(self._rows):
             raise ValueError(f"{len(self._rows)} rows were given {len(tokens)} tokens")
-        self._meter.check()
-        self._meter.forward_passes += len(tokens)
         pairs = zip(self._rows, tokens, strict=True)
         self._rows = [Row(row.prefill, (*row.tokens, int(token))) for row, token in pairs]
         if any(row.prefill.view.policy for row in self._rows):
             self._flush()  # A policy may have state, which its method changes next.
+        self._queue.add(self)
 
     @torch.inference_mode()
     def select(self, rows: Sequence[int]) -> None:
         self._flush()
         self._check_memory(len(rows))
-        self._cache.select(rows)
+        self.cache.select(rows)
         self._follow(rows)
 
     @torch.inference_mode()
@@ -74,7 +77,7 @@ class Batch:
         self._flush()
         twin = copy.copy(self)
         twin._check_memory(len(rows))
-        twin._cache = self._cache.fork(rows)
+        twin.cache = self.cache.fork(rows)
         twin._follow(rows)
         return twin
 
@@ -83,33 +86,57 @@ class Batch:
         if length >= len(self._rows[0].tokens):
             return
         self._rows = [row.up_to(length) for row in self._rows]
-        # Logits are not kept for every position, so the last token is read again.
-        self._read = min(self._read, max(length - 1, 0))
-        self._cache.rewind(self._start + self._read)
-        if length:
-            self._meter.forward_passes += len(self._rows)
-        else:
+        if length < self._charged:
+            self._charged = max(length - 1, 0)
+        if length < self._read:
+            # Logits are not kept for every position, so the last token is read again.
+            self._read = max(length - 1, 0)
+            self.cache.set_length(self._start + self._read)
+        if not length:
             self._output = self._after_prompt()
 
+    # For the step queue.
+
+    @property
+    def size(self) -> int:
+        return len(self._rows)
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._rows) and self._read < len(self._rows[0].tokens)
+
+    @property
+    def next_rows(self) -> list[Row]:
+        return [row.up_to(self._read + 1) for row in self._rows]
+
+    @property
+    def fused(self) -> bool:
+        return self.runner.can_fuse(self.next_rows)
+
+    def receive(self, output: Output) -> None:
+        self._output, self._read = output, self._read + 1
+
     def _flush(self) -> Output:
-        while self._rows and self._read < len(self._rows[0].tokens):
-            self._meter.check()
-            self._check_memory(len(self._rows))
+        while self.is_behind:
+            self.meter.check()
+            self._check_memory(self.size)
             with torch.inference_mode():
-                rows = [row.up_to(self._read + 1) for row in self._rows]
-                self._output = self._runner.step(rows, self._cache)
-            self._read += 1
+                self._queue.advance(self)
+        if self._rows and self._charged < self._read:
+            self.meter.forward_passes += self.size * (self._read - self._charged)
+            self._charged = self._read
+            self._check_memory(self.size)
         return self._output
 
     def _check_memory(self, rows: int) -> None:
         """For plug-ins, whose rows cannot be known before they start."""
-        held = self._meter.batch_bytes
-        held[self] = self._runner.kv_bytes(rows, self._start + self._read)
-        self._meter.check_memory(sum(held.values()), FEWER_ROWS)
+        held = self.meter.batch_bytes
+        held[self] = self.runner.kv_bytes(rows, self._start + self._read)
+        self.meter.check_memory(sum(held.values()), FEWER_ROWS)
 
     def _follow(self, rows: Sequence[int]) -> None:
         self._rows = [self._rows[row] for row in rows]
-        index, old = to_device(list(rows), self._runner.device), self._output
+        index, old = to_device(list(rows), self.runner.device), self._output
         attention, states = (None if t is None else t[index] for t in (old.attention, old.states))
         self._output = Output(old.logits[index], old.hidden[index], attention, states)
 

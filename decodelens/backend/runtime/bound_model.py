@@ -21,6 +21,7 @@ from decodelens.backend.runtime.kv_cache import Span
 from decodelens.backend.runtime.noise import add_noise, noise_seed
 from decodelens.backend.runtime.prompt import Prompt, build_prompt
 from decodelens.backend.runtime.runner import Prefill, Segment
+from decodelens.backend.runtime.step_queue import StepQueue
 from decodelens.backend.runtime.transfer import to_device
 from decodelens.backend.runtime.vocabulary import Vocabulary
 from decodelens.conversation import Conversation
@@ -47,6 +48,7 @@ class RunInput:
     detail: Detail = "low"
     feature_cache: FeatureDiskCache | None = None
     seen: dict[tuple[str, str], Seen] = field(default_factory=dict)
+    steps: StepQueue = field(default_factory=StepQueue)  # Runs that go together have the same.
 
 
 class BoundModel:
@@ -87,7 +89,7 @@ class BoundModel:
         if asked or not all(0 <= layer <= self.depth for layer in layers):
             raise ValueError(f"a batch takes one list of layers, each from 0 to {self.depth}")
         prefills = [self.read_prompt(replace(view, watch=watch, layers=layers)) for view in views]
-        return Batch(self.runner, self.meter, prefills)
+        return Batch(self.runner, self.meter, self.run_input.steps, prefills)
 
     def prompt_ids(self) -> list[int]:
         return self.prompt(self.chat()).ids.tolist()
@@ -179,7 +181,7 @@ class BoundModel:
 
     def _encoded(self, pictures: Pictures, view: View, chat: Chat) -> Encoded:
         def encode() -> Encoded:
-            vision = dict(prompt.vision)
+            vision, self.meter.encoded = dict(prompt.vision), True
             if any(pixels.is_meta for pixels in prompt.pixels.values()):
                 alone = _alone(pictures, chat, view.prefix)
                 vision = build_prompt(self.family, *alone, self.template).vision
@@ -204,9 +206,9 @@ class BoundModel:
         self.meter.borrow((self.name, "on disk", source), encoded.saved_seconds)
         return encoded
 
-    def read_pictures(self) -> list[Span]:
+    def read_pictures(self, view: View = CLEAN) -> list[Span]:
         """Keys and values of the prompt up to the end of its last picture."""
-        return [segment.span for segment in self._read(CLEAN, pictures_only=True)[0]]
+        return [segment.span for segment in self._read(view, pictures_only=True)[0]]
 
     def read_prompt(self, view: View) -> Prefill:
         segments, image, positions = self._read(view)

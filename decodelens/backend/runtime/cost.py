@@ -23,7 +23,10 @@ class CostMeter:
     batch_bytes: WeakKeyDictionary[object, int] = field(default_factory=WeakKeyDictionary)
     forward_passes: int = 0
     borrowed_seconds: float = 0
+    borrowed_step_seconds: float = 0  # Its passes as if alone, less the time spent in them.
+    was_advanced: bool = False  # By another method's pass, since its own last turn.
     prefill_seconds: float = 0
+    encoded: bool = False  # Whether it had to run a vision tower.
     paid: set[Hashable] = field(default_factory=set)
 
     def borrow(self, work: Hashable, seconds: float) -> None:

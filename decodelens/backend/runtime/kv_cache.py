@@ -35,12 +35,17 @@ class KVLayer(DynamicLayer):
         if not self.is_initialized:
             rows, heads, _count, width = key_states.shape
             self.hold(key_states.new_empty(2, rows, heads, count + SPARE, width))
-        elif start + count > self.store.shape[3]:
-            self._rebuild(range(self.store.shape[1]), room_for(start + count))
+        self.reserve(count)
         self._keys.narrow(2, start, count).copy_(key_states)
         self._values.narrow(2, start, count).copy_(value_states)
         self.length += count
         return self._keys.narrow(2, 0, self.length), self._values.narrow(2, 0, self.length)
+
+    def reserve(self, count: int) -> Tensor:
+        """The store, with room for so many more positions."""
+        if self.length + count > self.store.shape[3]:
+            self._rebuild(range(self.store.shape[1]), room_for(self.length + count))
+        return self.store
 
     def get_seq_length(self) -> int:
         return self.length
@@ -98,6 +103,6 @@ class KVCache(Cache):
         for layer in self.layers:
             layer.select(rows)
 
-    def rewind(self, length: int) -> None:
+    def set_length(self, length: int) -> None:
         for layer in self.layers:
             layer.length = length

@@ -1,9 +1,11 @@
 """Every pass through one model's decoder, and the caches that those passes fill."""
 
+import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,9 +14,12 @@ from torch import Tensor
 
 from decodelens.backend.kernels import attention
 from decodelens.backend.kernels.attention import AttentionContext
+from decodelens.backend.kernels.fastpath import has_independent_rows
+from decodelens.backend.kernels.llama_step import LlamaStep, StepInput
 from decodelens.backend.protocol import View
 from decodelens.backend.runtime.kv_cache import KVCache, Span, room_for
 from decodelens.backend.runtime.prefill_cache import PrefillCache
+from decodelens.backend.runtime.step_queue import PassTimes
 from decodelens.backend.runtime.transfer import to_device
 from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 
@@ -73,7 +78,14 @@ class ModelRunner:
         self.depth: int = self.config.num_hidden_layers
         self.context: int = getattr(self.config, "max_position_embeddings", 2**31)
         self.prefill_cache = PrefillCache(cache_bytes)
+        self.pass_times = PassTimes()
+        self._llama_step: LlamaStep | None = getattr(self.decoder, "llama_step", None)
         self._lock = threading.Lock()  # The fused projections hand results from call to call.
+
+    @cached_property
+    def shares_passes(self) -> bool:
+        """Whether batches may go through `fused_step` together, with no effect on each other."""
+        return self._llama_step is not None and has_independent_rows(self.decoder, self.head)
 
     def kv_bytes(self, rows: int, length: int) -> int:
         heads = self.config.num_attention_heads
@@ -108,8 +120,40 @@ class ModelRunner:
             output = self._predict(embeds[None], positions, cache, context, view)
         return Segment(cache.span(start), output)
 
+    def can_fuse(self, rows: Sequence[Row]) -> bool:
+        """`fused_step` computes logits and nothing else, and has no sliding window."""
+        window = getattr(self.config, "sliding_window", None) or math.inf
+        views = (row.prefill.view for row in rows)
+        plain = not any(view.policy or view.layers or view.watch != "none" for view in views)
+        return self._llama_step is not None and plain and all(r.length <= window for r in rows)
+
+    def fused_step(self, batches: Sequence[tuple[Sequence[Row], KVCache]]) -> list[Output]:
+        """`step` for each batch, in one pass."""
+        assert self._llama_step is not None
+        inputs = []
+        for rows, cache in batches:
+            embeds, positions, context = self._newest(rows, cache)
+            stores = [layer.reserve(1) for layer in cache.layers]
+            mask = None if context.real is None else context.real[:, None, None]
+            length = cache.get_seq_length()
+            inputs.append(StepInput(embeds[:, 0], positions, stores, length, mask, context.common))
+        with self._lock:
+            hidden = self._llama_step(inputs)
+        counts = [len(rows) for rows, _ in batches]
+        parts = zip(self.unembed(hidden).split(counts), hidden.split(counts), strict=True)
+        outputs = [Output(logits.clone(), own.clone(), None, None) for logits, own in parts]
+        for (_, cache), given in zip(batches, inputs, strict=True):
+            cache.set_length(given.length + 1)  # Last, so that a failure leaves the others whole.
+        return outputs
+
     def step(self, rows: Sequence[Row], cache: KVCache) -> Output:
         """Read each row's last token. `cache` holds all before it, padded on the left."""
+        embeds, positions, context = self._newest(rows, cache)
+        return self._predict(embeds, positions, cache, context, rows[0].prefill.view)
+
+    def _newest(
+        self, rows: Sequence[Row], cache: KVCache
+    ) -> tuple[Tensor, Tensor, AttentionContext]:
         ids = to_device([row.tokens[-1:] for row in rows], self.device)
         places = [[row.prefill.position + len(row.tokens) - 1] for row in rows]
         context, keys = AttentionContext(), cache.get_seq_length() + 1
@@ -123,8 +167,7 @@ class ModelRunner:
             context.image = torch.stack(
                 [F.pad(row.prefill.image, (keys - row.length, len(row.tokens))) for row in rows]
             )
-        positions = to_device(places, self.device)
-        return self._predict(self.embed(ids), positions, cache, context, rows[0].prefill.view)
+        return self.embed(ids), to_device(places, self.device), context
 
     def forward(
         self,

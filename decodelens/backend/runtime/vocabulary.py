@@ -8,6 +8,7 @@ from typing import Any
 # The logit of a token that must not be emitted. Finite, so that contrast and mixing stay finite.
 MASKED_LOGIT = -1e4
 BROKEN = "\ufffd"
+LONGEST_CHARACTER = 4  # Bytes, and so tokens.
 
 
 class Vocabulary:
@@ -40,11 +41,27 @@ class Vocabulary:
 
         A character that is split over tokens comes with the last of them.
         """
-        pieces, length = list(known), sum(map(len, known))
-        for end in range(len(known) + 1, len(tokens) + 1):
-            pieces.append(self.decode(tokens[:end]).rstrip(BROKEN)[length:])
-            length += len(pieces[-1])
+        pieces = list(known)
+        for end in range(len(known), len(tokens)):
+            before = self._context(tokens, end)
+            length = len(text := self.decode(before))
+            if text.endswith(BROKEN):  # SentencePiece then spoils the whole run of bytes.
+                shorter = (
+                    before[: max(len(before) - count, 0)] for count in range(LONGEST_CHARACTER)
+                )
+                length = max(len(self.decode(each).rstrip(BROKEN)) for each in shorter)
+            pieces.append(self.decode([*before, tokens[end]]).rstrip(BROKEN)[length:])
         return pieces
+
+    def _context(self, tokens: Sequence[int], end: int) -> Sequence[int]:
+        """Enough of the tokens before `end` to decode the next: they begin with a whole character.
+
+        tokenizers' `DecodeStream` cannot take tokens back, as beams and checked decoding do.
+        """
+        count = LONGEST_CHARACTER
+        while count < end and self.decode(tokens[end - count : end]).lstrip()[:1] in ("", BROKEN):
+            count += 1 + count // 8
+        return tokens[max(end - count, 0) : end]
 
     def label(self, token: int) -> str:
         """One token on its own: with its space, by name if special, as bytes if no whole text."""

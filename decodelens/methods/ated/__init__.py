@@ -37,7 +37,7 @@ class AtedSettings(Settings):
     temperature: Temperature = 0
 
     def effort(self) -> Effort:
-        return Effort(2, 2) if self.alpha else Effort()
+        return Effort(2, 2, noise=self.noise_step) if self.alpha else Effort()
 
 
 def decode(task: Task, settings: AtedSettings) -> Iterator[Step]:

@@ -19,6 +19,7 @@ Weighting = Literal["ugo", "uniform", "inverse_entropy", "confidence"]
 
 ENTROPY_FLOOR = 1e-6
 TIE = 1e-6  # Objectives closer than float32 can tell apart count as equal.
+CACHED_NUMBERS = 200_000  # A CPU blends so many at a time, which then stay in its cache.
 
 
 @dataclass
@@ -55,6 +56,10 @@ def fixed_weights(entropies: Tensor, weighting: Weighting) -> Tensor:
     return raw / raw.sum()
 
 
+def _top_probability(logits: Tensor) -> Tensor:
+    return logits.softmax(-1).amax(-1)
+
+
 def greedy_search(
     logits: Tensor,
     entropies: Tensor,
@@ -66,6 +71,9 @@ def greedy_search(
     """Algorithm 1: start from the surest model, and blend in each next one as far as it helps."""
     device, joins = logits.device, len(logits) - 1
     lambdas = to_device(lambda_grid(step), device, torch.float)
+    at_once = max(CACHED_NUMBERS // logits.shape[-1], 2) if device.type == "cpu" else len(lambdas)
+    parts = lambdas.tensor_split(max(len(lambdas) // at_once, 1))
+    objective = _top_probability if weighting == "confidence" else entropy
     order = entropies.argsort(stable=True)  # Eq. 6.
     members = to_space(logits, mix)[order]
     shares = torch.eye(len(logits), device=device)[order]
@@ -77,8 +85,8 @@ def greedy_search(
         going = entropy(to_logits(q, mix)) >= epsilon
         if device.type == "cpu" and not going:
             break
-        mixes = to_logits(torch.lerp(members[i + 1], q, lambdas[:, None]), mix)
-        curve = mixes.softmax(-1).amax(-1) if weighting == "confidence" else entropy(mixes)
+        blends = (to_logits(torch.lerp(members[i + 1], q, part[:, None]), mix) for part in parts)
+        curve = torch.cat([objective(blend) for blend in blends])
         loss = -curve if weighting == "confidence" else curve
         # The first of the lowest is the largest lambda. Lambda 1 skips the model.
         place = (loss <= loss.min() + TIE).int().argmax() * going

@@ -26,6 +26,7 @@ class Effort(NamedTuple):
     divisible: bool = False  # The rows may go in smaller batches, with the same result.
     policy: bool = False  # A view has an attention policy.
     settings: tuple[str, ...] = ()  # Those that decide the number of rows.
+    noise: int | None = None  # The step of its noised view, which can be encoded ahead.
 
 
 class Settings(BaseModel):
@@ -56,6 +57,9 @@ class Task:
     aux_models: Mapping[AuxModelSpec, AuxModel] = field(default_factory=dict)
     trace: bool = True  # Whether steps are recorded. No token may depend on it.
     max_rows: int | None = None  # Samples in one batch.
+    # Whether `decode_tokens` feeds a token before it yields it, so that another method's pass can
+    # read it meanwhile. Not for a plug-in, which may look at its rows between two tokens.
+    feeds_first: bool = False
     # With this embedder, the claims of a text, which may be cut short. Its cost is the method's.
     check_claims: Callable[[AuxModelSpec, str, bool], list[Claim]] = lambda *_: []
 

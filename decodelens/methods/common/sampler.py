@@ -113,11 +113,12 @@ def _sample_batch(
             sample.cosines += [cosine] if length > 1 else []
             sample.ended = token in task.ends
         shown = samples[0].tokens if showing is None else showing
-        yield Answer(list(shown), generated=len(live), note=f"drawing sample {span}")
+        answer = Answer(list(shown), generated=len(live), note=f"drawing sample {span}")
         budget -= len(live)
         moves = [(r, s.tokens[-1]) for r, (s, _) in zip(row_of, live, strict=True) if not s.ended]
         live = [(sample, rng) for sample, rng in live if not sample.ended]
         if not live or length == task.max_new_tokens or budget < len(live):
+            yield answer
             break
         distinct = _in_place_order(moves)
         row_of = [distinct.index(move) for move in moves]
@@ -127,6 +128,7 @@ def _sample_batch(
         used = torch.cat([used[to_device(parents, device)], to_device(fed, device)[:, None]], dim=1)
         previous = rows.hidden
         rows.step(fed)
+        yield answer  # After the step, so that another method's pass can read it meanwhile.
     return samples
 
 

@@ -44,11 +44,15 @@ def decode_tokens(
         if index < len(task.forced):
             token = to_device(task.forced[index], logits.device)
         step = record(task, scores, token)
-        yield step
         if step.token_id in task.ends or index + 1 == task.max_new_tokens:
+            yield step
             return
+        if not task.feeds_first:
+            yield step
         for rows in streams:
             rows.step([step.token_id] * len(rows.logits))
+        if task.feeds_first:
+            yield step
 
 
 def record(task: Task, scores: Scores, token: Tensor) -> Step:

@@ -1,0 +1,107 @@
+"""Work done while the visitor types, and how it gives way."""
+
+import threading
+
+import pytest
+import torch
+
+from app.server.callers import Caller
+from app.server.prefetcher import Prefetcher
+from app.server.run_queue import RunQueue
+from decodelens.backend.families.base import Family
+from decodelens.backend.loading import loader, pool
+from decodelens.engine.prefetch import prefetch
+from decodelens.engine.request import make_request
+from decodelens.errors import Interrupted
+from decodelens.inputs import read_input
+from tests.support.reference import essence
+from tests.support.serving import until
+from tests.test_engine import count_calls
+
+
+def test_a_prefetched_run_encodes_nothing_and_gives_the_same(compare, pair, photo, monkeypatch):
+    pool.forget_inputs()
+    cold = compare("greedy", "ated", "vcd", seed=3)
+    pool.forget_inputs()
+    encodings = count_calls(monkeypatch, Family, "features")
+    request = make_request(pair, methods="greedy,ated,vcd", seed=3)
+    prefetch(request, lambda: read_input(photo, "?"), threading.Event())
+    assert len(encodings) == 4
+    warm = compare("greedy", "ated", "vcd", seed=3)
+    assert len(encodings) == 4
+    assert list(map(essence, warm.results)) == list(map(essence, cold.results))
+    assert sorted(map(repr, warm.seen)) == sorted(map(repr, cold.seen))
+
+
+def test_it_waits_for_an_idle_server_and_gives_way_within_one_call(
+    pair, photo, tmp_path, monkeypatch
+):
+    pool.forget_inputs()
+    queue, calls, original = RunQueue(tmp_path), [], Family.features
+    prefetcher, run = Prefetcher(queue), queue.join(Caller(None, ()))
+
+    def joined_meanwhile(*arguments):
+        calls.append(run.__enter__())
+        return original(*arguments)
+
+    def work(stop, report):
+        assert not queue
+        prefetch(make_request(pair, methods="ated"), lambda: read_input(photo, "?"), stop, report)
+
+    monkeypatch.setattr(Family, "features", joined_meanwhile)
+    with queue.join(Caller(None, ())):
+        prefetcher.submit(lambda *_: calls.append("replaced"))
+        prefetcher.submit(work)
+    until(lambda: not prefetcher.is_busy)
+    assert len(calls) == len(queue) == 1
+    run.__exit__(None, None, None)
+
+
+@pytest.mark.parametrize("same", [True, False])
+def test_a_download_goes_on_for_a_run_that_needs_it_and_else_gives_way(same, tiny, monkeypatch):
+    ahead, wanted = tiny("idefics3", 20 + same), tiny("idefics3", 21 if same else 0)
+    original, begun, heard, ends = loader.locate, threading.Event(), [], []
+
+    def slow(source, report, weights=True):
+        if source == ahead and weights and not begun.is_set():
+            begun.set()
+            until(lambda: report("Downloading", 0.5) or (same and heard))
+        return original(source, report, weights)
+
+    def load_ahead():
+        with pool.Lease(torch.device("cpu"), gives_way=True) as lease:
+            try:
+                ends.append(lease.checkpoint(ahead))
+            except Interrupted:
+                ends.append(None)
+
+    monkeypatch.setattr(loader, "locate", slow)
+    (thread := threading.Thread(target=load_ahead)).start()
+    begun.wait()
+    with pool.Lease(torch.device("cpu"), lambda *said: heard.append(said)) as lease:
+        checkpoint = lease.checkpoint(wanted)
+    thread.join()
+    assert ends == [checkpoint if same else None]
+    assert not same or heard[0] == ("Downloading", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("models", "zero_gpu", "started"),
+    [
+        ("default", "", True),
+        ("qwen", "", False),
+        ("half/a-name", "", False),
+        ("default", "1", False),
+    ],
+)
+def test_only_the_first_lineup_is_downloaded_unasked_and_no_quota_is_spent(
+    models, zero_gpu, started, tmp_path, monkeypatch
+):
+    from app.server import context, page_request
+
+    monkeypatch.setenv("DECODELENS_MEMORY_GB", "100")
+    server, submitted = context.make_context(None, None, False), []
+    monkeypatch.setattr(server.prefetcher, "submit", submitted.append)
+    monkeypatch.setattr(page_request, "on_zero_gpu", lambda: bool(zero_gpu))
+    page_request.start_prefetch(server, page_request.PageRequest(models=models))
+    assert bool(submitted) == started

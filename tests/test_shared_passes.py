@@ -1,0 +1,159 @@
+"""Methods and items share passes through a model, and none can tell."""
+
+import time
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import decodelens
+from decodelens import load_media
+from decodelens.backend.kernels.llama_step import LlamaStep
+from decodelens.backend.protocol import View
+from decodelens.backend.runtime.step_queue import PassTimes
+from decodelens.bench.random_models import Shape, save_smolvlm
+from decodelens.evaluation.results import read_results
+from decodelens.plugin import Scores, decode_tokens
+from tests.support.reference import essence, reader, stepped
+from tests.test_kernels import pytestmark  # noqa: F401  Only FBGEMM's passes are shared.
+
+VIEWS = ([View()], [View(), View(noise=500)], [View(), View(prefix="Be odd.")])
+REAL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The rows of each batch of each pass. Sharing does not wait for passes to be timed."""
+    seen, original = [], LlamaStep.__call__
+
+    def spy(self, batches):
+        seen.append(sorted(len(batch.embeds) for batch in batches))
+        return original(self, batches)
+
+    monkeypatch.setattr(LlamaStep, "__call__", spy)
+    monkeypatch.setattr(PassTimes, "knows", lambda *_: True)
+    monkeypatch.setattr(PassTimes, "share", lambda *_: 1)
+    return seen
+
+
+@pytest.fixture(scope="module")
+def odd(tmp_path_factory):
+    """No width is a multiple of a SIMD register, and a few rows are split over threads."""
+    shape = Shape(36, 2, 6, 3, 5003, vision_width=32, vision_layers=1, side=128, words=300)
+    return save_smolvlm(tmp_path_factory.mktemp("odd") / "odd", shape, 0, 0.25)
+
+
+def same_bits_in_company(model, company, passes):
+    def start():
+        batches = [model.prefill(*VIEWS[views]) for views, _ in company]
+        for rows, (views, size) in zip(batches, company, strict=True):
+            rows.select([at % len(VIEWS[views]) for at in range(size)])
+        return batches
+
+    def feed(rows, first):
+        rows.step(range(first, first + len(rows.logits)))
+
+    alone = start()
+    for rows in alone:
+        for first in (70, 90):
+            feed(rows, first)
+        rows.logits.sum()
+    together = start()
+    for first in (70, 90):
+        for rows in together:
+            feed(rows, first)
+        together[0].logits.sum()
+        assert passes[-1] == sorted(size for _, size in company)
+    for ours, theirs in zip(together, alone, strict=True):
+        assert torch.equal(ours.logits, theirs.logits) and torch.equal(ours.hidden, theirs.hidden)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_row_has_the_same_bits_in_any_company(threads, odd, photo, passes):
+    @settings(max_examples=12)
+    @given(st.lists(st.tuples(st.integers(0, 2), st.integers(1, 9)), min_size=2, max_size=4))
+    def check(company):
+        same_bits_in_company(model, company, passes)
+
+    model, before = reader(odd, load_media(photo), "What?"), torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        check()
+    finally:
+        torch.set_num_threads(before)
+
+
+@pytest.mark.real
+def test_also_on_real_weights(photo, passes):
+    model = reader(REAL, load_media(photo), "What?")
+    for company in ([(0, 1), (0, 2), (0, 4)], [(0, 16), (2, 2), (0, 1)]):
+        same_bits_in_company(model, company, passes)
+
+
+def test_the_fused_step_equals_transformers_layers(odd, photo):
+    model = reader(odd, load_media(photo), "What?")
+    fused, plain = (model.prefill(*VIEWS[2], View(watch=watch)) for watch in ("none", "last"))
+    assert fused.fused and not plain.fused
+    answer = range(70, 140)  # Past the cache's first room.
+    torch.testing.assert_close(stepped(fused, answer), stepped(plain, answer), atol=1e-3, rtol=0)
+
+
+def test_methods_share_their_passes_and_are_charged_as_if_alone(compare, passes, monkeypatch):
+    alone = [compare(name).results for name in ("greedy", "ated", "vcd", "beam")]
+    original = LlamaStep.__call__
+    monkeypatch.setattr(LlamaStep, "__call__", lambda *call: time.sleep(0.02) or original(*call))
+    passes.clear()
+    results = compare("greedy", "ated", "vcd", "beam").results
+    assert list(map(essence, results)) == [essence(each) for own in alone for each in own]
+    assert sorted(passes) == [[1, 2]] * 7 + [[1, 2, 2, 5]] * 7
+    for result, own in zip(results, (7, 7, 14, 7, 7), strict=True):
+        assert result.cost.seconds > 0.02 * own
+
+
+def test_a_batchs_share_of_a_pass_is_from_the_quickest_of_each_size():
+    times = PassTimes()
+    for rows, seconds in ((1, 9), (1, 3), (1, 4), (4, 4), (8, 6), (2, 7), (7, 1)):
+        times.add(rows, seconds)
+    assert (times.knows(1), times.knows(4)) == (True, False)
+    assert [times.share(rows, 8) for rows in (1, 4, 2, 7)] == [1 / 2, 2 / 3, 1, 7 / 8]
+
+
+def test_a_token_that_was_read_ahead_can_be_taken_back(tiny, photo, passes):
+    model = reader(tiny(), load_media(photo), "What?")
+    ours, other = model.prefill(), model.prefill()
+    ours.step([70])
+    expected, before = ours.logits, model.meter.forward_passes
+    ours.step([71])
+    other.step([72])
+    other.logits.sum()
+    ours.truncate(1)
+    assert torch.equal(ours.logits, expected)
+    assert model.meter.forward_passes == before + 1
+
+
+def test_a_plugin_finds_its_rows_as_they_were_when_it_chose(compare, passes):
+    def watches(task, settings):
+        rows = task.model.prefill()
+        for at, step in enumerate(decode_tokens(task, [rows], lambda: Scores(rows.logits[0]))):
+            assert (len(rows.tokens[0]), int(rows.logits.argmax())) == (at, step.token_id)
+            yield step
+
+    decodelens.register_method("watches", watches)
+    first, _, plugin = compare("greedy", "watches").results
+    assert (plugin.token_ids, plugin.error) == (first.token_ids, "")
+
+
+def test_items_share_passes_and_answer_as_they_would_alone(tiny, photo, passes, tmp_path):
+    (tmp_path / "a.png").write_bytes(photo.read_bytes())
+    questions = [f"What is {'very ' * n}near?" for n in range(6)]
+    lines = ["image,question,answer", *(f"a.png,{question},cup" for question in questions)]
+    (tmp_path / "set.csv").write_text("\n".join(lines))
+    options = {"models": [tiny()], "methods": ["greedy"], "max_new_tokens": 4}
+    decodelens.evaluate("vqa", tmp_path / "set.csv", out=tmp_path / "out.jsonl", **options)
+    assert passes == [[1] * 4] * 3 + [[1] * 2] * 3
+    outcomes = read_results(tmp_path / "out.jsonl").outcomes
+    for outcome, question in zip(outcomes, questions, strict=True):
+        prompt = f"{question} Answer with a single word or a short phrase."
+        (alone,) = decodelens.compare(photo, prompt, **options).results
+        assert (outcome.question, outcome.answers[0].text) == (question, alone.text)
