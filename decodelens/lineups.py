@@ -9,6 +9,9 @@ LLAVA = "llava-hf/llava-1.5-7b-hf"
 INSTRUCTBLIP = "Salesforce/instructblip-vicuna-7b"
 LLAVA_NEXT = "llava-hf/llava-v1.6-vicuna-7b-hf"
 QWEN = "Qwen/Qwen2-VL-7B-Instruct"
+QWEN3 = "Qwen/Qwen3-VL-2B-Instruct"
+QWEN35 = "Qwen/Qwen3.5-2B"
+INTERNVL = "OpenGVLab/InternVL3-2B-hf"
 
 # LLaVA was trained with Vicuna's system message, which its chat template on the Hub leaves out.
 VICUNA_SYSTEM = (
@@ -33,6 +36,9 @@ MEMBERS = {
     INSTRUCTBLIP: Member(7.9),
     LLAVA_NEXT: Member(7.1, system=VICUNA_SYSTEM),
     QWEN: Member(8.3),
+    QWEN3: Member(2.2),
+    QWEN35: Member(2.3),
+    INTERNVL: Member(2.1),
 }
 
 DEFAULT = "default"
@@ -44,6 +50,7 @@ LINEUPS = {
     "ated-pair": (LLAVA, INSTRUCTBLIP),
     "ated-trio": (LLAVA, INSTRUCTBLIP, LLAVA_NEXT),
     "qwen": (QWEN,),
+    "recent": (QWEN3, QWEN35, INTERNVL),
 }
 
 

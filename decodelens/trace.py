@@ -107,6 +107,7 @@ class Candidate(Record):
     coherence: float | None = None
     tokens: int = 0
     guided: bool = False
+    model: NonNegativeInt = 0  # Who wrote it: a place in the result's `models`.
 
 
 class Cluster(Record):

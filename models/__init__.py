@@ -14,6 +14,7 @@ TITLES = {
     "ated-pair": "ATED&: LLaVA-1.5 + InstructBLIP",
     "ated-trio": "ATED#: LLaVA-1.5 + InstructBLIP + NeXT",
     "qwen": "Qwen2-VL 7B (for CAMD)",
+    "recent": "Qwen3-VL + Qwen3.5 + InternVL3 (untried)",
 }
 
 

@@ -5,7 +5,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from decodelens import InputError
 from decodelens.backend.protocol import View
 from decodelens.backend.runtime.noise import add_noise, signal_kept
 from decodelens.methods.ated import AtedSettings, fuse_step
@@ -126,12 +125,6 @@ def test_added_tokens_and_padding_rows_are_cut_before_the_softmax():
     padded = Scripted(lambda *_: [*B, 50, 60], longer, "padded")
     found = decode("ated", *models(A), padded, tokens=1, alpha=0).steps[0]
     assert (found.token_id, found.entropy) == (0, pytest.approx(0.70764, abs=1e-5))
-
-
-def test_other_vocabularies_are_refused_by_name():
-    other = Scripted(lambda *_: B, Words("a", "x", "c"), "stranger")
-    with pytest.raises(InputError, match="model 0 and stranger have different vocabularies"):
-        decode("ated", *models(A), other)
 
 
 @pytest.mark.parametrize(("at", "kept"), [(200, 0.99388), (500, 0.86302), (999, 0.28504)])

@@ -6,7 +6,7 @@ import torch
 import decodelens
 from app.commands.cli import main
 from decodelens.backend.loading import pool
-from decodelens.backend.loading.sizes import model_parameters
+from decodelens.backend.loading.sizes import model_weights
 from decodelens.doctor.tiny_models import NAMES
 from decodelens.methods.common.plugins import load_plugin
 from tests.support.serving import ODD_METHODS
@@ -59,7 +59,9 @@ def test_running_out_of_memory_leaves_the_gpu_usable(compare):
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="there are not two GPUs")
 def test_members_are_spread_over_gpus(compare, tiny, monkeypatch):
     pool.unload()
-    monkeypatch.setenv("DECODELENS_MEMORY_GB", str(3 * model_parameters(tiny(), print) / 1e9))
+    monkeypatch.setenv(
+        "DECODELENS_MEMORY_GB", str(3 * model_weights(tiny(), print).parameters / 1e9)
+    )
     run = compare("ated", device="cuda")
     assert ([model.device for model in run.models], run.results[0].error) == (
         ["cuda:0", "cuda:1"],

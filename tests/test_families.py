@@ -91,8 +91,11 @@ def test_every_method_runs_on_images_and_videos(source, media, compare, scorer):
     settings = {name: {"max_samples": 4} for name in METHODS if "max_samples" in fields(name)}
     settings["cgd"] = {"scorer": scorer}
     run = compare(*METHODS, media=media, models=[source], max_new_tokens=3, settings=settings)
-    assert [(result.method, result.error) for result in run.results] == [(m, "") for m in METHODS]
-    assert all(result.token_ids for result in run.results)
+    refused = ["farsight", "pai", "sid"] if "qwen3_5" in source else []
+    errors = {result.method: result.error for result in run.results if result.error}
+    assert sorted(errors) == refused, errors
+    assert all("recurrent" in error for error in errors.values())
+    assert all(result.token_ids or result.error for result in run.results)
     assert all(bool(seen.thumbnail) == (seen.view != "with no picture") for seen in run.seen)
 
 

@@ -58,12 +58,16 @@ def test_missing_weights_are_not_made_up(tmp_path, tiny, compare):
         compare("greedy", models=[tmp_path / "deeper"])
 
 
-def test_an_unknown_family_that_the_generic_path_gets_wrong_is_refused(tiny, compare, monkeypatch):
+def test_a_family_that_the_generic_path_gets_wrong_takes_the_plain_one(tiny, compare, monkeypatch):
+    right = compare("greedy", models=[tiny("generic", 1)])
+    pool.unload()
     monkeypatch.setattr(
         Family, "positions", lambda self, ids, vision: 3 * torch.arange(len(ids))[None]
     )
-    with pytest.raises(InputError, match="does not reproduce its own logits"):
-        compare("greedy", models=[tiny("generic", 1)])
+    run = compare("greedy", models=[tiny("generic", 1)])
+    pool.unload()
+    assert (right.models[0].family, run.models[0].family) == ("generic", "plain")
+    assert run.results[0].token_ids == right.results[0].token_ids
 
 
 def test_a_peft_adapter(tmp_path, tiny, compare, photo):

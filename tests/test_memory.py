@@ -30,9 +30,9 @@ SMALL = ["default", "three", "small"]
 # The memory that torch reports for a V100 or T4, an L4, an A100, an L40S and an H100, in GiB.
 CARDS = {
     16: (14.6, SMALL),
-    24: (22.0, [*SMALL, "qwen"]),
-    40: (39.4, [*SMALL, "ated-pair", "qwen"]),
-    48: (44.4, [*SMALL, "ated-pair", "qwen"]),
+    24: (22.0, [*SMALL, "qwen", "recent"]),
+    40: (39.4, [*SMALL, "ated-pair", "qwen", "recent"]),
+    48: (44.4, [*SMALL, "ated-pair", "qwen", "recent"]),
     80: (79.1, list(lineups.LINEUPS)),
 }
 
@@ -55,7 +55,8 @@ def cards(monkeypatch):
     monkeypatch.setattr(pool, "free_memory", lambda: None)
     monkeypatch.setattr(pool, "load_checkpoint", load)
     monkeypatch.setattr(pool, "load_aux_model", load)
-    monkeypatch.setattr(pool, "aux_parameters", lambda *_: 23_000_000)
+    monkeypatch.setattr(pool, "check_without_weights", lambda *_: None)
+    monkeypatch.setattr(pool, "aux_weights", lambda *_: memory.Weights(23e6, torch.float32))
     monkeypatch.setattr(memory, "pick_dtype", lambda device: torch.bfloat16)
     monkeypatch.setattr(placement, "pick_device", lambda *_: CUDA)
     return have
@@ -117,9 +118,7 @@ def test_an_unknown_model_is_measured_from_its_configuration(tiny, compare, monk
 
     for module in (sizes, loader):
         monkeypatch.setattr(module, "locate", locate)
-    assert sizes.model_parameters("own/model", print) == sizes.model_parameters(
-        tiny("llava"), print
-    )
+    assert sizes.model_weights("own/model", print) == sizes.model_weights(tiny("llava"), print)
     fetched.clear()
     monkeypatch.setenv("DECODELENS_MEMORY_GB", "0.0001")
     with pytest.raises(InputError, match="is left for models"):
@@ -130,7 +129,9 @@ def test_an_unknown_model_is_measured_from_its_configuration(tiny, compare, monk
 def test_the_budget_evicts_the_idle_and_never_one_in_use(tiny, monkeypatch):
     first, second, third = (tiny("idefics3", seed) for seed in (0, 1, 2))
     decodelens.unload()
-    monkeypatch.setenv("DECODELENS_MEMORY_GB", str(6 * sizes.model_parameters(first, print) / 1e9))
+    monkeypatch.setenv(
+        "DECODELENS_MEMORY_GB", str(6 * sizes.model_weights(first, print).parameters / 1e9)
+    )
     with pool.Lease(CPU) as lease:
         lease.checkpoint(first)
         with pytest.raises(InputError, match="is left for models"):

@@ -6,6 +6,7 @@ import torch
 import transformers
 from PIL import Image
 
+from decodelens.backend.families.base import pixel_keys
 from decodelens.backend.families.chat import pictures_in
 from decodelens.backend.protocol import View
 from tests.support.reference import reader
@@ -23,7 +24,7 @@ def colours_by_token(name, model, pictures, view):
     """[tokens, 3] from 0 to 1, by each architecture's own way from pixels to tokens."""
     family = model.family
     vision = model._prompt_of(pictures, model.chat(view)).vision
-    settings, pixels = family.processor.image_processor, vision[family.pixel_key(vision)]
+    settings, pixels = family.processor.image_processor, vision[pixel_keys(vision)[0]]
     mean, spread = torch.tensor(settings.image_mean), torch.tensor(settings.image_std)
     if name.startswith("qwen"):  # Four patches in a row make a token. The first frame of two.
         return pixels.view(-1, 4, 3, 2, 14 * 14)[:, :, :, 0].mean((1, 3)) * spread + mean

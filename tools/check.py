@@ -26,7 +26,7 @@ def find_or_install_browser() -> None:
 
 
 if __name__ == "__main__":
-    environment.prepare("dev", "peft", "ray")
+    environment.prepare("dev", "peft", "quantised", "ray")
     node.find_or_install()
     if sys.argv[1:] == ["--lint"]:
         node.install_packages()

@@ -32,7 +32,8 @@ def prepare(*extras: str) -> None:
         venv.create(HOME, symlinks=os.name != "nt")
     if run("-m", "ensurepip"):
         raise SystemExit("This Python cannot set up pip; on Debian, install python3-venv.")
-    if run("-m", "pip", "install", "--disable-pip-version-check", *wanted):
+    # Most of the modules are never imported, and Python compiles the others on first use.
+    if run("-m", "pip", "install", "--disable-pip-version-check", "--no-compile", *wanted):
         raise SystemExit("The dependencies could not be installed; pip's reason is above.")
     record.write_text("\n".join(wanted))
 

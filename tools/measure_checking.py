@@ -17,6 +17,7 @@ import torch
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.pool import Lease
 from decodelens.backend.protocol import View
+from decodelens.backend.runtime.binding import bind
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.feature_cache import FeatureDiskCache
@@ -152,7 +153,7 @@ def measure(images: Path, truth: dict[str, Boxes], objects: Objects, work: Path)
         loaded = load([], lease, request.models)
 
         def bound(name: str) -> BoundModel:
-            return BoundModel(loaded.checkpoints[request.models[0]], run_input(name), CostMeter())
+            return bind(loaded.checkpoints[request.models[0]], run_input(name), CostMeter())
 
         write_captions(bound, [images / name for name in sorted(truth)], captions)
         done = {each["file"] for each in read_lines(items)}

@@ -12,7 +12,8 @@ from decodelens import load_media
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.pool import Lease
 from decodelens.backend.protocol import View
-from decodelens.backend.runtime.bound_model import BoundModel, RunInput
+from decodelens.backend.runtime.binding import bind
+from decodelens.backend.runtime.bound_model import RunInput
 from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.feature_cache import FeatureDiskCache
 from decodelens.conversation import Conversation
@@ -45,7 +46,7 @@ def main() -> None:
                 )
                 run_input.feature_cache = FeatureDiskCache(args.work / "features")
                 streams = [
-                    BoundModel(m, run_input, CostMeter()).prefill(View(), View(noise=500))
+                    bind(m, run_input, CostMeter()).prefill(View(), View(noise=500))
                     for m in members
                 ]
                 logits.append(torch.stack([stream.logits.cpu() for stream in streams]))

@@ -20,6 +20,7 @@ from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.pool import Lease
 from decodelens.backend.protocol import View
 from decodelens.backend.runtime.batch import Batch
+from decodelens.backend.runtime.binding import bind
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.checkpoint import Checkpoint
 from decodelens.backend.runtime.cost import CostMeter
@@ -101,7 +102,7 @@ def photograph(
     for question in questions:
         conversation, seed = Conversation.about([media], question.text), media_seed(0, media.sha256)
         run_input = RunInput(conversation, seed, "low", FeatureDiskCache(work / "features"))
-        models = [BoundModel(member, run_input, CostMeter()) for member in members]
+        models = [bind(member, run_input, CostMeter()) for member in members]
         texts = answer(models, known.setdefault(question.text, {}))
         yield {"file": path.name, **vars(question), "texts": texts}
     torch.save(known, saved)

@@ -15,6 +15,7 @@ from torch import Tensor
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.pool import Lease
 from decodelens.backend.protocol import View
+from decodelens.backend.runtime.binding import bind
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.feature_cache import FeatureDiskCache
@@ -42,7 +43,7 @@ def record(images: Path, names: list[str], work: Path) -> Iterator[dict[str, Any
 
         def bound(name: str) -> BoundModel:
             run_input = RunInput(read_input(images / name, checking.PROMPT), 0, "low", cache)
-            return BoundModel(checkpoint, run_input, CostMeter())
+            return bind(checkpoint, run_input, CostMeter())
 
         checking.write_captions(bound, [images / name for name in names], captions, TOKENS)
         for caption in read_lines(captions):

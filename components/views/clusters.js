@@ -2,10 +2,13 @@
 import { count, fixed, h } from "./dom.js";
 import { candidateLines, equation } from "./equations.js";
 import { hasPosterior } from "./rules.js";
-import { candidatesOf } from "./runs.js";
+import { candidatesOf, look } from "./runs.js";
 
-/** @import { Result } from "./records.js" */
+/** @import { Candidate, Result } from "./records.js" */
 /** @import { Child } from "./types.js" */
+
+/** @type {(result: Result, candidate: Candidate) => ReturnType<typeof look>} */
+const writer = (result, { model }) => look(result.models[model ?? 0]);
 
 /** @type {(result: Result, at: number, selected: number, onpick: (i: number) => void) => Child} */
 export function clusterList(result, at, selected, onpick) {
@@ -24,6 +27,7 @@ export function clusterList(result, at, selected, onpick) {
         h(
           "span.said",
           h("bdi", all[i].text || "(empty)"),
+          result.models.length > 1 && h("small", `by ${writer(result, all[i]).letter}`),
           all[i].guided && h("small", "guided"),
           i === round.chosen && h("small", "chosen"),
         ),
@@ -70,6 +74,8 @@ export function candidatePanel(result, at, selected) {
   const notes = [
     prompt_alignment !== null &&
       `The question's own cosine with the image, ${fixed(prompt_alignment)}, is part of every alignment score and cancels.`,
+    result.models.length > 1 &&
+      `${writer(result, candidate).name} wrote this sample. Every model read it, and its score is their mean.`,
     candidate.guided &&
       "This sample was guided by earlier ones (eq. 16), so it is not independent evidence.",
   ].filter(Boolean);

@@ -14,6 +14,7 @@ export interface Candidate {
   coherence: number | null;
   tokens: number;
   guided: boolean;
+  model?: number;
 }
 
 export interface CheckInfo {

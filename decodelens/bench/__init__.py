@@ -80,7 +80,8 @@ def _floors(models: Sequence[str], device: torch.device) -> dict[str, float]:
     """A step reads each decoder layer and the output head once, however many rows it has."""
     with pool.Lease(device) as lease:
         loaded = [lease.checkpoint(model) for model in models]
-    read = [weight_bytes(c.runner.decoder.layers) + weight_bytes(c.runner.head) for c in loaded]
+    parts = [(c.model.get_decoder().layers, c.model.get_output_embeddings()) for c in loaded]
+    read = [sum(map(weight_bytes, own)) for own in parts]
     speed = machine.bandwidth(device)
     return {
         "gigabytes_a_second": speed / 1e9,

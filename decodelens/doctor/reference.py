@@ -49,6 +49,7 @@ class StockReference:
             "input_ids": ids,
             "attention_mask": torch.ones_like(ids),
             "mm_token_type_ids": torch.zeros_like(ids),
+            "token_type_ids": torch.zeros_like(ids),
         }
         longer = {k: torch.cat([inputs[k], tail], 1) for k, tail in tails.items() if k in inputs}
         logits: Tensor = self.model(**inputs | longer, use_cache=False).logits

@@ -113,30 +113,72 @@ def instructblip() -> Parts:
     return config, hf.InstructBlipProcessor(pictures, tokenizer, asker, num_query_tokens=12)
 
 
-def _qwen(config_class: Any, processor_class: Any, vision: dict[str, Any]) -> Parts:
+def qwen_parts(
+    config_class: Any,
+    processor_class: Any,
+    vision: dict[str, Any],
+    text: dict[str, Any] | None = None,
+    videos: Any = None,
+) -> Parts:
     names = {"image": "image_pad", "video": "video_pad"}
     names |= {"vision_start": "vision_start", "vision_end": "vision_end"}
     tokenizer = _tokenizer(*(f"<|{name}|>" for name in names.values()))
     ids = {f"{k}_token_id": tokenizer.convert_tokens_to_ids(f"<|{v}|>") for k, v in names.items()}
     rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
     config = config_class(
-        text_config=_text(tokenizer, rope_parameters=rope),
+        text_config=_text(tokenizer, rope_parameters=rope) | (text or {}),
         vision_config=vision | {"depth": 2, "num_heads": 2, "initializer_range": SPREAD},
         **ids,
     )
     chat = CHAT.replace("'<image>'", "'<|vision_start|><|' + part.type + '_pad|><|vision_end|>'")
-    parts = hf.Qwen2VLImageProcessor(), tokenizer, hf.Qwen2VLVideoProcessor()
+    parts = hf.Qwen2VLImageProcessor(), tokenizer, videos or hf.Qwen2VLVideoProcessor()
     return config, processor_class(*parts, chat_template=chat)
 
 
 def qwen2_vl() -> Parts:
-    return _qwen(hf.Qwen2VLConfig, hf.Qwen2VLProcessor, {"embed_dim": 32, "hidden_size": 32})
+    return qwen_parts(hf.Qwen2VLConfig, hf.Qwen2VLProcessor, {"embed_dim": 32, "hidden_size": 32})
 
 
 def qwen2_5_vl() -> Parts:
     vision: dict[str, Any] = {"hidden_size": 32, "intermediate_size": 64, "out_hidden_size": 32}
     vision |= {"fullatt_block_indexes": [1]}
-    return _qwen(hf.Qwen2_5_VLConfig, hf.Qwen2_5_VLProcessor, vision)
+    return qwen_parts(hf.Qwen2_5_VLConfig, hf.Qwen2_5_VLProcessor, vision)
+
+
+QWEN3_TOWER = {"hidden_size": 32, "intermediate_size": 64, "out_hidden_size": 32, "patch_size": 14}
+QWEN3_TOWER |= {"num_position_embeddings": 16}
+
+
+def qwen3_vl(config_class: Any = None, **text: Any) -> Parts:
+    vision = QWEN3_TOWER | {"deepstack_visual_indexes": [0, 1]}
+    parts = vision, {"head_dim": 8} | text, hf.Qwen3VLVideoProcessor(patch_size=14)
+    return qwen_parts(config_class or hf.Qwen3VLConfig, hf.Qwen3VLProcessor, *parts)
+
+
+def qwen3_5(config_class: Any = None, **text: Any) -> Parts:
+    text |= {"head_dim": 32, "layer_types": ["linear_attention", "full_attention"] * 2}
+    text |= {"linear_num_key_heads": 2, "linear_num_value_heads": 4}
+    text |= {"linear_key_head_dim": 8, "linear_value_head_dim": 8}
+    parts = QWEN3_TOWER, text, hf.Qwen3VLVideoProcessor(patch_size=14)
+    return qwen_parts(config_class or hf.Qwen3_5Config, hf.Qwen3VLProcessor, *parts)
+
+
+def gemma3() -> Parts:
+    """Its window is shorter than a prompt."""
+    names = {"boi": "<image>", "eoi": "<end_of_image>", "image": "<image_soft_token>"}
+    extra = {f"{kind}_token": name for kind, name in names.items()}
+    tokenizer = _tokenizer(*list(names.values())[1:], extra_special_tokens=extra)
+    layers = {"layer_types": ["sliding_attention", "full_attention"] * 2, "sliding_window": 24}
+    config = hf.Gemma3Config(
+        text_config=_text(tokenizer, head_dim=8, query_pre_attn_scalar=8, **layers),
+        vision_config=TOWER,
+        mm_tokens_per_image=16,
+        initializer_range=SPREAD,
+        tie_word_embeddings=False,
+        **{f"{k}_token_index": tokenizer.convert_tokens_to_ids(v) for k, v in names.items()},
+    )
+    pictures = hf.Gemma3ImageProcessor(size={"height": 32, "width": 32})
+    return config, hf.Gemma3Processor(pictures, tokenizer, CHAT, image_seq_length=16)
 
 
 def generic() -> Parts:
@@ -147,16 +189,23 @@ def generic() -> Parts:
     return config, hf.LlavaProcessor(pictures, tokenizer, chat_template=CHAT, **PATCHES)
 
 
-MAKERS = (smolvlm, llava, llava_next, video_llava, instructblip, qwen2_vl, qwen2_5_vl, generic)
+MAKERS = [smolvlm, llava, llava_next, video_llava, instructblip, qwen2_vl, qwen2_5_vl]
+MAKERS += [qwen3_vl, qwen3_5, gemma3, generic]
 NAMES = ["idefics3", *(maker.__name__ for maker in MAKERS)]
 
 
 def save_family(name: str, folder: Path, seed: int = 0) -> str:
     if name == "idefics3":
         return save_smolvlm(folder, TINY, seed, SPREAD)
-    config, processor = next(maker for maker in MAKERS if maker.__name__ == name)()
+    return save_parts(next(maker for maker in MAKERS if maker.__name__ == name)(), folder, seed)
+
+
+def save_parts(parts: Parts, folder: Path, seed: int = 0) -> str:
+    config, processor = parts
     torch.manual_seed(seed)
     model = hf.AutoModelForImageTextToText.from_config(config)
+    if config.model_type == "gemma3":  # Its projector starts at zero, which would hide the picture.
+        torch.nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight)
     tokenizer = processor.tokenizer
     model.generation_config.update(
         eos_token_id=tokenizer.eos_token_id, pad_token_id=tokenizer.pad_token_id

@@ -11,6 +11,7 @@ from decodelens.backend.loading import pool
 from decodelens.backend.loading.aux_models import AuxModelSpec, Embedder
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.spec import ModelSpec
+from decodelens.backend.runtime.binding import bind
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.cost import CostMeter
 from decodelens.conversation import Conversation, Message
@@ -61,11 +62,10 @@ def ground_answers(
 
     @cache
     def bound(spec: ModelSpec) -> BoundModel:
-        return BoundModel(loaded.checkpoints[spec], own, meter, spec.template, spec.system)
+        return bind(loaded.checkpoints[spec], own, meter, spec.template, spec.system)
 
     for index, (result, decoder) in enumerate(zip(run.results, decoders, strict=True)):
-        # Only a stepwise method's ids are known to be every member's.
-        writers = decoder.models if decoder.method.stepwise else decoder.models[:1]
+        writers = _writers(result, decoder)
         try:
             grounding = grounder.ground(list(map(bound, writers)), result.token_ids)
         except Interrupted:
@@ -78,6 +78,15 @@ def ground_answers(
         yield Grounded(
             index=index, grounding=grounding, check=info.model_copy(update={"cost": cost})
         )
+
+
+def _writers(result: Result, decoder: DecoderSpec) -> Sequence[ModelSpec]:
+    """Only a stepwise method's answer is all its members' work."""
+    if decoder.method.stepwise:
+        return decoder.models
+    candidates = [each for round_ in result.rounds for each in round_.candidates]
+    chosen = result.rounds[-1].chosen if result.rounds else None
+    return [decoder.models[0 if chosen is None else candidates[chosen].model]]
 
 
 def check_length(text: str) -> None:
@@ -112,7 +121,7 @@ def make_checker(
     embedder = loaded.aux_models[spec or concreteness.MODEL]
     assert isinstance(embedder, Embedder)
     models = [
-        BoundModel(loaded.checkpoints[spec], own, meter, spec.template, spec.system)
+        bind(loaded.checkpoints[spec], own, meter, spec.template, spec.system)
         for spec in request.models
     ]
     for model in models:

@@ -7,6 +7,7 @@ from collections.abc import Generator
 
 from decodelens.backend.loading import pool
 from decodelens.backend.loading.device import pick_device
+from decodelens.backend.runtime.binding import bind
 from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.cost import CostMeter, Flag
 from decodelens.backend.runtime.ensemble import joint_vocabulary
@@ -129,16 +130,14 @@ def _generation(
 ) -> Generation:
     conversation, meter = run_input.conversation, CostMeter(memory_limit=memory)
     models = [
-        BoundModel(loaded.checkpoints[spec], run_input, meter, spec.template, spec.system)
+        bind(loaded.checkpoints[spec], run_input, meter, spec.template, spec.system)
         for spec in decoder.models
     ]
-    if decoder.method.stepwise:  # Every member is fed the same ids.
+    if decoder.method.stepwise and not decoder.method.fuses_text:  # All are fed the same ids.
         joint_vocabulary(models)
     working_memory.check_pixels(conversation, meter)
     for model in models:
         model.check_fits(request.max_new_tokens)
-    if not set(decoder.forced) <= models[0].vocabulary.names.keys():
-        raise InputError(f"That token is not in the vocabulary of {models[0].name}.")
     needed = working_memory.estimate(decoder, models, request.max_new_tokens)
     traced = request.recording == "trace"
     task = Task(
@@ -151,9 +150,12 @@ def _generation(
         loaded.aux_models,
         trace=traced or decoder.method.plugin,  # A plug-in may read the steps that it yields.
         max_rows=needed.max_rows,
+        fuses_text=decoder.method.fuses_text,
         feeds_first=not decoder.method.plugin,
         check_claims=claims_for_a_method(request, run_input, loaded, meter),
     )
+    if not set(decoder.forced) <= task.vocabulary.names.keys():
+        raise InputError(f"That token is not in the vocabulary of {models[0].name}.")
     shares_passes = all(model.runner.shares_passes for model in models)
     return Generation(index, decoder, task, meter, traced, needed.bytes, shares_passes)
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
 
@@ -35,8 +36,9 @@ class Generation:
         self.note = ""
         self.finish: Finish | None = None
         self._traced = traced
+        self._writer = task  # Whose ids the answer is in.
         self._outputs: Iterator[Output] | None = None
-        self._generated = 0
+        self._generated = self._member = 0
         self._tokens: list[int] = []
         self._pieces: list[str] = []
         self._steps: list[Step] = []
@@ -66,7 +68,7 @@ class Generation:
         try:
             output = self._next()
             if output is None:
-                ended = bool(self._tokens) and self._tokens[-1] in self.task.ends
+                ended = bool(self._tokens) and self._tokens[-1] in self._writer.ends
                 return self.end("eos" if ended else "length")
             return self._translate(output)
         except Interrupted:
@@ -104,6 +106,9 @@ class Generation:
             raise InputError(f"The method yielded a {type(output).__name__}, not a record.")
         self._generated += output.generated
         self.note = output.note
+        if output.member != self._member:  # The same ids would be other words.
+            self._member, self._tokens = output.member, []
+            self._writer = replace(self.task, models=[self.task.models[output.member]])
         tokens, keep = [int(token) for token in output.token_ids], 0
         while keep < min(len(tokens), len(self._tokens)) and self._unchanged(output, keep):
             keep += 1
@@ -119,6 +124,6 @@ class Generation:
 
     def _edit(self, keep: int, tokens: list[int], steps: Sequence[Step]) -> Edit:
         self._tokens[keep:], self._steps[keep:] = tokens, steps
-        self._pieces = self.task.model.vocabulary.pieces(self._tokens, self._pieces[:keep])
+        self._pieces = self._writer.vocabulary.pieces(self._tokens, self._pieces[:keep])
         pieces, steps = self._pieces[keep:], steps if self._traced else ()
         return Edit(index=self.index, keep=keep, token_ids=tokens, pieces=pieces, steps=list(steps))

@@ -9,8 +9,10 @@ from decodelens.backend.loading import pool
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.hub import Report
 from decodelens.backend.protocol import View
-from decodelens.backend.runtime.bound_model import BoundModel, RunInput
+from decodelens.backend.runtime.binding import bind
+from decodelens.backend.runtime.bound_model import RunInput
 from decodelens.backend.runtime.cost import CostMeter, Flag
+from decodelens.backend.runtime.segmented_model import SegmentedModel
 from decodelens.conversation import Conversation
 from decodelens.engine import working_memory
 from decodelens.engine.preparing import load
@@ -40,7 +42,7 @@ def prefetch(
             working_memory.check_pixels(conversation, meter)
             run_input = RunInput(conversation, request.seed, request.resolved_detail())
             models = {
-                spec: BoundModel(checkpoint, run_input, meter, spec.template, spec.system)
+                spec: bind(checkpoint, run_input, meter, spec.template, spec.system)
                 for spec, checkpoint in loaded.checkpoints.items()
             }
             for model in models.values():
@@ -50,8 +52,9 @@ def prefetch(
                 working_memory.estimate(decoder, own, request.max_new_tokens)
             noises = [(s, d.settings.effort().noise) for d in decoders for s in d.models]
             for spec, noise in dict.fromkeys([*((spec, None) for spec in models), *noises]):
-                if not models[spec].family.features_read_text:
-                    models[spec].read_pictures(View(noise=noise))
+                model = models[spec]
+                if isinstance(model, SegmentedModel) and not model.family.features_read_text:
+                    model.read_pictures(View(noise=noise))
         if checkers:
             meter.check()
             is_english("")  # Loads the tagger.

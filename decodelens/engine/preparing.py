@@ -8,9 +8,13 @@ from dataclasses import dataclass
 
 from decodelens.backend.loading import pool
 from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec
+from decodelens.backend.loading.hub import Report, is_downloaded
+from decodelens.backend.loading.loader import load_processor
 from decodelens.backend.loading.spec import ModelSpec
 from decodelens.backend.runtime.checkpoint import Checkpoint
 from decodelens.backend.runtime.cost import Flag
+from decodelens.backend.runtime.ensemble import JointVocabulary
+from decodelens.backend.runtime.vocabulary import Vocabulary
 from decodelens.engine.request import DecoderSpec
 from decodelens.errors import Interrupted
 from decodelens.events import Status
@@ -41,8 +45,20 @@ def load(
     models = list(dict.fromkeys([*checkers, *(m for each in decoders for m in each.models)]))
     helpers = [spec for each in decoders for spec in each.settings.aux_models()]
     others = list(dict.fromkeys([*helpers, concreteness.MODEL] if checkers else helpers))
+    for decoder in decoders:
+        _check_vocabularies(decoder, lease.report)
     values = iter(lease.load([*models, *others]))
     return Loaded({spec: next(values) for spec in models}, {spec: next(values) for spec in others})
+
+
+def _check_vocabularies(decoder: DecoderSpec, report: Report) -> None:
+    """Before a download, for a plug-in that feeds all its models the same ids."""
+    method, specs = decoder.method, [spec for spec in decoder.models if not spec.loaded]
+    if len(specs) < 2 or not method.stepwise or method.fuses_text:
+        return
+    if not all(is_downloaded(spec.source) for spec in specs):
+        tokenizers = [(spec.name, load_processor(spec, report).tokenizer) for spec in specs]
+        JointVocabulary([(name, Vocabulary(own, (), ())) for name, own in tokenizers])
 
 
 def load_with_progress(

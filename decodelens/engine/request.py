@@ -16,6 +16,7 @@ from decodelens.errors import InputError, first_problem
 from decodelens.limits import limit
 from decodelens.methods.common.base import Method, Settings
 from decodelens.methods.common.registry import find_method, make_settings
+from decodelens.methods.common.voting import VotingSettings
 from decodelens.trace import Detail
 
 DEFAULT_METHODS = ("greedy", "ated", "camd")
@@ -122,7 +123,11 @@ def decoders_for(
         "each": [(model,) for model in request.models],
         "all": [request.models],
     }
-    return [DecoderSpec(method, settings, each, tuple(changes)) for each in groups[method.models]]
+    used = "all" if isinstance(settings, VotingSettings) and settings.members == "all" else ""
+    return [
+        DecoderSpec(method, settings, each, tuple(changes))
+        for each in groups[used or method.models]
+    ]
 
 
 def check_media(decoders: list[DecoderSpec], conversation: Conversation) -> None:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from decodelens.backend.families.base import pixel_keys
 from decodelens.backend.runtime.bound_model import PIXEL_COPIES, BoundModel
 from decodelens.backend.runtime.cost import CostMeter
+from decodelens.backend.runtime.ensemble import share_ids
 from decodelens.backend.runtime.kv_cache import SPARE_ROWS
 from decodelens.conversation import Conversation
 from decodelens.engine.request import DecoderSpec
@@ -33,9 +35,12 @@ def estimate(decoder: DecoderSpec, models: Sequence[BoundModel], new_tokens: int
     effort, meter = decoder.settings.effort(), models[0].meter
     prompts = [(model.runner, len(model.prompt_ids())) for model in models]
 
+    sizes = [model.vocabulary.size for model in models]
+    words = max(sizes) if share_ids(models) else len(sizes) * sum(sizes)  # Each scores them all.
+
     def rows_bytes(rows: int, tokens: int) -> int:
         rows += min(rows - 1, SPARE_ROWS)
-        logits = rows * LOGIT_COPIES * 4 * len(models[0].vocabulary.names)
+        logits = rows * LOGIT_COPIES * 4 * words
         return logits + sum(runner.kv_bytes(rows, length + tokens) for runner, length in prompts)
 
     views = sum(runner.kv_bytes(effort.views, length) for runner, length in prompts)
@@ -60,14 +65,16 @@ def estimate(decoder: DecoderSpec, models: Sequence[BoundModel], new_tokens: int
 
 
 def _vision_bytes(model: BoundModel) -> int:
-    tower, vision = model.checkpoint.model.config.vision_config, model.prompt(model.chat()).vision
-    patch, width = getattr(tower, "patch_size", 14), getattr(tower, "hidden_size", 1024)
+    tower = getattr(model.checkpoint.model.config, "vision_config", None)
+    vision = model.prompt(model.chat()).vision
+    patch, width = getattr(tower, "patch_size", 0) or 14, getattr(tower, "hidden_size", 0) or 1024
     patch = patch if isinstance(patch, int) else patch[0]
+    width = own if isinstance(own := getattr(tower, "embed_dim", None), int) else width
     total = 0
-    for pixels in (value for name, value in vision.items() if name.startswith("pixel_values")):
+    for pixels in (vision[name] for name in pixel_keys(vision)):
         patches = pixels.numel() // (3 * patch**2)
         if at_once := model.family.tiles_at_once:
             patches = min(patches, at_once * pixels[0, 0].numel() // (3 * patch**2))
-        states = patches * getattr(tower, "embed_dim", width) * model.checkpoint.dtype.itemsize
+        states = patches * width * model.checkpoint.dtype.itemsize
         total += VISION_COPIES * states + PIXEL_COPIES * pixels.nbytes
     return int(total)

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from decodelens.backend.protocol import View
 from decodelens.backend.runtime.bound_model import BoundModel
-from decodelens.backend.runtime.ensemble import end_tokens
+from decodelens.backend.runtime.ensemble import end_tokens, share_ids
+from decodelens.backend.runtime.segmented_model import SegmentedModel
 from decodelens.backend.runtime.teacher_forcing import force
 from decodelens.evidence.regions import attention_map, frames_of, heaviest_regions
 from decodelens.trace import Grounding
@@ -32,12 +33,15 @@ class Grounder:
         self._readings: dict[tuple[BoundModel, tuple[int, ...]], _Reading] = {}
 
     def ground(self, models: Sequence[BoundModel], answer: Sequence[int]) -> list[Grounding]:
-        """One for each token, or none if the models could not have written the answer."""
+        """One for each token. None on the plain path, or if these are not the models' ids."""
+        readers = [model for model in models if isinstance(model, SegmentedModel)]
+        if len(readers) < len(models) or not share_ids(models):
+            return []
         ended = bool(answer) and answer[-1] in end_tokens(models)
         tokens = tuple(answer[:-1] if ended else answer)
         if not answer or any(set(tokens) - model.vocabulary.names.keys() for model in models):
             return []
-        for model in models:
+        for model in readers:
             if (model, tokens) not in self._readings:
                 self._readings[model, tokens] = self._read(model, tokens)
         readings = [self._readings[model, tokens] for model in models]
@@ -53,7 +57,7 @@ class Grounder:
             for at in range(len(answer))
         ]
 
-    def _read(self, model: BoundModel, tokens: Sequence[int]) -> _Reading:
+    def _read(self, model: SegmentedModel, tokens: Sequence[int]) -> _Reading:
         places, frames = model.token_places(), frames_of(model.conversation.media)
         watched = range(model.depth if places else 0)
         seeing, blind = force(model, View(), tokens, watched), force(model, NO_PICTURE, tokens)

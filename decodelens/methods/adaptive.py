@@ -57,7 +57,9 @@ class ImprovementSettings(AdaptiveSettings):
 
 def confidences(sample_set: SampleSet) -> list[float]:
     """An empty answer has none."""
-    return [math.exp(s.mean_log_prob) * (len(s.tokens) > s.ended) for s in sample_set.samples]
+    return [
+        math.exp(s.mean_log_prob) * (len(s.own.tokens) > s.own.ended) for s in sample_set.samples
+    ]
 
 
 def improvements(values: list[float]) -> list[bool]:
@@ -119,7 +121,7 @@ def beta_bernoulli(settings: BetaSettings, sample_set: SampleSet) -> StopDecisio
 def expected_improvement(settings: ImprovementSettings, sample_set: SampleSet) -> StopDecision:
     gain = expected_gain(confidences(sample_set))
     price = settings.token_cost * statistics.fmean(
-        len(sample.tokens) for sample in sample_set.samples
+        len(sample.own.tokens) for sample in sample_set.samples
     )
     enough = len(sample_set.samples) >= settings.patience
     reason = f"One more sample is expected to gain {gain:.4f} in confidence, and costs {price:.4f}."

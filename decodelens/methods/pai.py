@@ -31,7 +31,8 @@ class Amplify:
     def weigh(self, scores: Tensor, layer: int, image: Tensor, memory: dict[str, Any]) -> Tensor:
         if layer >= self.start_layer:
             scores, last = scores.clone(), scores[:, -1]
-            scores[:, -1] = torch.where(image, last + self.alpha * last.abs(), last)
+            seen = image & last.isfinite()  # A sliding window may have left some behind.
+            scores[:, -1] = torch.where(seen, last + self.alpha * last.abs(), last)
         return scores.softmax(-1)
 
 

@@ -12,23 +12,22 @@ from transformers.video_utils import VideoMetadata
 
 from decodelens.backend.loading.hub import display_name, locate
 from decodelens.backend.loading.pool import Lease
-from decodelens.backend.runtime.bound_model import BoundModel, RunInput
+from decodelens.backend.runtime.binding import bind
+from decodelens.backend.runtime.bound_model import RunInput
 from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.noise import add_noise, noise_seed
 from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.inputs import read_input
 
 FRAMING = ("<fake_token_around_image>", "<global-img>", "<row_")  # SmolVLM's.
-NATIVE_VIDEO = ("smolvlm", "video_llava", "qwen2_vl", "qwen2_5_vl")
+NATIVE_VIDEO = ("smolvlm", "video_llava", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_5")
 SHEETS = ("llava", "llava_next", "instructblip")
 
 
 def reader(source, media, question=None, messages=None, **run_input):
     with Lease(torch.device("cpu")) as lease:
         conversation = read_input(media, question, messages=messages)
-        return BoundModel(
-            lease.checkpoint(source), RunInput(conversation, **run_input), CostMeter()
-        )
+        return bind(lease.checkpoint(source), RunInput(conversation, **run_input), CostMeter())
 
 
 def sheet(frames):
@@ -51,7 +50,10 @@ class Reference:
             self.model.config.model_type,
         )
         added = self.processor.tokenizer.get_added_vocab()
-        named = (f"{kind}_token_id" for kind in ("image", "video", "vision_start", "vision_end"))
+        named = (
+            f"{kind}_token_id"
+            for kind in ("image", "video", "vision_start", "vision_end", "boi", "eoi")
+        )
         self.banned = [i for name in named if (i := getattr(self.model.config, name, None))]
         if self.kind in ("idefics3", "smolvlm"):
             self.banned += [i for name, i in added.items() if name.startswith(FRAMING)]
@@ -129,6 +131,7 @@ class Reference:
             ("input_ids", answer),
             ("attention_mask", [1]),
             ("mm_token_type_ids", [0]),
+            ("token_type_ids", [0]),
         ):
             if name in inputs:
                 tail = torch.tensor(

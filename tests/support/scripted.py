@@ -26,6 +26,14 @@ class Words:
     def decode(self, tokens):
         return "".join(self.names[token] for token in tokens if token not in self.ends)
 
+    @property
+    def size(self):
+        return len(self.names)
+
+    @property
+    def strings(self):
+        return {t: name.encode() for t, name in self.names.items() if t not in self.ends}
+
     def label(self, token):
         return self.names[token]
 
@@ -125,8 +133,7 @@ class Outcome:
 
 
 def decode(name, *models, tokens=4, seed=0, prompt="Is there a dog?", aux_models=None, **settings):
-    task = Task(
-        models, prompt, tokens, seed, [None], aux_models=aux_models or {EMBEDDER: NothingIsAlike()}
-    )
-    outputs = find_method(name).decode(task, make_settings(name, "paper", settings))
-    return Outcome(outputs, models[0].vocabulary)
+    method, helpers = find_method(name), aux_models or {EMBEDDER: NothingIsAlike()}
+    given = {"aux_models": helpers, "fuses_text": method.fuses_text}
+    task = Task(models, prompt, tokens, seed, [None], **given)
+    return Outcome(method.decode(task, make_settings(name, "paper", settings)), task.vocabulary)

@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -31,14 +32,21 @@ Vision = dict[str, Any]
 VideoPath = Literal["native", "frames", "sheet"]
 # Processors enlarge the short side, so a thin strip would become enormous or be refused.
 MAX_ASPECT = 20
+PATCHES = ("image_patches", "flattened_patches")
+
+
+def pixel_keys(vision: Vision) -> list[str]:
+    """The processor's outputs that hold pixels."""
+    return [key for key in vision if "pixel_values" in key or key.endswith(PATCHES)]
 
 
 class Family:
     name: ClassVar[str] = "generic"
-    known: ClassVar[bool] = False  # Unknown families must pass `probe` before use.
+    known: ClassVar[bool] = False  # For the others, `probe` chooses the generic or plain path.
     video: ClassVar[VideoPath] = "frames"
     mixes_video: ClassVar[bool] = False  # Whether its video path works beside other pictures.
     template: ClassVar[str | None] = None  # For checkpoints that have no chat template.
+    template_options: ClassVar[dict[str, Any]] = {}  # For its chat template.
     features_read_text: ClassVar[bool] = False
     tiles_at_once: ClassVar[int | None] = None  # In one pass of the vision tower; None is all.
 
@@ -91,7 +99,9 @@ class Family:
 
     def render(self, chat: Chat, template: str | None) -> str:
         if template is None and getattr(self.processor, "chat_template", None):
-            return apply_chat_template(self.processor, chat)
+            return apply_chat_template(
+                partial(self.processor.apply_chat_template, **self.template_options), chat
+            )
         template = template or self.template
         if template is None:
             raise InputError("This model has no chat template; give one with --template.")
@@ -99,7 +109,7 @@ class Family:
         return fill_template(template, chat, self.media_slot, end)
 
     def media_slot(self, kinds: list[str]) -> str:
-        return "".join(str(getattr(self.processor, f"{kind}_token")) for kind in kinds)
+        return "".join(str(getattr(self.processor, f"{kind}_token", "")) for kind in kinds)
 
     def options(self, parts: Sequence[Pictures]) -> dict[str, Any]:
         """Further arguments for the processor."""
@@ -126,17 +136,23 @@ class Family:
         started = bool(start) and rendered.startswith(start)
         return {"return_tensors": "pt"} | ({"add_special_tokens": False} if started else {})
 
-    def pixel_key(self, vision: Vision) -> str:
-        return next(key for key in vision if key.startswith("pixel_values"))
-
     def features(self, vision: Vision) -> Tensor:
-        """[image tokens, width]"""
+        """[image tokens, width]. Any further columns are for `segment_inputs`."""
+        return flatten(self.encode(vision).pooler_output)
+
+    def encode(self, vision: Vision) -> Any:
         kind = "video" if "pixel_values_videos" in vision else "image"
         name, inner = f"get_{kind}_features", self.model.base_model
         encode = getattr(self.model, name, None) or getattr(inner, name)
         wanted = inspect.signature(getattr(inner, name, encode)).parameters
-        output = encode(**{k: v for k, v in vision.items() if k in wanted}, return_dict=True)
-        return torch.cat([part.reshape(-1, part.shape[-1]) for part in output.pooler_output])
+        return encode(**{k: v for k, v in vision.items() if k in wanted}, return_dict=True)
+
+    def segment_inputs(self, image: Tensor, start: int, features: Tensor) -> dict[str, Any]:
+        """Further arguments for the decoder, as it reads a prompt from `start` to `len(image)`.
+
+        `image` marks the image tokens, and `features` are those of this stretch.
+        """
+        return {}
 
     def positions(self, ids: Tensor, vision: Vision) -> Tensor:
         return torch.arange(len(ids))[None]
@@ -147,7 +163,7 @@ class Family:
 
     def planes(self, vision: Vision) -> Tensor:
         """[tiles or frames, 3, height, width], still normalised."""
-        pixels: Tensor = vision[self.pixel_key(vision)]
+        pixels: Tensor = vision[pixel_keys(vision)[0]]
         return pixels.reshape(-1, *pixels.shape[-3:]) if pixels.dim() > 3 else torch.empty(0)
 
     def picture(self, vision: Vision) -> Image.Image:
@@ -160,6 +176,10 @@ class Family:
         spread = torch.tensor(getattr(settings, "image_std", None) or 1.0).view(-1, 1, 1)
         pixels = ((planes * spread + mean).clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1)
         return contact_sheet([Image.fromarray(plane.numpy()) for plane in pixels])
+
+
+def flatten(parts: Sequence[Tensor]) -> Tensor:
+    return torch.cat([part.reshape(-1, part.shape[-1]) for part in parts])
 
 
 def _widen(frame: Image.Image) -> Image.Image:

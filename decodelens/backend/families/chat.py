@@ -64,20 +64,20 @@ def lead_with(turn: Turn, change: Callable[[str], str]) -> Turn:
     return Turn(turn.role, tuple(parts))
 
 
-def apply_chat_template(processor: Any, chat: Chat) -> str:
+def apply_chat_template(template: Callable[..., Any], chat: Chat) -> str:
     """A template with no place for a system message gets it at the start of the first turn."""
     if chat[0].role == "system":
         try:
-            return _apply(processor, chat)
+            return _apply(template, chat)
         except InputError:
             chat = [lead_with(chat[1], lambda text: f"{chat[0].text}\n\n{text}"), *chat[2:]]
-    return _apply(processor, chat)
+    return _apply(template, chat)
 
 
-def _apply(processor: Any, chat: Chat) -> str:
+def _apply(template: Callable[..., Any], chat: Chat) -> str:
     def render(turns: Chat) -> str:
         messages = [{"role": role, "content": _content(parts)} for role, parts in turns]
-        return str(processor.apply_chat_template(messages, add_generation_prompt=True))
+        return str(template(messages, add_generation_prompt=True))
 
     if len(chat) == 1:
         return render(chat)

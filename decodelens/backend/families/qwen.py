@@ -1,13 +1,17 @@
-"""Qwen2-VL and Qwen2.5-VL."""
+"""Qwen2-VL, Qwen2.5-VL, Qwen3-VL and Qwen3.5."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, ClassVar
 
+import torch
 from torch import Tensor
 
-from decodelens.backend.families.base import Family, Vision
+from decodelens.backend.families.base import Family, VideoPath, Vision, flatten, pixel_keys
 from decodelens.backend.families.chat import Pictures
 from decodelens.backend.families.places import FrameBoxes, grid
+from decodelens.media import Media
+from decodelens.trace import Detail
 
 # Its token count grows with the pixels, to 16,384 a picture unless it is capped.
 IMAGE_TOKENS = {"low": 256, "high": 1280}
@@ -60,7 +64,7 @@ class Qwen2Vl(Family):
         merge, patch = settings.merge_size, settings.patch_size
         grid_key = "image_grid_thw" if "image_grid_thw" in vision else "video_grid_thw"
         time, rows, columns = vision[grid_key][0].tolist()
-        patches: Tensor = vision[self.pixel_key(vision)].view(
+        patches: Tensor = vision[pixel_keys(vision)[0]].view(
             time, rows // merge, columns // merge, merge, merge, 3, -1, patch, patch
         )
         if "image_grid_thw" in vision:  # A still fills its time slot with copies.
@@ -71,3 +75,39 @@ class Qwen2Vl(Family):
 
 class Qwen25Vl(Qwen2Vl):
     name = "Qwen2.5-VL"
+
+
+class Qwen3Family(Qwen2Vl):
+    """Its processor caps a clip's pixels as a whole, so the cap depends on the clip."""
+
+    mixes_video = False
+
+    def arrange_media(self, media: Media, index: int, path: VideoPath, detail: Detail) -> Pictures:
+        pictures = super().arrange_media(media, index, path, detail)
+        return replace(pictures, video=pictures.video and len(pictures.frames) > 1)  # It needs two.
+
+    def options(self, parts: Sequence[Pictures]) -> dict[str, Any]:
+        options = super().options(parts)
+        size, frames = options["videos_kwargs"]["size"], len(parts[0].frames)
+        size |= {edge: pixels * (frames + frames % 2) for edge, pixels in size.items()}
+        return options
+
+
+class Qwen3Vl(Qwen3Family):
+    name = "Qwen3-VL"
+
+    def features(self, vision: Vision) -> Tensor:
+        """With its DeepStack features, which are added to the states after the first layers."""
+        output = self.encode(vision)
+        return torch.cat(list(map(flatten, (output.pooler_output, *output.deepstack_features))), 1)
+
+    def segment_inputs(self, image: Tensor, start: int, features: Tensor) -> dict[str, Any]:
+        _, *deep = features.split(self.model.config.text_config.hidden_size, dim=1)
+        return {"visual_pos_masks": image[None, start:], "deepstack_visual_embeds": deep}
+
+
+class Qwen35(Qwen3Family):
+    """Three layers in four are recurrent, which the runner reads from its configuration."""
+
+    name = "Qwen3.5"
+    template_options: ClassVar[dict[str, Any]] = {"enable_thinking": False}

@@ -12,11 +12,9 @@ from torch import Tensor
 from transformers import AutoModel, AutoModelForCausalLM, AutoProcessor, AutoTokenizer
 from transformers.utils import logging
 
-from decodelens.backend.loading.hub import Report, display_name, locate
+from decodelens.backend.loading.hub import LOCAL, Report, display_name, locate
 from decodelens.backend.runtime.vocabulary import Vocabulary
 from decodelens.errors import InputError, first_line
-
-LOCAL: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
 
 class AuxModel:

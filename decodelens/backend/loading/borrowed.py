@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 from torch import Tensor, nn
+from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
 from decodelens.backend.loading.memory import cache_budget
 from decodelens.backend.loading.spec import ModelSpec
@@ -18,7 +19,8 @@ def borrow(spec: ModelSpec) -> Checkpoint:
     if not (hasattr(processor, "image_processor") and hasattr(processor, "tokenizer")):
         raise InputError(f"{spec.name} needs its AutoProcessor: give models=[(model, processor)].")
     config = model.config
-    if not hasattr(config, "vision_config") or model.get_output_embeddings() is None:
+    listed = config.model_type in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+    if not (listed or hasattr(config, "vision_config")) or not model.can_generate():
         raise InputError(f"{spec.name} must be loaded with AutoModelForImageTextToText.")
     if config.is_encoder_decoder or getattr(config.get_text_config(), "is_encoder_decoder", False):
         raise InputError(f"{spec.name} has an encoder-decoder language model.")

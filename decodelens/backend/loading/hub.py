@@ -17,6 +17,7 @@ from decodelens.errors import InputError, Interrupted
 # A message, and how far along. It may raise `Interrupted`.
 Report = Callable[[str, float | None], None]
 
+LOCAL: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 SETTINGS = ["*.json", "*.txt", "*.jinja", "*.model"]
 WEIGHTS = ["*.safetensors"]
 OTHER_FORMATS = ["onnx/*", "openvino/*", "original/*", "consolidated*"]

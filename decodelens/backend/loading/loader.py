@@ -1,5 +1,7 @@
 """Files to a `Checkpoint`, or to a sentence on why they cannot be one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,18 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_
 from decodelens.backend.families import family_of
 from decodelens.backend.kernels.fastpath import accelerate
 from decodelens.backend.loading.device import pick_dtype
-from decodelens.backend.loading.hub import Report, display_name, file_stamp, locate, read_json
+from decodelens.backend.loading.hub import (
+    LOCAL,
+    Report,
+    display_name,
+    file_stamp,
+    locate,
+    read_json,
+)
+from decodelens.backend.loading.quantised import check_library, method_of, quantisation_of
 from decodelens.backend.loading.spec import ModelSpec
 from decodelens.backend.runtime.checkpoint import Checkpoint, Origin
-from decodelens.errors import InputError, explain, first_line
+from decodelens.errors import InputError, Interrupted, explain, first_line
 
 CONVERSION = "transformers' models/llava/convert_llava_weights_to_hf.py"
 
@@ -51,44 +61,72 @@ def check_config(name: str, folder: Path) -> None:
         raise InputError(f"{name} has an encoder-decoder language model; use a decoder-only one.")
 
 
+def check_without_weights(spec: ModelSpec, device: torch.device, report: Report) -> Any:
+    """Refuse what the small files show to be unusable. Gives the processor."""
+    folder = locate(base_of(spec.source, report), report, weights=False)
+    if quantisation := quantisation_of(folder):
+        check_library(spec.name, quantisation, device)
+    return load_processor(spec, report)
+
+
+def load_processor(spec: ModelSpec, report: Report) -> Any:
+    with _explained(spec.name):
+        processor = AutoProcessor.from_pretrained(_processor_folder(spec, report), **LOCAL)
+    if not hasattr(processor, "image_processor"):
+        raise InputError(f"{spec.name} has no image processor; name one with --processor.")
+    return processor
+
+
+def _processor_folder(spec: ModelSpec, report: Report) -> Path:
+    own = locate(spec.processor or spec.source, report, weights=False)
+    if spec.processor or any(own.glob("*processor_config.json")):
+        return own
+    return locate(base_of(spec.source, report), report, weights=False)
+
+
 def load_checkpoint(
     spec: ModelSpec, cache_bytes: int, device: torch.device, report: Report
 ) -> Checkpoint:
     name, base = spec.name, base_of(spec.source, report)
-    folder = locate(base, report)
+    processor, folder = check_without_weights(spec, device, report), locate(base, report)
     adapter = None if base == spec.source else locate(spec.source, report)
-    processor = locate(spec.processor, report, weights=False) if spec.processor else None
     report(f"Loading {name}", None)
     transformers.utils.logging.disable_progress_bar()
-    if adapter and not processor and any(adapter.glob("*processor_config.json")):
-        processor = adapter
-    try:
-        options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
-        reader = AutoProcessor.from_pretrained(processor or folder, **options)
-        if not hasattr(reader, "image_processor"):
-            raise InputError(f"{name} has no image processor; name one with --processor.")
+    quantisation = quantisation_of(folder)
+    with _explained(name):
         loaded: Any = AutoModelForImageTextToText.from_pretrained(
             folder,
             dtype=pick_dtype(device),
+            # Quantised weights are put in place as they are read, and cannot be moved later.
+            device_map={"": device} if quantisation else None,
             use_safetensors=True,
             output_loading_info=True,
-            **options,
+            **LOCAL,
         )
         model, missing = loaded[0], sorted(loaded[1]["missing_keys"])
         if missing:  # transformers would fill them at random, and the model would still answer.
             raise InputError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}.")
         if adapter:
-            model = _merge_adapter(name, model, adapter)
-        model = model.eval().requires_grad_(False).to(device)
-        packable = device.type == "cpu" and model.dtype == torch.float32
-        kernels = accelerate(model) if packable and family_of(model.config).known else "stock"
+            model = _with_adapter(name, model, adapter, merge=not quantisation)
+        model = model.eval().requires_grad_(False)
+        if quantisation:
+            kernels = method_of(quantisation)
+        else:
+            model = model.to(device)
+            packable = device.type == "cpu" and model.dtype == torch.float32
+            kernels = accelerate(model) if packable and family_of(model.config).known else "stock"
         own = adapter or folder
         revision = own.name if own.parent.name == "snapshots" else None
-        stamp = file_stamp(spec.source, spec.processor) + (processor or folder).name
-        return Checkpoint(
-            Origin(name, revision, stamp), model, reader, device, cache_bytes, kernels
-        )
-    except InputError:
+        stamp = file_stamp(spec.source, spec.processor) + _processor_folder(spec, report).name
+        origin = Origin(name, revision, stamp)
+        return Checkpoint(origin, model, processor, device, cache_bytes, kernels)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, Interrupted):
         raise
     except (MemoryError, torch.OutOfMemoryError) as error:
         raise InputError(explain(error)) from error
@@ -96,9 +134,11 @@ def load_checkpoint(
         raise InputError(f"{name} could not be loaded ({first_line(error)}).") from error
 
 
-def _merge_adapter(name: str, model: Any, adapter: Path) -> Any:
+def _with_adapter(name: str, model: Any, adapter: Path, merge: bool) -> Any:
+    """Merging into quantised weights would round the adapter away."""
     try:
         from peft import PeftModel
     except ImportError as error:
         raise InputError(f"{name} is a PEFT adapter; run `pip install peft` first.") from error
-    return PeftModel.from_pretrained(model, str(adapter), torch_device="cpu").merge_and_unload()
+    adapted = PeftModel.from_pretrained(model, str(adapter), torch_device=str(model.device))
+    return adapted.merge_and_unload() if merge else adapted.get_base_model()

@@ -54,9 +54,11 @@ class Weights(NamedTuple):
 
     parameters: float
     dtype: torch.dtype | None = None  # None is the device's own.
+    packed_bytes: int = 0  # Of quantised weights, which are not among `parameters`.
 
     def on(self, device: torch.device) -> int:
-        return int(self.parameters) * (self.dtype or pick_dtype(device)).itemsize
+        each = (self.dtype or pick_dtype(device)).itemsize
+        return int(self.parameters) * each + self.packed_bytes
 
 
 def cache_budget(weights: int, device: torch.device) -> int:

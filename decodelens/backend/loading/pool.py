@@ -14,10 +14,10 @@ from decodelens.backend.kernels.heap import return_freed_memory
 from decodelens.backend.loading import memory
 from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec, load_aux_model
 from decodelens.backend.loading.borrowed import borrow
-from decodelens.backend.loading.hub import Report, file_stamp
-from decodelens.backend.loading.loader import load_checkpoint
+from decodelens.backend.loading.hub import Report, file_stamp, is_downloaded
+from decodelens.backend.loading.loader import check_without_weights, load_checkpoint
 from decodelens.backend.loading.probe import probe
-from decodelens.backend.loading.sizes import aux_parameters, model_parameters
+from decodelens.backend.loading.sizes import aux_weights, model_weights
 from decodelens.backend.loading.spec import ModelSpec
 from decodelens.backend.runtime.checkpoint import Checkpoint
 from decodelens.errors import Interrupted
@@ -125,7 +125,7 @@ class Lease:
         self._listener(message, fraction)
 
     def load(self, specs: Sequence[Spec]) -> list[Any]:
-        """A `Checkpoint` or an `AuxModel` for each. All are measured before any downloads."""
+        """A `Checkpoint` or an `AuxModel` for each. All are judged before any downloads."""
         with self._turn(specs):
             lent: dict[Spec, Any] = {
                 s: borrow(s) for s in specs if isinstance(s, ModelSpec) and s.loaded
@@ -134,6 +134,9 @@ class Lease:
             missing = {key: spec for key, spec in keys.items() if not self._reuse(key, spec)}
             sizes = [self._weights(spec) for spec in missing.values()]
             homes = memory.assign_devices(sizes, self.device, _taken(lambda r: r.users > 0))
+            for spec, home in zip(missing.values(), homes, strict=True):
+                if isinstance(spec, ModelSpec) and not is_downloaded(spec.source):
+                    check_without_weights(spec, home, self.report)
             for (key, spec), size, home in zip(missing.items(), sizes, homes, strict=True):
                 _residents[key] = self._hold(self._load(spec, size.on(home), home))
             values = [lent.get(spec) or _residents[self._key(spec)].value for spec in specs]
@@ -175,9 +178,8 @@ class Lease:
         return (spec.source, detail, self.device)
 
     def _weights(self, spec: Spec) -> memory.Weights:
-        if isinstance(spec, ModelSpec):
-            return memory.Weights(model_parameters(spec.source, self.report))
-        return memory.Weights(aux_parameters(spec.source, self.report), torch.float32)
+        measure = model_weights if isinstance(spec, ModelSpec) else aux_weights
+        return measure(spec.source, self.report)
 
     def _load(self, spec: Spec, size: int, device: torch.device) -> _Resident:
         self._source = spec.source

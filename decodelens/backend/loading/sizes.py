@@ -1,4 +1,4 @@
-"""A model's number of parameters, known before its weights are downloaded."""
+"""A model's size, known before its weights are downloaded."""
 
 import math
 from pathlib import Path
@@ -11,21 +11,27 @@ from transformers.utils import logging
 
 from decodelens.backend.loading.hub import Report, display_name, local_folder, locate
 from decodelens.backend.loading.loader import base_of
+from decodelens.backend.loading.memory import Weights
+from decodelens.backend.loading.quantised import packed_size, quantisation_of
 from decodelens.errors import InputError, first_line
 from decodelens.lineups import MEMBERS
 
+# Safetensors' types: those that are converted on loading, and the others that are over a byte.
+FLOATS = ("F16", "BF16", "F32", "F64")
+PACKED_BYTES = {"I16": 2, "U16": 2, "I32": 4, "U32": 4, "I64": 8, "U64": 8}
 
-def model_parameters(source: str, report: Report) -> int:
+
+def model_weights(source: str, report: Report) -> Weights:
     if source in MEMBERS:
-        return int(MEMBERS[source].billions * 1e9)
-    return _count(base_of(source, report), AutoModelForImageTextToText, report)
+        return Weights(MEMBERS[source].billions * 1e9)
+    return _measure(base_of(source, report), AutoModelForImageTextToText, report)
 
 
-def aux_parameters(source: str, report: Report) -> int:
-    return _count(source, AutoModel, report)
+def aux_weights(source: str, report: Report) -> Weights:
+    return _measure(source, AutoModel, report)._replace(dtype=torch.float32)
 
 
-def _count(source: str, auto: Any, report: Report) -> int:
+def _measure(source: str, auto: Any, report: Report) -> Weights:
     if folder := local_folder(source):
         return _in_files(folder)
     folder, verbosity = locate(source, report, weights=False), logging.get_verbosity()
@@ -33,7 +39,10 @@ def _count(source: str, auto: Any, report: Report) -> int:
     try:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         with torch.device("meta"):
-            return int(auto.from_config(config, trust_remote_code=False).num_parameters())
+            model = auto.from_config(config, trust_remote_code=False)
+        quantisation = quantisation_of(folder)
+        packed, size = packed_size(model, quantisation) if quantisation else (0, 0)
+        return Weights(model.num_parameters() - packed, packed_bytes=size)
     except Exception as error:  # Whatever a strange configuration makes transformers raise.
         name = display_name(source)
         raise InputError(f"{name} could not be loaded ({first_line(error)}).") from error
@@ -41,13 +50,15 @@ def _count(source: str, auto: Any, report: Report) -> int:
         logging.set_verbosity(verbosity)
 
 
-def _in_files(folder: Path) -> int:
-    total = 0
+def _in_files(folder: Path) -> Weights:
+    parameters = packed = 0
     for path in folder.glob("*.safetensors"):
         try:
             with safe_open(path, "pt") as file:
-                names = file.keys()
-                total += sum(math.prod(file.get_slice(name).get_shape()) for name in names)
+                for tensor in map(file.get_slice, file.keys()):
+                    count, kind = math.prod(tensor.get_shape()), tensor.get_dtype()
+                    parameters += count * (kind in FLOATS)
+                    packed += count * PACKED_BYTES.get(kind, 1) * (kind not in FLOATS)
         except Exception as error:
             raise InputError(f"{path.name} in {folder.name} is damaged or cut off.") from error
-    return total
+    return Weights(parameters, packed_bytes=packed)

@@ -25,8 +25,7 @@ class Batch:
         self._read = 0  # Of each row's tokens, how many are in the cache.
         self._charged = 0  # And how many the method has asked for: a shared pass reads ahead.
         self._check_memory(len(prefills))
-        self.cache = runner.new_cache(self._rows)
-        self._output = self._after_prompt()
+        self._restart()
 
     @property
     def logits(self) -> Tensor:
@@ -88,7 +87,9 @@ class Batch:
         self._rows = [row.up_to(length) for row in self._rows]
         if length < self._charged:
             self._charged = max(length - 1, 0)
-        if length < self._read:
+        if length < self._read and any(self.runner.recurrent):
+            self._restart()
+        elif length < self._read:
             # Logits are not kept for every position, so the last token is read again.
             self._read = max(length - 1, 0)
             self.cache.set_length(self._start + self._read)
@@ -127,6 +128,12 @@ class Batch:
             self._charged = self._read
             self._check_memory(self.size)
         return self._output
+
+    def _restart(self) -> None:
+        """Back to the end of the prompts."""
+        self._start, self._read = max(len(row.prefill.image) for row in self._rows), 0
+        self.cache = self.runner.new_cache([row.prefill.spans for row in self._rows])
+        self._output = self._after_prompt()
 
     def _check_memory(self, rows: int) -> None:
         """For plug-ins, whose rows cannot be known before they start."""

@@ -6,6 +6,9 @@ from typing import Any
 import torch
 
 from decodelens.backend.families import family_of
+from decodelens.backend.families.base import Vision, pixel_keys
+from decodelens.backend.runtime.base_runner import BaseRunner
+from decodelens.backend.runtime.plain_runner import PlainRunner
 from decodelens.backend.runtime.runner import ModelRunner
 from decodelens.backend.runtime.vocabulary import Vocabulary
 from decodelens.trace import ModelInfo
@@ -37,7 +40,7 @@ class Checkpoint:
         self.vocabulary = Vocabulary(
             processor.tokenizer, family.end_tokens(), family.placeholders()
         )
-        self.runner = ModelRunner(model, device, self.vocabulary.placeholders, cache_bytes)
+        self._cache_bytes = cache_bytes
         self.info = ModelInfo(
             id=origin.name,
             revision=origin.revision,
@@ -47,5 +50,22 @@ class Checkpoint:
             kernels=kernels,
             video=family.video,
         )
+        self.use(ModelRunner if family.known else PlainRunner)  # Until it has been probed.
         # All that image features depend on, for a cache that outlives the process.
         self.identity = repr((origin, self.info.dtype, device.type))
+
+    def use(self, runner: type[BaseRunner]) -> None:
+        self.runner = runner(
+            self.model, self.device, self.vocabulary.placeholders, self._cache_bytes
+        )
+        self.info.family = "plain" if runner is PlainRunner else self.family.name
+
+    def to_device(self, inputs: Vision) -> Vision:
+        """A processor's outputs as the model takes them."""
+        pixels = pixel_keys(inputs)
+        return {
+            name: value.to(self.device, self.dtype if name in pixels else None)
+            if isinstance(value, torch.Tensor)
+            else value
+            for name, value in inputs.items()
+        }

@@ -1,4 +1,4 @@
-"""Several models' token ids side by side. Nothing outside this file compares them."""
+"""The token ids of models with one tokenizer, side by side. text_ensemble.py is for the rest."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -19,13 +19,12 @@ class JointVocabulary:
         (first_name, first), *others = members
         shared = set(first.names)
         for name, other in others:
-            for token, _ in first.names.items() ^ other.names.items():
-                if any(token in v.names and token not in v.added for v in (first, other)):
-                    raise InputError(
-                        f"{first_name} and {name} have different vocabularies, "
-                        "so their tokens cannot be fused."
-                    )
-                shared.discard(token)
+            if not _numbered_alike(first, other):
+                raise InputError(
+                    f"{first_name} and {name} have different vocabularies, "
+                    "so this method cannot fuse their tokens. ATED can."
+                )
+            shared -= {token for token, _ in first.names.items() ^ other.names.items()}
         own_ends = [sorted(vocabulary.ends) for _, vocabulary in members]
         ends = {token for each in own_ends for token in each}
         shared -= {token for _, vocabulary in members for token in vocabulary.placeholders}
@@ -49,6 +48,16 @@ class JointVocabulary:
 
 def joint_vocabulary(models: Sequence[Model]) -> JointVocabulary:
     return _joint(tuple((model.name, model.vocabulary) for model in models))
+
+
+def share_ids(models: Sequence[Model]) -> bool:
+    return all(_numbered_alike(models[0].vocabulary, each.vocabulary) for each in models[1:])
+
+
+@lru_cache(maxsize=16)
+def _numbered_alike(first: Vocabulary, other: Vocabulary) -> bool:
+    differing = (token for token, _ in first.names.items() ^ other.names.items())
+    return not any(t in v.names and t not in v.added for t in differing for v in (first, other))
 
 
 def end_tokens(models: Sequence[Model]) -> frozenset[int]:

@@ -1,17 +1,24 @@
 """A key-value cache with room to grow, so that a step copies one position and not all."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.cache_utils import Cache, DynamicLayer
+from transformers.cache_utils import Cache, DynamicLayer, LinearAttentionLayer
 
 SPARE = 64
 SPARE_ROWS = 4
 
-# Keys and values [2, heads, positions, width] of one stream, for each layer.
-Span = list[Tensor]
+
+@dataclass
+class Span:
+    """A stretch of one stream."""
+
+    length: int
+    # Keys and values [2, heads, positions, width], or a recurrent layer's states at its end.
+    layers: list[Any]
 
 
 def room_for(length: int) -> int:
@@ -29,6 +36,17 @@ class KVLayer(DynamicLayer):
         self._all_rows, self.store = store, store[:, :rows]
         self._keys, self._values = self.store.unbind()
         self.is_initialized = True
+
+    def join(self, streams: Sequence[Sequence[Tensor]]) -> None:
+        """One row for each stream, made of its parts end to end and padded on the left."""
+        rows = [torch.cat(list(parts), dim=2) for parts in streams]
+        self.length, (_, heads, _, width) = max(row.shape[2] for row in rows), rows[0].shape
+        self.hold(rows[0].new_zeros(2, len(rows), heads, self.length + SPARE, width))
+        for at, row in enumerate(rows):
+            self.store[:, at, :, self.length - row.shape[2] : self.length] = row
+
+    def copy_row(self, row: int, start: int) -> Tensor:
+        return self.store[:, row, :, start : self.length].clone()
 
     def update(self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any) -> Any:
         start, count = self.length, key_states.shape[2]
@@ -72,37 +90,48 @@ class KVLayer(DynamicLayer):
         self.hold(store, len(rows))
 
 
+class RecurrentLayer(LinearAttentionLayer):
+    """Linear attention's states. They sum up all that came before, so they cannot be cut."""
+
+    def join(self, streams: Sequence[Sequence[tuple[Tensor, Tensor]]]) -> None:
+        convolution, recurrent = map(torch.stack, zip(*(each[-1] for each in streams), strict=True))
+        self.update_conv_state(convolution)
+        self.update_recurrent_state(recurrent)
+
+    def copy_row(self, row: int, start: int) -> tuple[Tensor, ...]:
+        states: Any = self.conv_states[0], self.recurrent_states[0]
+        return tuple(each[row].clone() for each in states)
+
+    def select(self, rows: Sequence[int]) -> None:
+        order: Any = torch.tensor(rows, dtype=torch.long)
+        self.reorder_cache(order)
+
+
 class KVCache(Cache):
     layers: Any
 
-    def __init__(self, depth: int, streams: Sequence[Sequence[Span]] = ()) -> None:
-        """One row for each stream, made of its spans end to end and padded on the left."""
-        super().__init__(layers=[KVLayer() for _ in range(depth)])
-        if not streams:
-            return
-        lengths = [sum(span[0].shape[2] for span in spans) for spans in streams]
-        for index, layer in enumerate(self.layers):
-            like = streams[0][0][index]
-            store = like.new_zeros(
-                2, len(streams), like.shape[1], max(lengths) + SPARE, like.shape[3]
-            )
-            for row, spans in enumerate(streams):
-                joined = torch.cat([span[index] for span in spans], dim=2)
-                store[:, row, :, max(lengths) - lengths[row] : max(lengths)] = joined
-            layer.hold(store)
-            layer.length = max(lengths)
+    def __init__(self, recurrent: Sequence[bool], streams: Sequence[Sequence[Span]] = ()) -> None:
+        """`recurrent` has a flag for each layer. Each stream's spans become a row."""
+        super().__init__(layers=[RecurrentLayer() if each else KVLayer() for each in recurrent])
+        self._recurrent, self._first = recurrent, self.layers[list(recurrent).index(False)]
+        for index, layer in enumerate(self.layers if streams else ()):
+            layer.join([[span.layers[index] for span in spans] for spans in streams])
+
+    def get_seq_length(self, layer_idx: int = 0) -> int:
+        return int((self._first if self._recurrent[layer_idx] else self.layers[layer_idx]).length)
 
     def span(self, start: int, row: int = 0) -> Span:
         """A copy of one row from `start` on."""
-        return [layer.store[:, row, :, start : layer.length].clone() for layer in self.layers]
+        return Span(self._first.length - start, [each.copy_row(row, start) for each in self.layers])
 
     def fork(self, rows: Sequence[int]) -> "KVCache":
-        return KVCache(len(self.layers), [[self.span(0, row)] for row in rows])
+        return KVCache(self._recurrent, [[self.span(0, row)] for row in rows])
 
     def select(self, rows: Sequence[int]) -> None:
         for layer in self.layers:
             layer.select(rows)
 
     def set_length(self, length: int) -> None:
+        assert not any(self._recurrent)
         for layer in self.layers:
             layer.length = length

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, TypeVar
 
 from torch import Tensor
+from transformers.cache_utils import Cache
 
 from decodelens.backend.runtime.cost import CostMeter
 
@@ -60,6 +61,8 @@ def _size(value: Any) -> int:
         return 0 if value.is_meta else value.nbytes
     if is_dataclass(value):
         return sum(_size(getattr(value, f.name)) for f in fields(value))
+    if isinstance(value, Cache):
+        return _size([vars(layer) for layer in getattr(value, "layers", ())])
     if isinstance(value, dict):
         return sum(map(_size, value.values()))
     return sum(map(_size, value)) if isinstance(value, list | tuple) else 64

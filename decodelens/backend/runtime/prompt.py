@@ -1,15 +1,16 @@
 """A conversation to the token ids and pixels that one model expects."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from decodelens.backend.families import Family
-from decodelens.backend.families.base import Vision
+from decodelens.backend.families.base import Vision, pixel_keys
 from decodelens.backend.families.chat import Chat, lead_with, map_text, pictures_in
 from decodelens.errors import InputError
 
@@ -24,7 +25,8 @@ class Prompt:
 
     @property
     def pixels(self) -> dict[str, Tensor]:
-        return {name: value for name, value in self.vision.items() if name.startswith("pixel_")}
+        names = [*pixel_keys(self.vision), *self.vision.keys() & {"pixel_attention_mask"}]
+        return {name: self.vision[name] for name in names}
 
     @property
     def pixel_bytes(self) -> int:
@@ -45,7 +47,7 @@ def build_prompt(family: Family, chat: Chat, prefix: str, template: str | None) 
     vision = processed(chat)
     ids = vision.pop("input_ids")[0]
     image = torch.isin(ids, torch.tensor(sorted(family.feature_tokens()), dtype=torch.long))
-    if pictures_in(chat) and not image.any():
+    if pictures_in(chat) and family.feature_tokens() and not image.any():
         raise InputError("The prompt template leaves no place for the image.")
 
     turn_ends = []
@@ -57,7 +59,7 @@ def build_prompt(family: Family, chat: Chat, prefix: str, template: str | None) 
             own, count = plain_ids(family, earlier, template), len(pictures_in(earlier))
             if count not in added:
                 added[count] = processed(earlier)["input_ids"].shape[1] - len(own)
-            turn_ends.append(_common_length(own, plain) + added[count])
+            turn_ends.append(common_length(own, plain) + added[count])
     return Prompt(family.render(chat, template), ids, image, vision, turn_ends)
 
 
@@ -66,9 +68,8 @@ def plain_ids(family: Family, chat: Chat, template: str | None) -> list[int]:
     return list(_encode(family, chat, template, family.tokenize)["input_ids"][0].tolist())
 
 
-def _common_length(a: list[int], b: list[int]) -> int:
-    pairs = enumerate(zip(a, b, strict=False))
-    return next((at for at, (x, y) in pairs if x != y), min(len(a), len(b)))
+def common_length(a: Iterable[int], b: Iterable[int]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(a, b, strict=False)))
 
 
 def _encode(
@@ -92,20 +93,26 @@ def _encode(
     masked = map_text(chat, lambda text: pattern.sub(lambda _: stand_in, text))
     encoded = encode(family.render(masked, template))
     spelled = _spell_out(encoded["input_ids"][0], specials[stand_in], typed, tokenizer)
-    return encoded | {"input_ids": spelled[None]}
+    counts, shape = torch.tensor(list(map(len, spelled))), encoded["input_ids"].shape
+    for name, value in encoded.items():  # Masks and token types, which the plain path passes on.
+        if (
+            isinstance(value, Tensor)
+            and value.shape[:2] == shape
+            and name not in pixel_keys(encoded)
+        ):
+            encoded[name] = value.repeat_interleave(counts, dim=1)
+    return encoded | {"input_ids": torch.tensor([[token for each in spelled for token in each]])}
 
 
-def _spell_out(ids: Tensor, stand_in: int, typed: list[str], tokenizer: Any) -> Tensor:
+def _spell_out(ids: Tensor, stand_in: int, typed: list[str], tokenizer: Any) -> list[list[int]]:
+    """The tokens that take each one's place."""
+
+    def as_text(text: str) -> list[int]:
+        # In two halves, since a tokenizer's own model may know the whole as one token.
+        split = tokenizer.backend_tokenizer.model.tokenize
+        return [piece.id for part in (text[:1], text[1:]) for piece in split(part)]
+
     if int((ids == stand_in).sum()) != len(typed):
         raise InputError(f"This prompt template cannot keep {typed[0]} as text; please reword.")
-    spelled: list[int] = []
     texts = iter(typed)
-    for token in ids.tolist():
-        if token != stand_in:
-            spelled.append(token)
-            continue
-        text = next(texts)
-        # In two halves, since a tokenizer's own model may know the whole as one token.
-        for part in (text[:1], text[1:]):
-            spelled += [piece.id for piece in tokenizer.backend_tokenizer.model.tokenize(part)]
-    return torch.tensor(spelled)
+    return [as_text(next(texts)) if token == stand_in else [token] for token in ids.tolist()]

@@ -12,9 +12,10 @@ from torch import Tensor
 
 from decodelens.backend.families.chat import Turn
 from decodelens.backend.kernels.attention import AttentionContext
+from decodelens.backend.runtime.binding import bind
 from decodelens.backend.runtime.bound_model import BoundModel
-from decodelens.backend.runtime.kv_cache import KVCache
-from decodelens.backend.runtime.prompt import plain_ids
+from decodelens.backend.runtime.prompt import common_length, plain_ids
+from decodelens.backend.runtime.segmented_model import SegmentedModel
 from decodelens.backend.runtime.transfer import to_device
 from decodelens.conversation import Conversation, Message
 
@@ -45,7 +46,7 @@ def ask(model: BoundModel, questions: Sequence[str], watched: int = -1) -> Itera
     """
     if not questions:
         return
-    if (tails := _tails(model, questions)) is None:
+    if not isinstance(model, SegmentedModel) or (tails := _tails(model, questions)) is None:
         yield from (_ask_alone(model, question) for question in questions)
         return
     tree = _Tree({}, [])
@@ -63,8 +64,7 @@ def shared_ending(model: BoundModel, first: str, second: str) -> int:
 
 
 def _common_ending(a: list[int], b: list[int]) -> int:
-    pairs = enumerate(zip(reversed(a), reversed(b), strict=False))
-    return next((count for count, (x, y) in pairs if x != y), min(len(a), len(b)))
+    return common_length(reversed(a), reversed(b))
 
 
 def _plain_ids(model: BoundModel, question: str) -> list[int]:
@@ -77,7 +77,8 @@ def _tails(model: BoundModel, questions: Sequence[str]) -> list[list[int]] | Non
     """Each question's prompt from the last picture on. None if what comes before is not shared."""
     prompt = model.prompt(model.chat())
     tail = prompt.ids[int(prompt.image.nonzero()[-1]) + 1 :].tolist()
-    if model.family.features_read_text or not tail:
+    # A recurrent layer would carry one question over into the next.
+    if model.family.features_read_text or any(model.runner.recurrent) or not tail:
         return None
     own = _plain_ids(model, model.conversation.question)
     same = _common_ending(tail, own)  # A processor may add tokens after a picture.
@@ -92,11 +93,11 @@ def _tails(model: BoundModel, questions: Sequence[str]) -> list[list[int]] | Non
 
 
 @torch.inference_mode()
-def _read(model: BoundModel, tree: _Tree, watched: int) -> list[Reply]:
+def _read(model: SegmentedModel, tree: _Tree, watched: int) -> list[Reply]:
     runner, prompt = model.runner, model.prompt(model.chat())
     spans = model.read_pictures()
     model.meter.check()
-    start, count = sum(span[0].shape[2] for span in spans), len(tree.nodes)
+    start, count = sum(span.length for span in spans), len(tree.nodes)
     model.meter.check_memory(runner.kv_bytes(1, start + count), "use fewer frames or low detail")
     model.meter.forward_passes += len(tree.paths)
 
@@ -110,7 +111,7 @@ def _read(model: BoundModel, tree: _Tree, watched: int) -> list[Reply]:
     ends = to_device([path[-1] for path in tree.paths], runner.device)
     context = AttentionContext(visible=visible.to(runner.device), watched=range(runner.depth))
     context.watched_queries = to_device([path[watched] for path in tree.paths], runner.device)
-    cache, positions = KVCache(runner.depth, [spans]), positions.to(runner.device)
+    cache, positions = runner.new_cache([spans]), positions.to(runner.device)
     hidden, _ = runner.forward(runner.embed(ids), positions, cache, context, at=ends)
     attention = torch.stack(context.attention).mean(0).cpu()[:, prompt.image.nonzero()[:, 0]]
     return list(map(Reply, runner.unembed(hidden[0]).cpu(), attention))
@@ -121,5 +122,5 @@ def _ask_alone(model: BoundModel, question: str) -> Reply:
     asked = Message("user", (*last.parts[:-1], question))
     run_input = replace(model.run_input, conversation=Conversation((*earlier, asked)))
     model.meter.check()
-    alone = BoundModel(model.checkpoint, run_input, model.meter, model.template)
+    alone = bind(model.checkpoint, run_input, model.meter, model.template)
     return Reply(alone.prefill().logits[0].cpu())

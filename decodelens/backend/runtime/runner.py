@@ -17,11 +17,10 @@ from decodelens.backend.kernels.attention import AttentionContext
 from decodelens.backend.kernels.fastpath import has_independent_rows
 from decodelens.backend.kernels.llama_step import LlamaStep, StepInput
 from decodelens.backend.protocol import View
-from decodelens.backend.runtime.kv_cache import KVCache, Span, room_for
-from decodelens.backend.runtime.prefill_cache import PrefillCache
+from decodelens.backend.runtime.base_runner import BaseRunner
+from decodelens.backend.runtime.kv_cache import KVCache, Span
 from decodelens.backend.runtime.step_queue import PassTimes
 from decodelens.backend.runtime.transfer import to_device
-from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 
 
 @dataclass
@@ -66,41 +65,27 @@ class Row:
         return Row(self.prefill, self.tokens[:count])
 
 
-class ModelRunner:
+class ModelRunner(BaseRunner):
     def __init__(
         self, model: Any, device: torch.device, banned: frozenset[int], cache_bytes: int
     ) -> None:
-        self.device, self._banned = device, sorted(banned)
-        self.embed = model.get_input_embeddings()
+        super().__init__(model, device, banned, cache_bytes)
         self.decoder, self.head = model.get_decoder(), model.get_output_embeddings()
         self.decoder.set_attn_implementation(attention.NAME)
-        self.config = self.decoder.config
-        self.depth: int = self.config.num_hidden_layers
-        self.context: int = getattr(self.config, "max_position_embeddings", 2**31)
-        self.prefill_cache = PrefillCache(cache_bytes)
         self.pass_times = PassTimes()
         self._llama_step: LlamaStep | None = getattr(self.decoder, "llama_step", None)
         self._lock = threading.Lock()  # The fused projections hand results from call to call.
 
-    @cached_property
+    @property
     def shares_passes(self) -> bool:
-        """Whether batches may go through `fused_step` together, with no effect on each other."""
-        return self._llama_step is not None and has_independent_rows(self.decoder, self.head)
+        return self._llama_step is not None and self._has_independent_rows
 
-    def kv_bytes(self, rows: int, length: int) -> int:
-        heads = self.config.num_attention_heads
-        width = getattr(self.config, "head_dim", None) or self.config.hidden_size // heads
-        token = (
-            2 * self.depth * (getattr(self.config, "num_key_value_heads", None) or heads) * width
-        )
-        return int(rows * room_for(length) * token * self.embed.weight.element_size())
+    @cached_property
+    def _has_independent_rows(self) -> bool:
+        return has_independent_rows(self.decoder, self.head)
 
-    def attention_bytes(self, length: int) -> int:
-        """For a prompt under a policy, which sees a layer's whole matrix and copies it."""
-        return int(5 * self.config.num_attention_heads * length**2 * 4)
-
-    def new_cache(self, rows: Sequence[Row]) -> KVCache:
-        return KVCache(self.depth, [row.prefill.spans for row in rows])
+    def new_cache(self, streams: Sequence[Sequence[Span]]) -> KVCache:
+        return KVCache(self.recurrent, streams)
 
     def read(
         self,
@@ -109,15 +94,19 @@ class ModelRunner:
         before: list[Span],
         image: Tensor,
         view: View | None,
+        more: dict[str, Any],
     ) -> Segment:
-        """Read `embeds` [tokens, width] after these spans. With no view, nothing is predicted."""
-        cache = KVCache(self.depth, [before] if before else [])
+        """Read `embeds` [tokens, width] after these spans. With no view, nothing is predicted.
+
+        `more` holds further arguments for the decoder.
+        """
+        cache = self.new_cache([before] if before else [])
         start, output = cache.get_seq_length(), None
         if view is None:
-            self.forward(embeds[None], positions, cache, AttentionContext())
+            self.forward(embeds[None], positions, cache, AttentionContext(), more=more)
         else:
             context = AttentionContext([view.policy] if view.policy else [], image[None])
-            output = self._predict(embeds[None], positions, cache, context, view)
+            output = self._predict(embeds[None], positions, cache, context, view, more)
         return Segment(cache.span(start), output)
 
     def can_fuse(self, rows: Sequence[Row]) -> bool:
@@ -177,6 +166,7 @@ class ModelRunner:
         context: AttentionContext,
         layers: Sequence[int] = (),
         at: int | slice | Tensor = -1,
+        more: dict[str, Any] | None = None,
     ) -> tuple[Tensor, Tensor | None]:
         """Extend the cache by `embeds` [rows, tokens, width]; give the states `at` these tokens."""
         with self._lock, self._capturing(layers) as captured:
@@ -188,14 +178,13 @@ class ModelRunner:
                 cache=cache,
                 use_cache=True,
                 attention_context=context,
+                **more or {},
             )
         states = torch.stack([captured[n] for n in layers], dim=1) if layers else None
         return output.last_hidden_state[:, at].clone(), states
 
     def unembed(self, hidden: Tensor) -> Tensor:
-        logits: Tensor = self.head(hidden).float()
-        banned = [token for token in self._banned if token < logits.shape[-1]]
-        return logits.index_fill_(-1, to_device(banned, logits.device), MASKED_LOGIT)
+        return self.mask_placeholders(self.head(hidden).float())
 
     def _predict(
         self,
@@ -204,10 +193,11 @@ class ModelRunner:
         cache: KVCache,
         context: AttentionContext,
         view: View,
+        more: dict[str, Any] | None = None,
     ) -> Output:
         first = {"none": self.depth, "last": self.depth - 1, "all": 0}[view.watch]
         context.watched = range(first, self.depth)
-        hidden, states = self.forward(embeds, positions, cache, context, view.layers)
+        hidden, states = self.forward(embeds, positions, cache, context, view.layers, more=more)
         watched = torch.stack(context.attention, dim=1) if context.attention else None
         return Output(self.unembed(hidden), hidden.float(), watched, states)
 

@@ -8,8 +8,7 @@ from torch import Tensor
 
 from decodelens.backend.kernels.attention import AttentionContext
 from decodelens.backend.protocol import View
-from decodelens.backend.runtime.bound_model import BoundModel
-from decodelens.backend.runtime.kv_cache import KVCache
+from decodelens.backend.runtime.segmented_model import SegmentedModel
 from decodelens.backend.runtime.transfer import to_device
 
 TOKENS_A_PASS = 128  # Bounds the logits in memory, and the wait after Stop.
@@ -24,14 +23,15 @@ class Forced:
 
 @torch.inference_mode()
 def force(
-    model: BoundModel, view: View, tokens: Sequence[int], watched: range = range(0)
+    model: SegmentedModel, view: View, tokens: Sequence[int], watched: range = range(0)
 ) -> Forced:
     runner, prefill = model.runner, model.read_prompt(view)
     length = len(prefill.image)
     model.meter.check_memory(runner.kv_bytes(1, length + len(tokens)), "ask for fewer tokens")
-    cache, image = KVCache(runner.depth, [prefill.spans]), prefill.image.nonzero()[:, 0]
+    cache, image = runner.new_cache([prefill.spans]), prefill.image.nonzero()[:, 0]
     following = prefill.output.logits.log_softmax(-1)
-    logprobs, attention = [torch.zeros(0)], [torch.zeros(0, len(watched), len(image))]
+    layers = sum(not runner.recurrent[layer] for layer in watched)
+    logprobs, attention = [torch.zeros(0)], [torch.zeros(0, layers, len(image))]
     for start in range(0, len(tokens), TOKENS_A_PASS):
         model.meter.check()
         model.meter.forward_passes += 1

@@ -26,6 +26,33 @@ class Vocabulary:
     def added(self) -> frozenset[int]:
         return frozenset(self.tokenizer.added_tokens_decoder)
 
+    @cached_property
+    def size(self) -> int:
+        return max([*self.names, *self.ends]) + 1
+
+    @cached_property
+    def strings(self) -> dict[int, bytes]:
+        """The text of each token that has some, as bytes, since it may be part of a character."""
+        added, kind = (
+            self.tokenizer.added_tokens_decoder,
+            repr(self.tokenizer.backend_tokenizer.decoder),
+        )
+
+        def string(token: int, name: str) -> bytes:
+            if token in added:
+                return b"" if added[token].special else name.encode()
+            if "ByteLevel" in kind and set(name) <= _byte_alphabet().keys():
+                return bytes(_byte_alphabet()[letter] for letter in name)
+            if "WordPiece" in kind:
+                return (name[2:] if name.startswith("##") else f" {name}").encode()
+            if re.fullmatch("<0x[0-9A-F]{2}>", name):
+                return bytes.fromhex(name[3:5])
+            return name.replace("▁", " ").encode()
+
+        silent = self.ends | self.placeholders
+        found = ((token, string(token, name)) for token, name in self.names.items())
+        return {token: text for token, text in found if text and token not in silent}
+
     def encode(self, text: str) -> list[int]:
         return list(
             self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
@@ -78,8 +105,13 @@ class Vocabulary:
         text = self.decode([*anchor, token])[len(self.decode(anchor)) :]
         if BROKEN not in text or not set(name) <= _byte_alphabet().keys() or name.startswith("<0x"):
             return name if BROKEN in text else text
-        escaped = bytes(_byte_alphabet()[c] for c in name).decode(errors="backslashreplace")
-        return re.sub(r"\\x(..)", lambda match: f"<0x{match[1].upper()}>", escaped)
+        return show_bytes(bytes(_byte_alphabet()[c] for c in name))
+
+
+def show_bytes(string: bytes) -> str:
+    """Those that are no whole character are written as <0xE7>."""
+    text = string.decode(errors="surrogateescape")
+    return re.sub("[\udc80-\udcff]", lambda match: f"<0x{ord(match[0]) - 0xDC00:02X}>", text)
 
 
 @cache

@@ -8,6 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from decodelens.backend.protocol import View
+from decodelens.backend.runtime.text_ensemble import TextRows
 from decodelens.methods.ated import fusion
 from decodelens.methods.common.base import Effort, Method, Settings, Task
 from decodelens.methods.common.contrastive import (
@@ -43,11 +44,13 @@ class AtedSettings(Settings):
 def decode(task: Task, settings: AtedSettings) -> Iterator[Step]:
     views = [View(), View(noise=settings.noise_step)] if settings.alpha else [View()]
     streams = [model.prefill(*views) for model in task.models]
+    text = TextRows(task.candidates, streams) if task.candidates else None
 
     def score() -> Scores:
-        return fuse_step(task.align([rows.logits for rows in streams]), settings)
+        logits = text.logits if text else task.align([rows.logits for rows in streams])
+        return fuse_step(logits, settings)
 
-    yield from decode_tokens(task, streams, score, settings.temperature)
+    yield from decode_tokens(task, [text] if text else streams, score, settings.temperature)
 
 
 def fuse_step(logits: Tensor, settings: AtedSettings) -> Scores:
@@ -109,6 +112,11 @@ def _reason(settings: AtedSettings, models: int, sweeps: list[Sweep], fused: flo
 
 
 def check(task: Task, settings: AtedSettings) -> str | None:
+    if task.candidates:
+        return (
+            "These models have different tokenizers, so they are fused over text. That is our "
+            "extension: the paper needs one vocabulary."
+        )
     if len(task.models) > 1:
         return None
     same = "VCD without its cut-off" if settings.alpha else "greedy decoding"
@@ -144,6 +152,7 @@ ATED = Method(
     models="all",
     stepwise=True,
     uses_picture=True,
+    fuses_text=True,
     check=check,
     rules=rules,
 )

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from decodelens.backend.protocol import Model
 from decodelens.methods.camd import equations, stopping
-from decodelens.methods.common.base import Answer, Effort, Method, Output, Task
-from decodelens.methods.common.sampler import Sample, sample_answers
+from decodelens.methods.common.base import Effort, Method, Output, Task
+from decodelens.methods.common.members import Drawn, draw_samples
+from decodelens.methods.common.sampler import Sample
 from decodelens.methods.common.voting import VotingSettings, new_clusters, votes
 from decodelens.trace import Candidate, Cluster, Equation, Round, Rules, Term
 
@@ -49,46 +52,55 @@ class CamdSettings(VotingSettings):
 
 
 class Scorer:
-    """Eq. 7 to 12, with the model's own encoders."""
+    """Eq. 7 to 11, with one model's own encoders."""
 
-    def __init__(self, task: Task, settings: CamdSettings) -> None:
-        self.model, self.settings = task.model, settings
-        self.visual = task.model.image_features()
-        question = task.model.embed(task.model.vocabulary.encode(task.prompt))
+    def __init__(self, model: Model, prompt: str) -> None:
+        self.model, self.visual = model, model.image_features()
+        question = model.embed(model.vocabulary.encode(prompt))
         self.prompt_term = equations.prompt_alignment(question, self.visual)
 
-    def __call__(self, sample: Sample, guided: bool) -> Candidate:
-        generation = sample.mean_log_prob
+    def __call__(self, sample: Sample) -> tuple[float, float, float]:
         align = equations.alignment(self.model.embed(sample.tokens), self.visual, self.prompt_term)
-        cohere = equations.coherence(sample.cosines)
-        weights = self.settings.lambda_g, self.settings.lambda_c
-        return Candidate(
-            text=self.model.vocabulary.decode(sample.tokens).strip(),
-            score=equations.score(generation, align, cohere, *weights),
-            generation=generation,
-            alignment=align,
-            coherence=cohere,
-            tokens=len(sample.tokens),
-            guided=guided,
-        )
+        return sample.mean_log_prob, align, equations.coherence(sample.cosines)
+
+
+def to_candidate(
+    sample: Drawn, scorers: list[Scorer], settings: CamdSettings, guided: bool
+) -> Candidate:
+    """Eq. 12. Each term is the mean over the members, whichever of them wrote the sample."""
+    terms = (scorer(own) for scorer, own in zip(scorers, sample.readings, strict=True))
+    generation, align, cohere = map(fmean, zip(*terms, strict=True))
+    return Candidate(
+        text=sample.text,
+        score=equations.score(generation, align, cohere, settings.lambda_g, settings.lambda_c),
+        generation=generation,
+        alignment=align,
+        coherence=cohere,
+        tokens=len(sample.own.tokens),
+        guided=guided,
+        model=sample.member,
+    )
 
 
 def decode(task: Task, settings: CamdSettings) -> Iterator[Output]:
-    scorer, clusters = Scorer(task, settings), new_clusters(task, settings)
+    scorers = [Scorer(model, task.prompt) for model in task.models]
+    clusters = new_clusters(task, settings)
     rule = stopping.coverage if settings.stop == "coverage" else stopping.leader
-    answers: list[list[int]] = []
+    answers: list[Drawn] = []
     scores: list[float] = []
-    best, guide = None, None
+    guides: list[equations.Guide] = []
+    best = None
     left, budget = settings.max_samples, settings.max_total_tokens or math.inf
     while True:
         numbers = range(len(answers), len(answers) + min(settings.round_size, left))
-        samples = yield from sample_answers(task, settings, numbers, best, guide, budget)
-        candidates = [scorer(sample, guided=guide is not None) for sample in samples]
+        drawn = yield from draw_samples(task, settings, numbers, best, guides, budget)
+        candidates = [to_candidate(each, scorers, settings, bool(guides)) for each in drawn]
+        samples = [each.own for each in drawn]
         starved = [not s.ended and len(s.tokens) < task.max_new_tokens for s in samples]
         for sample, candidate, cut in zip(samples, candidates, starved, strict=True):
             # A stump that the token budget left must not outvote the whole answers before it.
             clusters.add("" if cut and best else candidate.text, sample.ended)
-        answers += [sample.tokens for sample in samples]
+        answers += drawn
         scores += [candidate.score for candidate in candidates]
         budget -= sum(len(sample.tokens) for sample in samples)
         left = settings.max_samples - len(answers)
@@ -117,16 +129,20 @@ def decode(task: Task, settings: CamdSettings) -> Iterator[Output]:
             statistic=verdict.statistic,
             threshold=1 - settings.delta,
             measure=verdict.measure,
-            prompt_alignment=scorer.prompt_term,
+            prompt_alignment=fmean(scorer.prompt_term for scorer in scorers),
             reason=verdict.reason,
             samples_left=left,
             settled=verdict.settled,
         )
-        yield Answer(best)
+        yield best.answer
         if verdict.decision != "continue":
             return
         if settings.guidance:
-            guide = equations.Guide(answers, scores, clusters.members, weights, settings.guidance)
+            by_member = zip(*([r.tokens for r in each.readings] for each in answers), strict=True)
+            guides = [
+                equations.Guide(tokens, scores, clusters.members, weights, settings.guidance)
+                for tokens in by_member
+            ]
 
 
 def rules(settings: CamdSettings) -> Rules:

@@ -12,7 +12,9 @@ from torch import Tensor
 
 from decodelens.backend.loading.aux_models import AuxModel, AuxModelSpec
 from decodelens.backend.protocol import Model
-from decodelens.backend.runtime.ensemble import end_tokens, joint_vocabulary
+from decodelens.backend.runtime.ensemble import end_tokens, joint_vocabulary, share_ids
+from decodelens.backend.runtime.text_ensemble import Candidates, candidates_of
+from decodelens.backend.runtime.vocabulary import Vocabulary
 from decodelens.seeds import derive_seed
 from decodelens.trace import Claim, Round, Rules, Step
 
@@ -60,6 +62,7 @@ class Task:
     # Whether `decode_tokens` feeds a token before it yields it, so that another method's pass can
     # read it meanwhile. Not for a plug-in, which may look at its rows between two tokens.
     feeds_first: bool = False
+    fuses_text: bool = False  # As its method does.
     # With this embedder, the claims of a text, which may be cut short. Its cost is the method's.
     check_claims: Callable[[AuxModelSpec, str, bool], list[Claim]] = lambda *_: []
 
@@ -68,8 +71,20 @@ class Task:
         return self.models[0]
 
     @cached_property
+    def candidates(self) -> Candidates | None:
+        """What is chosen among where the method fuses text, and its models' ids differ."""
+        return (
+            candidates_of(self.models) if self.fuses_text and not share_ids(self.models) else None
+        )
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """Of the answer's ids."""
+        return self.candidates or self.model.vocabulary
+
+    @cached_property
     def ends(self) -> frozenset[int]:
-        return end_tokens(self.models)
+        return self.candidates.ends if self.candidates else end_tokens(self.models)
 
     def align(self, logits: Sequence[Tensor]) -> Tensor:
         """Each model's [..., vocabulary] to [models, ..., vocabulary], ready to be mixed."""
@@ -88,6 +103,7 @@ class Answer:
     steps: Sequence[Step] = ()  # Empty, or one for each token.
     generated: int = 0  # Tokens generated since the last yield, on all rows.
     note: str = ""
+    member: int = 0  # Internal: the model whose ids these are.
 
 
 # A `Step` appends its token to the answer.
@@ -106,6 +122,7 @@ class Method:
     stepwise: bool = False  # It decodes through `decode_tokens`, so it can branch.
     video: bool = True
     uses_picture: bool = False  # Its rule does, and not only its model.
+    fuses_text: bool = False  # Its models may have different tokenizers.
     plugin: bool = False  # Written against the public names.
     # Raises `InputError` if the method cannot run, or returns a remark for its card.
     check: Callable[[Task, Any], str | None] = lambda task, settings: None

@@ -25,7 +25,7 @@ def record_rows(
         if not host["row peak"].isfinite().all():
             raise InputError(NOT_A_NUMBER)
         return [], host
-    vocabulary = task.model.vocabulary
+    vocabulary = task.vocabulary
     best, ids = logits.topk(min(TOP, logits.shape[1]))
     p = logits.softmax(-1).gather(1, ids)
     own = {"row entropy": entropy(logits), "row ids": ids, "row p": p, "row logits": best}

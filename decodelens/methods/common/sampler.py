@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import torch
@@ -54,22 +54,23 @@ def sample_answers(
     task: Task,
     settings: SamplerSettings,
     numbers: Sequence[int],
-    showing: Sequence[int] | None = None,
+    showing: Answer | None = None,
     guide: Guide | None = None,
     budget: float = math.inf,
+    member: int = 0,
 ) -> Generator[Answer, None, list[Sample]]:
     """Draw the samples with these numbers, in at most `budget` tokens.
 
     A sample's number fixes its random stream, so methods with one seed see the same samples.
-    Meanwhile the card shows `showing`, or else the first sample as it grows.
+    Meanwhile the card shows `showing`, or else the first sample of this `member` as it grows.
     """
     # A budget cuts all samples at one length, so under one they cannot go in several batches.
     size = task.max_rows if task.max_rows and budget == math.inf else len(numbers)
     samples: list[Sample] = []
     for start in range(0, len(numbers), size):
-        shown = samples[0].tokens if samples and showing is None else showing
+        shown = showing or (Answer(samples[0].tokens, member=member) if samples else None)
         batch = numbers[start : start + size]
-        samples += yield from _sample_batch(task, settings, batch, shown, guide, budget)
+        samples += yield from _sample_batch(task, settings, batch, shown, guide, budget, member)
     return samples
 
 
@@ -77,9 +78,10 @@ def _sample_batch(
     task: Task,
     settings: SamplerSettings,
     numbers: Sequence[int],
-    showing: Sequence[int] | None,
+    showing: Answer | None,
     guide: Guide | None,
     budget: float,
+    member: int,
 ) -> Generator[Answer, None, list[Sample]]:
     rows = task.model.prefill()
     device = rows.logits.device
@@ -112,8 +114,8 @@ def _sample_batch(
             sample.log_probs.append(log_prob)
             sample.cosines += [cosine] if length > 1 else []
             sample.ended = token in task.ends
-        shown = samples[0].tokens if showing is None else showing
-        answer = Answer(list(shown), generated=len(live), note=f"drawing sample {span}")
+        shown = showing or Answer(list(samples[0].tokens), member=member)
+        answer = replace(shown, generated=len(live), note=f"drawing sample {span}")
         budget -= len(live)
         moves = [(r, s.tokens[-1]) for r, (s, _) in zip(row_of, live, strict=True) if not s.ended]
         live = [(sample, rng) for sample, rng in live if not sample.ended]

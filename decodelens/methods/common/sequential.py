@@ -6,8 +6,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from decodelens.methods.common.base import Answer, Output, Task
-from decodelens.methods.common.sampler import Sample, sample_answers
+from decodelens.methods.common.base import Output, Task
+from decodelens.methods.common.members import Drawn, draw_samples
 from decodelens.methods.common.voting import VotingSettings, new_clusters, votes
 from decodelens.trace import Candidate, Cluster, Equation, Round, Rules
 
@@ -18,7 +18,7 @@ MaxSamples = Annotated[int, Field(ge=1, le=64, description="The most samples in 
 class SampleSet:
     """The samples so far."""
 
-    samples: list[Sample]
+    samples: list[Drawn]
     clusters: list[list[int]]
     votes: list[int]
 
@@ -33,7 +33,7 @@ class SampleSet:
 
     def _rank(self, i: int) -> tuple[bool, float]:
         sample = self.samples[i]
-        return len(sample.tokens) > sample.ended, sample.mean_log_prob
+        return len(sample.own.tokens) > sample.own.ended, sample.mean_log_prob
 
 
 class StopDecision(NamedTuple):
@@ -65,28 +65,28 @@ def sample_until(
     rule: Callable[[SampleSet], StopDecision],
 ) -> Iterator[Output]:
     clusters = new_clusters(task, settings)
-    samples: list[Sample] = []
+    samples: list[Drawn] = []
     best = None
     while True:
         numbers = range(len(samples), min(len(samples) + at_once, cap))
-        new = yield from sample_answers(task, settings, numbers, best)
-        texts = [task.model.vocabulary.decode(sample.tokens).strip() for sample in new]
-        for sample, text in zip(new, texts, strict=True):
-            clusters.add(text, sample.ended)
+        new = yield from draw_samples(task, settings, numbers, best)
+        for sample in new:
+            clusters.add(sample.text, sample.own.ended)
         samples += new
         decision = rule(SampleSet(samples, clusters.members, votes(clusters)))
         spent = len(samples) == cap
         ending = " The budget is spent." if spent and not decision.stop and decision.measure else ""
-        best = samples[decision.chosen].tokens
+        best = samples[decision.chosen]
         yield Round(
             candidates=[
                 Candidate(
-                    text=text,
+                    text=s.text,
                     score=s.mean_log_prob,
                     generation=s.mean_log_prob,
-                    tokens=len(s.tokens),
+                    tokens=len(s.own.tokens),
+                    model=s.member,
                 )
-                for s, text in zip(new, texts, strict=True)
+                for s in new
             ],
             clusters=[
                 Cluster(
@@ -105,6 +105,6 @@ def sample_until(
             reason=decision.reason + ending,
             samples_left=cap - len(samples),
         )
-        yield Answer(best)
+        yield best.answer
         if decision.stop or spent:
             return

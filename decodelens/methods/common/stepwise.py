@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from decodelens.backend.protocol import Rows
+from decodelens.backend.runtime.text_ensemble import TextRows
 from decodelens.backend.runtime.transfer import to_device
 from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.methods.common.base import Task
@@ -30,7 +31,10 @@ class Scores:
 
 
 def decode_tokens(
-    task: Task, streams: Sequence[Rows], score: Callable[[], Scores], temperature: float = 0
+    task: Task,
+    streams: Sequence[Rows | TextRows],
+    score: Callable[[], Scores],
+    temperature: float = 0,
 ) -> Iterator[Step]:
     """Choose from `score()` and feed the token to every row. Temperature 0 takes the argmax."""
     rng = task.rng("sample", 0)
@@ -59,7 +63,7 @@ def record(task: Task, scores: Scores, token: Tensor) -> Step:
     if not task.trace:
         _, host = record_rows(task, scores.logits[None], {"token": token})
         return Step(token_id=int(host["token"]), entropy=0)
-    device, vocabulary = scores.logits.device, task.model.vocabulary
+    device, vocabulary = scores.logits.device, task.vocabulary
     stack = torch.stack([z.float().to(device) for z in (scores.logits, *scores.tables.values())])
     wanted = {
         "token": token,

@@ -17,6 +17,9 @@ from decodelens.methods.common.sampler import SamplerSettings
 
 
 class VotingSettings(SamplerSettings):
+    members: Literal["first", "all"] = Field(
+        "first", description="Who draws the samples. With all, each model scores each (ours)."
+    )
     clusterer: Literal["answer", "llm"] = Field(
         "answer", description="Compare final answers and embeddings, or ask a language model."
     )

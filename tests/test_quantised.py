@@ -1,0 +1,132 @@
+"""Checkpoints that were saved quantised, and what is decided before any weights download."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+
+import decodelens
+from decodelens import InputError, load_media
+from decodelens.backend.loading import hub, loader, pool, quantised, sizes
+from decodelens.backend.loading.spec import ModelSpec
+from decodelens.bench.random_models import save_smolvlm
+from tests.support.families import TINY
+from tests.support.reference import Reference, reader, stepped
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def nf4(tmp_path_factory):
+    """Beside the folder `whole`, from which it was made."""
+    root = tmp_path_factory.mktemp("quantised")
+    whole = save_smolvlm(root / "whole", TINY._replace(width=64, inner=128, layers=2), 0, 0.2)
+    kept = ["model.vision_model", "model.connector", "lm_head"]
+    bits = transformers.BitsAndBytesConfig(
+        load_in_4bit=True, bnb_4bit_quant_type="nf4", llm_int8_skip_modules=kept
+    )
+    transformers.AutoModelForImageTextToText.from_pretrained(
+        whole, quantization_config=bits, device_map="cpu", dtype=torch.float32
+    ).save_pretrained(shutil.copytree(whole, root / "nf4"))
+    return root / "nf4"
+
+
+@pytest.fixture
+def on_hub(monkeypatch):
+    """Serves folders under Hub ids, and notes for each request whether it was for weights."""
+    folders, asked = {}, []
+
+    def download(source, allow_patterns, local_files_only=False, **_):
+        if local_files_only:
+            raise FileNotFoundError(source)
+        asked.append("*.safetensors" in allow_patterns)
+        return folders[source]
+
+    monkeypatch.setattr(hub, "snapshot_download", download)
+    return folders, asked
+
+
+def test_it_gives_its_own_logits_and_runs_the_methods(nf4, photo, compare):
+    stock, whole = Reference(str(nf4), device_map="cpu"), nf4.with_name("whole")
+    expected = stock.logits(stock.inputs(load_media(photo), "What?"), [70, 71])
+    ours, unrounded = (
+        (stepped(reader(str(each), photo, "What?").prefill(), [70, 71])[0] - expected).abs().max()
+        for each in (nf4, whole)
+    )
+    assert ours < unrounded / 10  # Some CPUs multiply NF4 weights in bfloat16.
+    run = compare("ated", "camd", "farsight", models=[nf4, whole])
+    assert (run.models[0].kernels, {r.error for r in run.results}) == ("bitsandbytes", {""})
+
+
+def test_it_is_put_on_the_chosen_device_as_it_is_read(nf4, monkeypatch):
+    def refuse(folder, device_map, **_):
+        raise RuntimeError(device_map)
+
+    monkeypatch.setattr(loader.AutoModelForImageTextToText, "from_pretrained", refuse)
+    monkeypatch.setattr(loader, "pick_dtype", lambda device: torch.bfloat16)
+    with pytest.raises(InputError, match=r"'': device\(type='cuda', index=1\)"):
+        loader.load_checkpoint(ModelSpec.named(str(nf4)), 0, torch.device("cuda:1"), print)
+
+
+def test_it_is_charged_for_its_bytes_also_before_it_downloads(nf4, on_hub):
+    on_hub[0]["own/nf4"] = nf4
+    tensors = load_file(nf4 / "model.safetensors")
+    assert sizes.model_weights(str(nf4), print).on(CPU) == sum(t.nbytes for t in tensors.values())
+    # Two layers of q and o (64 x 64), k and v (32 x 64) and three of 128 x 64, at 4.5 bits.
+    matrices = 2 * (2 * 4096 + 2 * 2048 + 3 * 8192)
+    assert sizes.model_weights("own/nf4", print).packed_bytes == matrices * 4.5 / 8
+    assert on_hub[1] and not any(on_hub[1])
+
+
+@pytest.mark.parametrize(
+    ("config", "bits"),
+    [
+        ({"quant_method": "awq", "bits": 4}, 4),
+        ({"quant_method": "fp8"}, 8),
+        ({"load_in_8bit": True}, 8),
+        ({"config_groups": {"group_0": {"weights": {"num_bits": 4}}}}, 4),
+    ],
+)
+def test_a_7b_model_is_sized_by_its_bits(config, bits):
+    with torch.device("meta"):
+        model = transformers.LlavaForConditionalGeneration(transformers.LlavaConfig())
+    matrices = 32 * (4 * 4096**2 + 3 * 4096 * 11008)
+    assert quantised.packed_size(model, config) == (matrices, matrices * (bits + 0.5) / 8)
+
+
+def quantised_with(method):
+    def change(folder):
+        config = json.loads((folder / "config.json").read_bytes())
+        config["quantization_config"] = {"quant_method": method, "bits": 4}
+        (folder / "config.json").write_text(json.dumps(config))
+
+    return change
+
+
+def another_vocabulary(folder):
+    (path := folder / "tokenizer.json").write_text(path.read_text().replace("w10", "x10"))
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (quantised_with("gptq"), "quantised with gptq, and cannot be loaded here"),
+        (quantised_with("unheard"), "quantised with unheard, and cannot be loaded here"),
+        (lambda folder: (folder / "processor_config.json").unlink(), "own/second"),
+        (another_vocabulary, "different vocabularies"),
+    ],
+)
+def test_a_members_fault_is_found_before_any_members_weights_download(
+    change, expected, tiny, on_hub, tmp_path, compare
+):
+    folders, asked = on_hub
+    folders |= {"own/first": tiny(), "own/second": shutil.copytree(tiny(), tmp_path / "second")}
+    change(Path(folders["own/second"]))
+    decodelens.register_method("mixes", lambda task, settings: iter(()), models="all")
+    with pytest.raises(InputError, match=expected):
+        compare("mixes", models=list(folders))
+    assert asked and not any(asked) and not pool.is_loaded("own/first")

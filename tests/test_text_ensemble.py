@@ -1,0 +1,257 @@
+"""ATED across tokenizers, and samples from all members."""
+
+import json
+import math
+import random
+import shutil
+import zlib
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
+
+import decodelens
+from assets import EXAMPLES
+from decodelens.backend.loading import pool
+from decodelens.backend.loading.hub import locate
+from decodelens.backend.runtime.spelling import Speller
+from decodelens.backend.runtime.text_ensemble import TextRows, candidates_of
+from decodelens.backend.runtime.vocabulary import Vocabulary
+from decodelens.engine.comparison import run_decoders
+from decodelens.engine.request import make_request, plan
+from decodelens.inputs import read_input
+from decodelens.lineups import SMOL_256M
+from tests.support.scripted import Scripted, Words, decode, logs, one_word
+from tests.support.tokenizers import TEXTS, byte_level, sentencepiece
+
+LETTERS = [" ", *"acdegloqstu"]
+
+
+def speaker(script):
+    """`script` gives each next token's probability by the text so far. It can spell any word."""
+    names = dict.fromkeys([*(word for odds in script.values() for word in odds), *LETTERS])
+    words = Words(*(name for name in names if name != "<end>"), "<end>")
+
+    def logits(view, fed):
+        odds = script.get(words.decode(fed), {"<end>": 1})
+        return logs(*(odds.get(name, 0) for name in words.names.values()))
+
+    return Scripted(logits, words)
+
+
+def beliefs(*models):
+    """Each member's probability for each candidate at the first step."""
+    candidates = candidates_of(models)
+    scored = TextRows(candidates, [model.prefill() for model in models]).logits[:, 0].softmax(-1)
+    return [
+        {candidates.label(at): round(p, 4) for at, p in enumerate(own.tolist()) if p > 1e-6}
+        for own in scored
+    ]
+
+
+def test_a_token_is_divided_among_the_strings_that_it_begins():
+    short = speaker({"": {" cat": 0.9, " dog": 0.1}})
+    long = speaker({"": {" catalogue": 0.6, " cat": 0.1, " dogs": 0.2, " dog": 0.1}})
+    # Of " cat" there is enough for the 0.6. " dog" is shared as 2 to 1.
+    expected = {" cat": 0.3, " catalogue": 0.6, " dog": 0.0333, " dogs": 0.0667}
+    theirs = {" catalogue": 0.6, " cat": 0.1, " dogs": 0.2, " dog": 0.1}
+    assert beliefs(short, long) == [expected, theirs]
+
+
+def test_a_member_keeps_its_token_where_the_other_does_not_believe_in_any_longer_one():
+    sure = speaker({"": {" cat": 1}})
+    other = speaker({"": {" dog": 0.999, " catalogue": 0.001}})
+    assert beliefs(sure, other)[0] == {" cat": 0.999, " catalogue": 0.001}
+
+
+def test_entropies_are_over_the_same_candidates_and_each_reads_its_own_tokens():
+    short = speaker({"": {" cat": 1}, " cat": {"alogue": 1}, " catalogue": {"s": 1}})
+    long = speaker({"": {" catalogue": 0.5, " cat": 0.5}, " catalogue": {"s": 1}})
+    outcome = decode("ated", short, long, alpha=0, weighting="uniform", temperature=1, seed=1)
+    assert outcome.steps[0].entropies == pytest.approx([math.log(2)] * 2, abs=1e-5)
+    tilted = speaker({"": {" catalogue": 0.6, " cat": 0.4}, " catalogue": {"s": 1}})
+    outcome = decode("ated", short, tilted, alpha=0)
+    assert [step.label for step in outcome.steps] == [" catalogue", "s", "<end>"]
+
+
+def test_members_agree_on_a_first_word_that_only_one_writes_after_a_space():
+    spaced = speaker({"": {" cat": 0.7, " dog": 0.3}, " cat": {"s": 1}})
+    bare = speaker({"": {"cat": 0.6, "dog": 0.4}, "cat": {"s": 1}})
+    assert beliefs(spaced, bare) == [{"cat": 0.7, "dog": 0.3}, {"cat": 0.6, "dog": 0.4}]
+    assert decode("ated", spaced, bare, alpha=0, weighting="uniform").text == "cats"
+
+
+def test_a_string_that_a_member_cannot_spell_is_no_candidate_and_ends_are_one():
+    one, other = speaker({"": {"猫": 0.8, "cat": 0.1, "<end>": 0.1}}), speaker({"": {"<end>": 1}})
+    assert beliefs(one, other) == [{"cat": 0.5, "<end>": 0.5}, {"<end>": 1}]
+
+
+@cache
+def vocabularies():
+    tokenizers = byte_level(), sentencepiece(), byte_level(270)
+    return [Vocabulary(each, [each.eos_token_id], ()) for each in tokenizers]
+
+
+def babbler(vocabulary, spaced):
+    def logits(view, fed):
+        z = torch.randn(
+            vocabulary.size, generator=torch.manual_seed(zlib.crc32(bytes(str(fed), "ascii")))
+        )
+        z[Speller(vocabulary).spaced] += 0 if fed else 20 if spaced else -20
+        return z.tolist()
+
+    return Scripted(logits, vocabulary)
+
+
+@settings(max_examples=40)
+@given(TEXTS, st.integers(0, 2), st.lists(st.booleans(), min_size=3, max_size=3))
+def test_every_member_has_read_the_same_text(text, writer, spaced):
+    models = list(map(babbler, vocabularies(), spaced))
+    candidates, members = candidates_of(models), [model.prefill() for model in models]
+    ensemble, numbers = TextRows(candidates, members), {s: n for n, s in candidates.strings.items()}
+    own, chosen = vocabularies()[writer], []
+    for token in candidates.spellers[writer].spell(text.encode()):
+        chosen.append(numbers[own.strings[token]])
+        ensemble.step(chosen[-1:])
+        for model, rows, space in zip(models, members, spaced, strict=True):
+            read = b"".join(model.vocabulary.strings[each] for each in rows.tokens[0])
+            lead = b" " * (space and not all(spaced))
+            assert read == lead + b"".join(candidates.strings[each] for each in chosen)
+    assert "".join(candidates.pieces(chosen)) == text
+    if text[
+        -1:
+    ].strip():  # By the tokenizers' own word, each has the tokens that it would have written.
+        lead = " " * (spaced[0] and not all(spaced))
+        assert members[0].tokens[0] == vocabularies()[0].tokenizer.encode(lead + text)
+        assert vocabularies()[1].tokenizer.decode(members[1].tokens[0]).strip() == text.strip()
+    assert ensemble.logits.isfinite().all()
+
+
+def shuffled(source, folder):
+    """A copy whose ordinary tokens have other ids, and which is otherwise the same model."""
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("vocab.json", "merges.txt"))
+    content = json.loads((folder / "tokenizer.json").read_bytes())
+    fixed, vocab = {each["id"] for each in content["added_tokens"]}, content["model"]["vocab"]
+    old = sorted(set(vocab.values()) - fixed)
+    new = dict(zip(old, random.Random(0).sample(old, len(old)), strict=True))
+    content["model"]["vocab"] = {name: new.get(at, at) for name, at in vocab.items()}
+    (folder / "tokenizer.json").write_text(json.dumps(content))
+    weights = load_file(folder / "model.safetensors")
+    for name in [name for name in weights if name.endswith(("embed_tokens.weight", "head.weight"))]:
+        weights[name] = weights[name].index_copy(
+            0, torch.tensor([*new.values()]), weights[name][old]
+        )
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    return folder
+
+
+@pytest.mark.real
+def test_a_real_model_with_shuffled_ids_gives_the_same_ensemble_answer(tmp_path):
+    second = locate("HuggingFaceTB/SmolVLM2-500M-Video-Instruct", lambda *_: None)
+    # Under the same name, which seeds its noise.
+    copy = shuffled(locate(SMOL_256M, lambda *_: None), tmp_path / SMOL_256M.split("/")[1])
+    options = {"method": "ated", "max_new_tokens": 24}
+    asked = (EXAMPLES / "coffee.png", "Describe this image.")
+    first = "HuggingFaceTB/" + second.parents[1].name.split("--")[-1]
+    usual, ours = (
+        decodelens.generate(*asked, models=[first, m], **options) for m in (SMOL_256M, copy)
+    )
+    assert (ours.text, ours.token_ids) == (usual.text, usual.token_ids)
+    assert [step.weights for step in ours.steps] == [step.weights for step in usual.steps]
+    assert any(max(step.weights) < 1 for step in ours.steps)
+    assert "our extension" in ours.remark and not usual.remark
+
+
+def language_model(source, prompt):
+    folder = locate(source, lambda *_: None)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+
+    @cache
+    @torch.inference_mode()
+    def logits(view, fed):
+        ids = torch.tensor([[*tokenizer.encode(prompt), *fed]])
+        return model(ids, logits_to_keep=1).logits[0, -1].tolist()
+
+    def surprise(text):
+        ids = torch.tensor([tokenizer.encode(prompt + text)])
+        labels = ids.index_fill(1, torch.arange(len(tokenizer.encode(prompt))), -100)
+        return model(ids, labels=labels).loss.item()
+
+    return Scripted(logits, Vocabulary(tokenizer, [tokenizer.eos_token_id], ()), source), surprise
+
+
+@pytest.mark.real
+def test_gpt2_and_smollm2_write_fluent_text_together():
+    prompt = "In 1969, the first astronauts to walk on the Moon were"
+    sources = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct")
+    models, judges = zip(*(language_model(source, prompt) for source in sources), strict=True)
+    outcome = decode("ated", *models, tokens=24, alpha=0)
+    assert outcome.text.startswith(" Neil Armstrong") and len(set(outcome.text.split())) > 10
+    assert all(judge(outcome.text) < 2.5 for judge in judges)  # Nats a token.
+    assert all(any(step.weights[member] > 0.5 for step in outcome.steps) for member in (0, 1))
+
+
+def test_a_what_if_continues_a_fused_text_and_a_plugin_is_still_refused(
+    tiny, photo, compare, tmp_path
+):
+    folder = Path(shutil.copytree(tiny("idefics3", 1), tmp_path / "other"))
+    content = json.loads((folder / "tokenizer.json").read_bytes())
+    vocab = content["model"]["vocab"]
+    content["model"]["vocab"] = {name.replace("Ġw", "Ġw1"): at for name, at in vocab.items()}
+    (folder / "tokenizer.json").write_text(json.dumps(content))
+    run = compare("ated", models=[tiny(), folder], check=False)
+    (result,) = run.results
+    assert (result.error, len(result.steps)) == ("", 8)
+    choice = result.steps[3].tables[-1].top[1]
+    request = make_request([tiny(), folder], methods="ated", max_new_tokens=8)
+    forced = replace(plan(request)[0], forced=(*result.token_ids[:3], choice.token_id))
+    *_, done = run_decoders(read_input(photo, "What is this?"), request, [forced])
+    labels = [step.label for step in done.run.results[0].steps]
+    assert labels[:4] == [*(step.label for step in result.steps[:3]), choice.label]
+
+    decodelens.register_method("mixes", lambda task, settings: iter(()), models="all")
+    with pytest.raises(decodelens.InputError, match="idefics3-0 and other have different vocab"):
+        compare("mixes", models=[tiny(), folder])
+    pool.unload()
+
+
+@pytest.mark.parametrize("method", ["camd", "self_consistency"])
+def test_samples_come_from_each_member_in_turn_and_are_scored_by_all(method):
+    def member(words, **odds):
+        first = logs(*(odds.get(word, 0) for word in words), 0)
+        ending = logs(*[0] * len(words), 1)
+        return Scripted(lambda _, fed: ending if fed else first, Words(*words, "<end>"))
+
+    one, other = member(["yes", "no"], yes=0.8, no=0.2), member(["no", "yes"], no=0.6, yes=0.4)
+    outcome = decode(method, one, other, members="all", max_samples=4, top_k=1)
+    assert [(each.model, each.text) for each in outcome.candidates] == [(0, "yes"), (1, "no")] * 2
+    # Over the word and the end, and then over the two members.
+    expected = [math.log(0.8 * 0.4) / 4, math.log(0.2 * 0.6) / 4]
+    assert [each.generation for each in outcome.candidates[:2]] == pytest.approx(expected)
+    assert outcome.rounds[-1].chosen == 0
+
+
+def test_one_member_gives_the_same_under_either_setting():
+    model = one_word(yes=0.6, no=0.4)
+    assert decode("camd", model, members="all").rounds == decode("camd", model).rounds
+
+
+@pytest.mark.parametrize("method", ["camd", "best_of_n", "adaptive_consistency"])
+def test_the_answer_is_in_its_writers_words(method, tiny, compare, tmp_path):
+    models = [tiny(), shuffled(tiny("idefics3", 1), tmp_path / "shuffled")]
+    writers = set()
+    for seed in range(4):
+        own = {method: {"members": "all", "max_samples": 6}}
+        (result,) = compare(method, models=models, settings=own, seed=seed).results
+        chosen = [each for r in result.rounds for each in r.candidates][result.rounds[-1].chosen]
+        assert (result.error, len(result.models)) == ("", 2)
+        assert result.text.rstrip("\ufffd ") == chosen.text.rstrip("\ufffd ")
+        writers.add(chosen.model)
+    assert writers == {0, 1}
