@@ -1,5 +1,6 @@
 """Work done while the visitor types, and how it gives way."""
 
+import json
 import threading
 
 import pytest
@@ -9,7 +10,7 @@ from app.server.callers import Caller
 from app.server.prefetcher import Prefetcher
 from app.server.run_queue import RunQueue
 from decodelens.backend.families.base import Family
-from decodelens.backend.loading import loader, pool
+from decodelens.backend.loading import hub, loader, pool, sizes
 from decodelens.engine.prefetch import prefetch
 from decodelens.engine.request import make_request
 from decodelens.errors import Interrupted
@@ -83,6 +84,24 @@ def test_a_download_goes_on_for_a_run_that_needs_it_and_else_gives_way(same, tin
     thread.join()
     assert ends == [checkpoint if same else None]
     assert not same or heard[0] == ("Downloading", 0.5)
+
+
+def test_a_run_waits_for_the_room_that_a_prefetch_holds(tiny, compare, monkeypatch):
+    pool.unload()
+    size = sizes.model_weights(tiny(), print).on(torch.device("cpu"))
+    monkeypatch.setenv("DECODELENS_MEMORY_GB", str(1.5 * size / 1e9))
+    ahead = pool.Lease(torch.device("cpu"), gives_way=True)
+    ahead.checkpoint(tiny())
+    threading.Timer(0.5, ahead.__exit__).start()
+    assert compare("greedy", models=[tiny("idefics3", 1)]).results[0].token_ids
+    assert not pool.is_loaded(tiny())
+
+
+def test_an_adapter_is_not_downloaded_until_its_base_is(tiny, tmp_path):
+    (tmp_path / "adapter_model.safetensors").touch()
+    for base, expected in ((tiny(), True), ("own/absent", False)):
+        (tmp_path / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": base}))
+        assert hub.is_downloaded(str(tmp_path)) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Methods and items share passes through a model, and none can tell."""
 
+import threading
 import time
 
 import pytest
@@ -13,8 +14,13 @@ from decodelens.backend.kernels.llama_step import LlamaStep
 from decodelens.backend.protocol import View
 from decodelens.backend.runtime.step_queue import PassTimes
 from decodelens.bench.random_models import Shape, save_smolvlm
+from decodelens.engine.generation import Generation
+from decodelens.evaluation.answering import Answered
+from decodelens.evaluation.readers.items import Item
 from decodelens.evaluation.results import read_results
-from decodelens.plugin import Scores, decode_tokens
+from decodelens.evaluation.runner import locally
+from decodelens.evaluation.study import make_study
+from decodelens.plugin import Answer, Scores, decode_tokens
 from tests.support.reference import essence, reader, stepped
 from tests.test_kernels import pytestmark  # noqa: F401  Only FBGEMM's passes are shared.
 
@@ -130,6 +136,52 @@ def test_a_token_that_was_read_ahead_can_be_taken_back(tiny, photo, passes):
     ours.truncate(1)
     assert torch.equal(ours.logits, expected)
     assert model.meter.forward_passes == before + 1
+
+
+@pytest.mark.parametrize(("family", "passes_again"), [("idefics3", 1), ("qwen3_5", 2)])
+def test_tokens_can_be_taken_back_one_at_a_time(family, passes_again, tiny, photo):
+    model = reader(tiny(family), load_media(photo), "What?")
+    rows, other = model.prefill(), model.prefill()
+    expected = stepped(rows, [70, 71, 72, 73])[:, 2]
+    rows.truncate(3)
+    rows.truncate(2)
+    assert torch.equal(rows.logits, expected)
+    stepped(other, [70, 71, 72, 73])
+    before = model.meter.forward_passes
+    other.truncate(2)
+    assert torch.equal(other.logits, expected)
+    assert model.meter.forward_passes == before + passes_again
+
+
+def test_a_plugins_wrong_token_fails_no_other_method(compare, passes):
+    def wrong(task, settings):
+        rows = task.model.prefill()
+        rows.step([10**7])
+        for _ in range(20):
+            time.sleep(0.002)
+            yield Answer([70])
+        rows.logits.sum()
+
+    decodelens.register_method("wrong", wrong, stepwise=False)
+    results = compare("greedy", "vcd", "wrong", max_new_tokens=30).results
+    assert [bool(result.error) for result in results] == [False, False, False, True]
+
+
+def test_stop_keeps_a_groups_whole_items_and_leaves_out_the_rest(tiny, photo, monkeypatch):
+    study = make_study("vqa", {"models": [tiny()], "methods": ["greedy"], "max_new_tokens": 2})
+    stop, original, ended = threading.Event(), Generation.end, []
+
+    def stop_after_two(self, *how):
+        ended.append(self)
+        if len(ended) == 2:
+            stop.set()
+        return original(self, *how)
+
+    monkeypatch.setattr(Generation, "end", stop_after_two)
+    group = [load_media(photo)], [(Item(str(n), "", f"Is it {n}?"), {0}) for n in range(9)]
+    answered = [each for each in locally(study, [group], stop) if isinstance(each, Answered)]
+    assert [each.runs[0].results[0].finish for each in answered] == ["length"] * 2
+    assert len(ended) == 4
 
 
 def test_a_plugin_finds_its_rows_as_they_were_when_it_chose(compare, passes):

@@ -28,7 +28,7 @@ from decodelens.engine.request import make_request, plan
 from decodelens.inputs import read_input
 from decodelens.lineups import SMOL_256M
 from tests.support.scripted import Scripted, Words, decode, logs, one_word
-from tests.support.tokenizers import TEXTS, byte_level, sentencepiece
+from tests.support.tokenizers import TEXTS, byte_level, gemma, sentencepiece
 
 LETTERS = [" ", *"acdegloqstu"]
 
@@ -131,6 +131,15 @@ def test_every_member_has_read_the_same_text(text, writer, spaced):
         assert members[0].tokens[0] == vocabularies()[0].tokenizer.encode(lead + text)
         assert vocabularies()[1].tokenizer.decode(members[1].tokens[0]).strip() == text.strip()
     assert ensemble.logits.isfinite().all()
+
+
+def test_gemmas_line_breaks_and_runs_of_spaces_keep_their_text_and_probability():
+    tokenizer = gemma()
+    vocabulary, odds = Vocabulary(tokenizer, [1], ()), {"\n": 0.5, "<0x0A>": 0.1, "▁▁▁": 0.4}
+    logits = logs(*(odds.get(vocabulary.names[at], 0) for at in range(vocabulary.size)))
+    member = Scripted(lambda *_: logits, vocabulary)
+    assert beliefs(member, speaker({"": {"\n": 1}}))[0] == {"\n": 0.6, "   ": 0.4}
+    assert Speller(vocabulary).spell(b"a   cat\n") == vocabulary.encode("a   cat\n")
 
 
 def shuffled(source, folder):

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from decodelens.errors import InputError, Interrupted
 from decodelens.evaluation.journal import open_journal
 from decodelens.evaluation.readers.questions import Questions
 from decodelens.evaluation.readers.uploads import read_uploads
-from decodelens.evaluation.runner import evaluate
+from decodelens.evaluation.runner import evaluate, locally
 from decodelens.evaluation.study import make_study
 from decodelens.files import saving, write_atomically
 from decodelens.trace import Record
@@ -116,10 +117,7 @@ def resume(context: ServerContext, name: str, caller: Caller) -> Iterator[Record
         except Interrupted:
             return
         with open_journal(folder / RESULTS, header) as journal:
-            for status in evaluate(study, items, journal):
-                yield status
-                if stop_flag.is_set():
-                    break
+            yield from evaluate(study, items, journal, partial(locally, stop=stop_flag))
     if len(journal.results.scored) == len(items):
         shutil.rmtree(folder / FILES, ignore_errors=True)
     if journal.results.outcomes:

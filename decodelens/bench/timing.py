@@ -96,7 +96,9 @@ class Product:
             for at, (picture, question) in enumerate(asked)
         )
         with pool.Lease(pick_device(study.request.device)) as lease:
-            for answered in answer(study, questions, load(study.decoders(), lease)):
+            for answered in answer(
+                study, questions, load(study.decoders(), lease), threading.Event()
+            ):
                 if answered.outcome.error:
                     raise InputError(answered.outcome.error)
                 rounds.append(sum(len(result.rounds) for result in answered.runs[0].results))

@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Generator
+from dataclasses import replace
 
 from decodelens.backend.loading import pool
 from decodelens.backend.loading.device import pick_device
@@ -12,6 +13,7 @@ from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.cost import CostMeter, Flag
 from decodelens.backend.runtime.ensemble import joint_vocabulary
 from decodelens.backend.runtime.feature_cache import FeatureDiskCache
+from decodelens.backend.runtime.step_queue import StepQueue
 from decodelens.conversation import Conversation
 from decodelens.engine import working_memory
 from decodelens.engine.blank_run import blank_run
@@ -129,6 +131,8 @@ def _generation(
     memory: float,
 ) -> Generation:
     conversation, meter = run_input.conversation, CostMeter(memory_limit=memory)
+    if decoder.method.plugin:  # A token that it gets wrong must not fail a pass of the others.
+        run_input = replace(run_input, steps=StepQueue())
     models = [
         bind(loaded.checkpoints[spec], run_input, meter, spec.template, spec.system)
         for spec in decoder.models
@@ -156,7 +160,9 @@ def _generation(
     )
     if not set(decoder.forced) <= task.vocabulary.names.keys():
         raise InputError(f"That token is not in the vocabulary of {models[0].name}.")
-    shares_passes = all(model.runner.shares_passes for model in models)
+    shares_passes = not decoder.method.plugin and all(
+        model.runner.shares_passes for model in models
+    )
     return Generation(index, decoder, task, meter, traced, needed.bytes, shares_passes)
 
 

@@ -59,9 +59,9 @@ class Generation:
 
     def needs_no_more_than(self, other: "Generation") -> bool:
         """Whether the other's prefill has encoded all of this one's pictures."""
-        ours, known = self.decoder, not self.decoder.method.plugin
+        ours = self.decoder
         one_view = ours.settings.effort().views == 1 and not ours.settings.effort().policy
-        return known and one_view and set(ours.models) <= set(other.decoder.models)
+        return one_view and set(ours.models) <= set(other.decoder.models)
 
     def advance(self) -> Event | None:
         """Run the method to its next output. Its failure ends this generation and no other."""

@@ -1,13 +1,14 @@
 """Many conversations in order, with a few at a time sharing their passes. For evaluations."""
 
 import math
-import threading
 import time
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from decodelens.backend.loading.pool import free_memory
 from decodelens.backend.runtime.bound_model import RunInput
+from decodelens.backend.runtime.cost import Flag
 from decodelens.backend.runtime.feature_cache import FeatureDiskCache
 from decodelens.backend.runtime.step_queue import StepQueue
 from decodelens.conversation import Conversation
@@ -29,12 +30,12 @@ class RunSpec(NamedTuple):
 
 
 def run_many(
-    specs: Iterable[RunSpec], loaded: Loaded, feature_cache: FeatureDiskCache | None = None
+    specs: Iterable[RunSpec], loaded: Loaded, stop: Flag, feature_cache: FeatureDiskCache | None
 ) -> Iterator[list[Run | Exception]]:
     """The runs that went together, group by group. One that cannot start gives its error."""
-    steps, halt = StepQueue(), StopOrDeadline(threading.Event(), None)
+    steps, halt = StepQueue(), StopOrDeadline(stop, None)
     group: list[Comparison | Exception] = []
-    for conversation, request, decoders in specs:
+    for conversation, request, decoders in takewhile(lambda _: not stop.is_set(), specs):
         try:
             check_media(decoders, conversation)
             run, own = blank_run(conversation, request, decoders), loaded.only_for(decoders)

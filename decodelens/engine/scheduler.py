@@ -49,7 +49,7 @@ def with_first(waiting: list[Generation]) -> list[Generation]:
         return [first]
     if not first.meter.encoded:
         return waiting
-    beside = [each for each in others if each.needs_no_more_than(first)]
+    beside = [each for each in others if each.shares_passes and each.needs_no_more_than(first)]
     rows = accumulate(each.rows for each in beside)
     return [first, *beside[: sum(total <= ROWS_BESIDE_FIRST for total in rows)]]
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from decodelens.backend.runtime.cost import Flag
 from decodelens.conversation import Conversation
 from decodelens.engine.many_runs import RunSpec, run_many
 from decodelens.engine.preparing import Loaded
@@ -40,8 +41,13 @@ class _Awaited(NamedTuple):
     places: list[int]
 
 
-def answer(study: Study, questions: Iterable[Question], loaded: Loaded) -> Iterator[Answered]:
-    """A failure of any method fails the item, so that all are scored on the same items."""
+def answer(
+    study: Study, questions: Iterable[Question], loaded: Loaded, stop: Flag
+) -> Iterator[Answered]:
+    """A failure of any method fails the item, so that all are scored on the same items.
+
+    Items that `stop` cuts short are left out.
+    """
     begun: deque[tuple[Item, Answered]] = deque()
     awaited: deque[_Awaited] = deque()
 
@@ -52,7 +58,7 @@ def answer(study: Study, questions: Iterable[Question], loaded: Loaded) -> Itera
             awaited.extend(_Awaited(answered, spec.conversation, own) for spec, own in planned)
             yield from (spec for spec, _ in planned)
 
-    groups = run_many(specs(), loaded, study.feature_cache)
+    groups = run_many(specs(), loaded, stop, study.feature_cache)
     while True:
         with peak_memory() as memory:
             runs = next(groups, None)
@@ -61,7 +67,8 @@ def answer(study: Study, questions: Iterable[Question], loaded: Loaded) -> Itera
         while begun and not (awaited and awaited[0].answered is begun[0][1]):
             item, answered = begun.popleft()
             error = answered.outcome.error
-            yield Answered(blank_outcome(item, error)) if error else answered
+            if all(r.finish != "cancelled" for run in answered.runs for r in run.results):
+                yield Answered(blank_outcome(item, error)) if error else answered
         if runs is None:
             return
 

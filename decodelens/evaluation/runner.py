@@ -3,14 +3,16 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
 from decodelens.backend.loading.device import pick_device
 from decodelens.backend.loading.pool import Lease
+from decodelens.backend.runtime.cost import Flag
 from decodelens.backend.runtime.feature_cache import CACHE_NOT_SAVED
 from decodelens.engine.preparing import load_with_progress
-from decodelens.errors import InputError
+from decodelens.errors import InputError, Interrupted
 from decodelens.evaluation.answering import Answered, answer
 from decodelens.evaluation.columns import Match, arranged, match_columns, with_added
 from decodelens.evaluation.grading import describe_regrading, graded, is_current, regrade
@@ -31,14 +33,17 @@ class Notice(Status):
     """Unlike progress, it must stay in view."""
 
 
-def locally(study: Study, groups: Iterable[Group]) -> Iterator[Answered | Status]:
+def locally(
+    study: Study, groups: Iterable[Group], stop: Flag | None = None
+) -> Iterator[Answered | Status]:
+    stop = stop or threading.Event()
     # Pinned, so that all items get the same weights though training overwrites the folder.
-    with Lease(pick_device(study.request.device), pin=True) as lease:
+    with Lease(pick_device(study.request.device), pin=True) as lease, suppress(Interrupted):
         # First, so that a model which cannot load ends the run and does not fail every item.
-        loaded = yield from load_with_progress(study.decoders(), lease, threading.Event())
+        loaded = yield from load_with_progress(study.decoders(), lease, stop)
         yield Status(message="Answering the first item")
         questions = ((item, media, places) for media, own in groups for item, places in own)
-        yield from answer(study, questions, loaded)
+        yield from answer(study, questions, loaded, stop)
 
 
 def evaluate(

@@ -1,4 +1,4 @@
-"""Two small real tokenizers that cut the same text differently."""
+"""Small real tokenizers that cut the same text differently."""
 
 import transformers
 from hypothesis import strategies as st
@@ -17,6 +17,18 @@ def byte_level(size=300):
     options = {"vocab_size": size, "special_tokens": ["<end>"], "show_progress": False}
     core.train_from_iterator(CORPUS, trainers.BpeTrainer(initial_alphabet=alphabet, **options))
     return transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<end>")
+
+
+def gemma():
+    """Its line break comes before the byte for it, and runs of spaces are added tokens."""
+    names = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "\n", "▁▁", "▁▁▁"]
+    names += [*(f"<0x{byte:02X}>" for byte in range(256)), *"▁abcdefghijklmnopqrstuvw,.", "at"]
+    vocab = {name: at for at, name in enumerate(names)}
+    tokenizer = transformers.GemmaTokenizer(
+        vocab=vocab, merges=[("a", "t"), ("▁", "▁"), ("▁▁", "▁")]
+    )
+    tokenizer.add_tokens(["\n", "▁▁", "▁▁▁"])
+    return tokenizer
 
 
 def sentencepiece():

@@ -91,14 +91,17 @@ def locate(source: str, report: Report, weights: bool = True) -> Path:
 
 
 def is_downloaded(source: str) -> bool:
-    """With no network."""
+    """With no network. An adapter needs its base too."""
     try:
         folder = local_folder(source) or snapshot_download(
             source, local_files_only=True, **_files()
         )
     except (OSError, ValueError):
         return False
-    return any(Path(folder).glob(WEIGHTS[0]))
+    base = read_json(Path(folder), "adapter_config.json").get("base_model_name_or_path")
+    return any(Path(folder).glob(WEIGHTS[0])) and (
+        not base or base == source or is_downloaded(base)
+    )
 
 
 def _files(weights: bool = True) -> dict[str, Any]:

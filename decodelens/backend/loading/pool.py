@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import time
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -40,6 +41,7 @@ _residents: OrderedDict[Hashable, _Resident] = OrderedDict()
 _lock = threading.RLock()  # Held while models load.
 _loader: "Lease | None" = None  # Who holds it.
 _awaited: list[set[str]] = []  # The sources that each lease behind it wants.
+_giving_way: set["Lease"] = set()  # Those that hold models until their model call ends.
 
 
 def is_loaded(source: str) -> bool:
@@ -113,6 +115,7 @@ class Lease:
             resident = self._held.pop()
             resident.users -= 1
             resident.pins -= self.pin
+        _giving_way.discard(self)
 
     def take_over(self, other: "Lease") -> None:
         for resident in other._held:
@@ -132,6 +135,8 @@ class Lease:
             }
             keys = {self._key(spec): spec for spec in specs if spec not in lent}
             missing = {key: spec for key, spec in keys.items() if not self._reuse(key, spec)}
+            while missing and _giving_way - {self}:  # Their models may have to make room.
+                time.sleep(0.05)
             sizes = [self._weights(spec) for spec in missing.values()]
             homes = memory.assign_devices(sizes, self.device, _taken(lambda r: r.users > 0))
             for spec, home in zip(missing.values(), homes, strict=True):
@@ -170,6 +175,7 @@ class Lease:
             _loader = self
             yield
         finally:
+            _giving_way.update([self] if self._gives_way else [])
             _loader = None
             _lock.release()
 

@@ -24,6 +24,7 @@ class Batch:
         self._start = max(row.length for row in self._rows)
         self._read = 0  # Of each row's tokens, how many are in the cache.
         self._charged = 0  # And how many the method has asked for: a shared pass reads ahead.
+        self._output_at = 0  # And after how many the output is, until it is read again.
         self._check_memory(len(prefills))
         self._restart()
 
@@ -87,14 +88,13 @@ class Batch:
         self._rows = [row.up_to(length) for row in self._rows]
         if length < self._charged:
             self._charged = max(length - 1, 0)
-        if length < self._read and any(self.runner.recurrent):
+        if length >= self._output_at:
+            return
+        if not length or any(self.runner.recurrent):
             self._restart()
-        elif length < self._read:
-            # Logits are not kept for every position, so the last token is read again.
-            self._read = max(length - 1, 0)
+        else:  # Logits are not kept for every position, so the last token is read again.
+            self._read = min(self._read, length - 1)
             self.cache.set_length(self._start + self._read)
-        if not length:
-            self._output = self._after_prompt()
 
     # For the step queue.
 
@@ -115,7 +115,8 @@ class Batch:
         return self.runner.can_fuse(self.next_rows)
 
     def receive(self, output: Output) -> None:
-        self._output, self._read = output, self._read + 1
+        self._output = output
+        self._read = self._output_at = self._read + 1
 
     def _flush(self) -> Output:
         while self.is_behind:
@@ -131,7 +132,8 @@ class Batch:
 
     def _restart(self) -> None:
         """Back to the end of the prompts."""
-        self._start, self._read = max(len(row.prefill.image) for row in self._rows), 0
+        self._start = max(len(row.prefill.image) for row in self._rows)
+        self._read = self._charged = self._output_at = 0
         self.cache = self.runner.new_cache([row.prefill.spans for row in self._rows])
         self._output = self._after_prompt()
 

@@ -27,16 +27,14 @@ class PrefillCache:
 
     def __init__(self, budget: int) -> None:
         self.budget = budget
+        self.size = 0  # Kept up, so that it can be read while another thread computes.
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         self._lock = threading.RLock()
-
-    @property
-    def size(self) -> int:
-        return sum(entry.size for entry in self._entries.values())
 
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
+            self.size = 0
 
     def get(self, key: Hashable, meter: CostMeter, compute: Callable[[], T]) -> T:
         with self._lock:
@@ -46,12 +44,13 @@ class PrefillCache:
                 start = time.perf_counter()
                 value = compute()
                 entry = _Entry(value, time.perf_counter() - start, _size(value))
+                self.size += entry.size
                 meter.prefill_seconds += entry.seconds
                 meter.paid.add((id(self), key))
             meter.borrow((id(self), key), entry.seconds)
             self._entries[key] = entry
             while len(self._entries) > 1 and self.size > self.budget:
-                self._entries.popitem(last=False)
+                self.size -= self._entries.popitem(last=False)[1].size
             result: T = entry.value
             return result
 

@@ -15,8 +15,11 @@ ANCHORS = ("", "\n", "a")
 class Speller:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
-        # Where a string has two tokens, the later is the usual one, and the earlier a fallback.
-        self.tokens = {string: token for token, string in sorted(vocabulary.strings.items())}
+        strings, self.tokens = vocabulary.strings, dict[bytes, int]()
+        # A string may have a second token, such as SentencePiece's <0x0A> for a line break.
+        for token in sorted(strings, key=lambda t: (vocabulary.names[t].startswith("<0x"), t)):
+            self.tokens.setdefault(strings[token], token)
+        self.twins = {t: self.tokens[s] for t, s in strings.items() if self.tokens[s] != t}
         self._bytes = {string[0] for string in self.tokens if len(string) == 1}
 
     @cached_property

@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from decodelens.backend.protocol import Model, Rows
@@ -99,15 +100,20 @@ def score_candidates(logits: Sequence[Tensor], pieces: Sequence[Pieces]) -> Tens
         theirs = torch.stack([whole[at] for at in others]).sum(0) / owners.clamp(min=1)
         longer = (theirs + FLOOR) * own.split
         itself = (torch.stack([first[at] for at in others]).mean(0) + FLOOR) * own.whole
-        taken, kept = (
-            torch.zeros_like(z).index_add_(1, own.token, each)[:, own.token]
-            for each in (longer, itself)
-        )
+        taken, kept = (_sum_by_token(each, own, z.shape[1]) for each in (longer, itself))
         left = torch.maximum(kept, first[member] - taken)
         share = torch.where(own.split, longer, left) / (left + taken)
         usable = (own.whole | own.split) & (owners > 0)
         scored.append(torch.where(usable, z[:, own.token] + share.log(), MASKED_LOGIT))
     return torch.stack(scored).clamp_(min=MASKED_LOGIT)
+
+
+def _sum_by_token(values: Tensor, pieces: Pieces, size: int) -> Tensor:
+    """For each candidate, the sum over all that have its first token."""
+    # CUDA adds in no fixed order, which in double precision does not reach a float's last bit.
+    values = values.double() if values.is_cuda else values
+    sums = values.new_zeros(len(values), size).index_add_(1, pieces.token, values)
+    return sums[:, pieces.token].float()
 
 
 class TextRows:
@@ -128,7 +134,7 @@ class TextRows:
         """[members, rows, candidates]"""
         if self._logits is None:
             candidates, device = self._candidates, self._members[0].logits.device
-            logits = [_covering(r.logits, s).to(device) for s, r in self._with_spellers()]
+            logits = [_by_string(r.logits, s).to(device) for s, r in self._with_spellers()]
             leads = [b""] * len(logits) if self._chosen else self._leads
             pieces = [candidates.pieces_for(at, lead, device) for at, lead in enumerate(leads)]
             self._logits = score_candidates(logits, pieces)
@@ -155,7 +161,11 @@ class TextRows:
         return list(zip(self._candidates.spellers, self._members, strict=True))
 
 
-def _covering(logits: Tensor, speller: Speller) -> Tensor:
-    """A tokenizer may have added tokens for which the model has no logit."""
-    missing = speller.vocabulary.size - logits.shape[-1]
-    return torch.nn.functional.pad(logits, (0, max(missing, 0)), value=MASKED_LOGIT)
+def _by_string(logits: Tensor, speller: Speller) -> Tensor:
+    """With each string's probability on one token. Some added tokens may have no logit."""
+    missing = max(speller.vocabulary.size - logits.shape[-1], 0)
+    logits = F.pad(logits, (0, missing), value=MASKED_LOGIT).clone()
+    twins, usual = list(speller.twins), list(speller.twins.values())
+    logits[:, usual] = logits[:, usual].logaddexp(logits[:, twins])
+    logits[:, twins] = MASKED_LOGIT
+    return logits

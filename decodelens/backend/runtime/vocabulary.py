@@ -40,7 +40,8 @@ class Vocabulary:
 
         def string(token: int, name: str) -> bytes:
             if token in added:
-                return b"" if added[token].special else name.encode()
+                spaced = name if "ByteLevel" in kind else name.replace("▁", " ")
+                return b"" if added[token].special else spaced.encode()
             if "ByteLevel" in kind and set(name) <= _byte_alphabet().keys():
                 return bytes(_byte_alphabet()[letter] for letter in name)
             if "WordPiece" in kind:
