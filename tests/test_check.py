@@ -1,5 +1,6 @@
 """Checking claims on tiny models: votes against stock transformers, and the ways to ask."""
 
+import shutil
 import threading
 
 import pytest
@@ -61,7 +62,18 @@ def test_together_equals_one_by_one_equals_stock(family, kind, tiny, photo, clip
         torch.testing.assert_close(reply.logits, alone.logits, atol=1e-3, rtol=0)
         expected = stock_logits(reference, [media], question)
         torch.testing.assert_close(reply.logits, expected, atol=1e-3, rtol=0)
-        assert (reply.attention is None) == (family == "instructblip")
+        assert (reply.attention is None) == (family in ("instructblip", "qwen3_5", "gemma3"))
+
+
+def test_gemma_reads_questions_together_while_they_are_within_its_window(tiny, photo, tmp_path):
+    config = shutil.copytree(tiny("gemma3"), tmp_path / "wide") / "config.json"
+    config.write_text(config.read_text().replace('"sliding_window": 24', '"sliding_window": 999'))
+    media, reference = load_media(photo), Reference(str(config.parent))
+    replies = questions.ask(reader(str(config.parent), media, "?"), ASKED)
+    for question, reply in zip(ASKED, replies, strict=True):
+        expected = stock_logits(reference, [media], question)
+        torch.testing.assert_close(reply.logits, expected, atol=1e-3, rtol=0)
+        assert reply.attention.shape == (16,)
 
 
 def test_attention_is_stock_transformers_at_the_watched_token(tiny, photo):

@@ -36,7 +36,10 @@ def test_it_answers_as_generate_does_and_is_left_exactly_as_it_was(name, tiny, p
     expected = stock.generate(inputs := stock.inputs(load_media(photo), QUESTION), 8)
     before = all_about(stock.model.train())
     tokenizing = stock.processor.tokenizer.backend_tokenizer
-    run = compare("greedy", "ated", "sid", "dola", "camd", models=[(stock.model, stock.processor)])
+    attends = "opera" if name == "qwen3_5" else "sid"
+    run = compare(
+        "greedy", "ated", attends, "dola", "camd", models=[(stock.model, stock.processor)]
+    )
     assert [result.error for result in run.results] == [""] * 5
     assert (run.results[0].token_ids, run.models[0].id) == (expected, f"{name}-0")
     assert (all_about(stock.model), tokenizing.encode_special_tokens) == (before, False)

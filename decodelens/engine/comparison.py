@@ -131,7 +131,9 @@ def _generation(
     memory: float,
 ) -> Generation:
     conversation, meter = run_input.conversation, CostMeter(memory_limit=memory)
-    if decoder.method.plugin:  # A token that it gets wrong must not fail a pass of the others.
+    if decoder.method.plugin:
+        meter.counts_unread_steps = True
+        # A token that it gets wrong must not fail a pass of the others.
         run_input = replace(run_input, steps=StepQueue())
     models = [
         bind(loaded.checkpoints[spec], run_input, meter, spec.template, spec.system)

@@ -63,6 +63,8 @@ class Batch:
         self._rows = [Row(row.prefill, (*row.tokens, int(token))) for row, token in pairs]
         if any(row.prefill.view.policy for row in self._rows):
             self._flush()  # A policy may have state, which its method changes next.
+        if self.meter.counts_unread_steps:
+            self._charge()
         self._queue.add(self)
 
     @torch.inference_mode()
@@ -124,11 +126,14 @@ class Batch:
             self._check_memory(self.size)
             with torch.inference_mode():
                 self._queue.advance(self)
-        if self._rows and self._charged < self._read:
-            self.meter.forward_passes += self.size * (self._read - self._charged)
-            self._charged = self._read
-            self._check_memory(self.size)
+        self._charge()
         return self._output
+
+    def _charge(self) -> None:
+        if self._rows and self._charged < (fed := len(self._rows[0].tokens)):
+            self.meter.forward_passes += self.size * (fed - self._charged)
+            self._charged = fed
+            self._check_memory(self.size)
 
     def _restart(self) -> None:
         """Back to the end of the prompts."""

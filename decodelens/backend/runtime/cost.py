@@ -22,6 +22,7 @@ class CostMeter:
     memory_limit: float = math.inf  # Bytes, for all its batches or for one pass.
     batch_bytes: WeakKeyDictionary[object, int] = field(default_factory=WeakKeyDictionary)
     forward_passes: int = 0
+    counts_unread_steps: bool = False  # As a plug-in's passes have been counted since 0.1.0.
     borrowed_seconds: float = 0
     borrowed_step_seconds: float = 0  # Its passes as if alone, less the time spent in them.
     was_advanced: bool = False  # By another method's pass, since its own last turn.
