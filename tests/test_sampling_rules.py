@@ -6,6 +6,7 @@ from transformers import RepetitionPenaltyLogitsProcessor, TopKLogitsWarper, Top
 
 from decodelens.methods import adaptive
 from decodelens.methods.common.distributions import draw, penalise, sampling_probs
+from decodelens.methods.common.members import Drawn
 from decodelens.methods.common.sampler import Sample
 from decodelens.methods.common.sequential import SampleSet
 from decodelens.methods.common.voting import lead_confidence
@@ -15,7 +16,9 @@ from tests.support.scripted import decode, one_word
 def sample_set(*confidences, clusters=None):
     samples = [Sample([0] * 10, [math.log(value)] * 10, ended=True) for value in confidences]
     clusters = clusters or [[i] for i in range(len(samples))]
-    return SampleSet(samples, clusters, [len(members) for members in clusters])
+    return SampleSet(
+        [Drawn(0, [each], "") for each in samples], clusters, [len(members) for members in clusters]
+    )
 
 
 @pytest.mark.parametrize(("top_k", "top_p"), [(1000, 0.9), (5, 0.8), (1000, 0.999)])

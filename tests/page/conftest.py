@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -15,13 +16,21 @@ def browser():
         yield launch_browser(playwright)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def server_folder(tmp_path_factory):
     return tmp_path_factory.mktemp("server")
 
 
-@pytest.fixture(scope="package")
-def server(server_folder, pair):
+@pytest.fixture(scope="module")
+def server(running_server, server_folder):
+    """Each file finds it with nothing stored, in whatever order the files come."""
+    for stored in (*server_folder.glob("uploads/*/*/"), *server_folder.glob("home/*/*/")):
+        shutil.rmtree(stored, ignore_errors=True)
+    return running_server
+
+
+@pytest.fixture(scope="session")
+def running_server(server_folder, pair):
     options = ["--models", ",".join(pair), "--plugin", ODD_METHODS, "--plugin", EXAMPLE_PLUGIN]
     options += ["--plugin", Path(__file__).with_name("slow_check.py")]
     with serving(server_folder, "serve", *options) as address:
