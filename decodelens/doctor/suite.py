@@ -31,6 +31,8 @@ def all_cases() -> Iterator[Case]:
         for kind in ("image", "video"):
             for name in FAMILY_METHODS:
                 yield Case(f"{family}, {kind}, {name}", name, family, 1, kind == "video")
+    for name in FAMILY_METHODS:
+        yield Case(f"plain, image, {name}", name, "plain", 1)
 
 
 def run_doctor(

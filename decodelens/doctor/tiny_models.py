@@ -189,15 +189,30 @@ def generic() -> Parts:
     return config, hf.LlavaProcessor(pictures, tokenizer, chat_template=CHAT, **PATCHES)
 
 
+def plain() -> Parts:
+    """LFM2-VL, whose convolution states only its own cache holds."""
+    tokenizer = _tokenizer(extra_special_tokens={"image_token": "<image>"})
+    config = hf.Lfm2VlConfig(
+        text_config=_text(tokenizer, layer_types=["conv", "full_attention"] * 2),
+        vision_config=TOWER | {"patch_size": 16},
+        projector_hidden_size=32,
+        image_token_id=tokenizer.image_token_id,
+        tie_word_embeddings=False,
+    )
+    few = {"min_image_tokens": 4, "max_image_tokens": 16, "do_image_splitting": False}
+    return config, hf.Lfm2VlProcessor(hf.Lfm2VlImageProcessor(**few), tokenizer, CHAT)
+
+
 MAKERS = [smolvlm, llava, llava_next, video_llava, instructblip, qwen2_vl, qwen2_5_vl]
 MAKERS += [qwen3_vl, qwen3_5, gemma3, generic]
-NAMES = ["idefics3", *(maker.__name__ for maker in MAKERS)]
+NAMES = ["idefics3", *(maker.__name__ for maker in MAKERS)]  # All but the plain path.
 
 
 def save_family(name: str, folder: Path, seed: int = 0) -> str:
     if name == "idefics3":
         return save_smolvlm(folder, TINY, seed, SPREAD)
-    return save_parts(next(maker for maker in MAKERS if maker.__name__ == name)(), folder, seed)
+    makers = {maker.__name__: maker for maker in (*MAKERS, plain)}
+    return save_parts(makers[name](), folder, seed)
 
 
 def save_parts(parts: Parts, folder: Path, seed: int = 0) -> str:

@@ -5,7 +5,15 @@ from typing import Any
 from decodelens.backend.families.base import Family
 from decodelens.backend.families.gemma import Gemma3, PaliGemma
 from decodelens.backend.families.instructblip import InstructBlip
-from decodelens.backend.families.llava import Llava, LlavaNext, VideoLlava
+from decodelens.backend.families.llava import Llava, LlavaNext, LlavaOnevision, VideoLlava
+from decodelens.backend.families.one_picture import (
+    Fuyu,
+    Idefics,
+    Kosmos25,
+    OnePicture,
+    QuestionAnswer,
+)
+from decodelens.backend.families.prompted import Chameleon, Cosmos3Edge, GotOcr2
 from decodelens.backend.families.qwen import Qwen2Vl, Qwen3Vl, Qwen25Vl, Qwen35
 from decodelens.backend.families.smolvlm import Idefics3, SmolVlm
 
@@ -25,7 +33,19 @@ FAMILIES: dict[str, type[Family]] = {
     "qwen3_5": Qwen35,
     "qwen3_5_moe": Qwen35,
     "gemma3": Gemma3,
+    # No adapters: these mend a prompt or a detail, and are probed like any other model.
     "paligemma": PaliGemma,
+    "blip": OnePicture,
+    "git": OnePicture,
+    "kosmos-2.5": Kosmos25,
+    "blip-2": QuestionAnswer,
+    "kosmos-2": QuestionAnswer,
+    "fuyu": Fuyu,
+    "idefics": Idefics,
+    "chameleon": Chameleon,
+    "cosmos3_edge": Cosmos3Edge,
+    "got_ocr2": GotOcr2,
+    "llava_onevision": LlavaOnevision,
 }
 
 

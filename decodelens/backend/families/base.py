@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -48,6 +49,7 @@ class Family:
     template: ClassVar[str | None] = None  # For checkpoints that have no chat template.
     template_options: ClassVar[dict[str, Any]] = {}  # For its chat template.
     features_read_text: ClassVar[bool] = False
+    index_columns: ClassVar[int] = 0  # That begin each patch and are no pixels, so get no noise.
     tiles_at_once: ClassVar[int | None] = None  # In one pass of the vision tower; None is all.
 
     def __init__(self, model: Any, processor: Any) -> None:
@@ -121,14 +123,21 @@ class Family:
 
     def process(self, rendered: str, chat: Chat, prefix: str) -> Vision:
         if not (parts := pictures_in(chat)):
-            return self.tokenize(rendered)
-        given = self._text_options(rendered) | self.options(parts)
+            return self._process_text(rendered)
+        given = self._text_options(rendered)
         if images := [frame for part in parts if not part.video for frame in part.frames]:
             given["images"] = images
         if clips := [part for part in parts if part.video]:
             given["videos"] = [clip.frames for clip in clips]
             given |= {"video_metadata": list(map(_timing, clips)), "do_sample_frames": False}
-        return dict(self.processor(text=[rendered], **given))
+        return dict(self.processor(text=[rendered], **given | self.options(parts)))
+
+    def _process_text(self, rendered: str) -> Vision:
+        """Some processors add a start token themselves, and others insist on a picture."""
+        if not self.known:
+            with suppress(ValueError, TypeError):
+                return dict(self.processor(text=[rendered], **self._text_options(rendered)))
+        return self.tokenize(rendered)
 
     def _text_options(self, rendered: str) -> dict[str, Any]:
         # As transformers does: a template that writes the start token must not get a second.

@@ -1,14 +1,17 @@
 """LLaVA-1.5, LLaVA-NeXT and Video-LLaVA."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from transformers.image_processing_utils import select_best_resolution
 from transformers.models.llava_next.modeling_llava_next import unpad_image
 
 from decodelens.backend.families.base import Family, VideoPath, Vision
-from decodelens.backend.families.chat import Pictures
+from decodelens.backend.families.chat import Chat, Pictures, Turn, pictures_in
 from decodelens.backend.families.places import WHOLE, Box, FrameBoxes, centred, grid, nowhere
+from decodelens.conversation import Conversation
 from decodelens.media import Media
 from decodelens.trace import Detail
 
@@ -79,3 +82,24 @@ class VideoLlava(Llava):
             times=[pictures.times[i] for i in picks],
             sources=[pictures.sources[i] for i in picks],
         )
+
+
+class LlavaOnevision(Family):
+    """A picture alone is tiled, which is high detail here. Among several, none is."""
+
+    def arrange(self, conversation: Conversation, detail: Detail) -> list[Turn]:
+        return super().arrange(conversation, "low" if len(conversation.frames) > 1 else "high")
+
+    def options(self, parts: Sequence[Pictures]) -> dict[str, Any]:
+        return {"images": [[frame for part in parts for frame in part.frames]]}
+
+    def process(self, rendered: str, chat: Chat, prefix: str) -> Vision:
+        parts = pictures_in(chat)
+        if [(len(part.frames), part.detail) for part in parts] != [(1, "low")]:
+            return super().process(rendered, chat, prefix)
+        # One of several, on its own. The processor needs a second to leave it whole.
+        twice = [*chat, Turn("user", tuple(parts))]
+        vision = super().process(rendered + self.processor.image_token, twice, prefix)
+        second = int((vision["input_ids"] == self.processor.image_token_id).sum()) // 2
+        vision |= {name: vision[name][:1] for name in ("pixel_values", "image_sizes")}
+        return vision | {"input_ids": vision["input_ids"][:, :-second]}

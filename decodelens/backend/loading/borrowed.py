@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
+from decodelens.backend.loading.loader import check_class
 from decodelens.backend.loading.memory import cache_budget
 from decodelens.backend.loading.spec import ModelSpec
 from decodelens.backend.runtime.checkpoint import Checkpoint, Origin
@@ -19,11 +20,10 @@ def borrow(spec: ModelSpec) -> Checkpoint:
     if not (hasattr(processor, "image_processor") and hasattr(processor, "tokenizer")):
         raise InputError(f"{spec.name} needs its AutoProcessor: give models=[(model, processor)].")
     config = model.config
+    check_class(spec.name, config)
     listed = config.model_type in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
     if not (listed or hasattr(config, "vision_config")) or not model.can_generate():
         raise InputError(f"{spec.name} must be loaded with AutoModelForImageTextToText.")
-    if config.is_encoder_decoder or getattr(config.get_text_config(), "is_encoder_decoder", False):
-        raise InputError(f"{spec.name} has an encoder-decoder language model.")
     if (
         len({parameter.device for parameter in model.parameters()}) > 1
         or model.device.type == "meta"

@@ -1,5 +1,6 @@
 """Files to a `Checkpoint`, or to a sentence on why they cannot be one."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,17 @@ from decodelens.backend.runtime.checkpoint import Checkpoint, Origin
 from decodelens.errors import InputError, Interrupted, explain, first_line
 
 CONVERSION = "transformers' models/llava/convert_llava_weights_to_hf.py"
+
+# Listed by transformers as image-text-to-text, but with no answer to a question about a picture.
+CANNOT_ANSWER = {
+    "diffusion_gemma": "writes by diffusion, not token by token",
+    "evolla": "reads proteins, not pictures",
+    "instructblipvideo": "reads only videos, not pictures",
+    "mistral4": "reads only text",
+    "pi0": "gives a robot's actions, not text",
+    "pi05": "gives a robot's actions, not text",
+    "shieldgemma2": "is a safety classifier",
+}
 
 
 def base_of(source: str, report: Report) -> str:
@@ -56,9 +68,21 @@ def check_config(name: str, folder: Path) -> None:
         if "auto_map" in config:
             raise InputError(f"{name} needs its own remote code, which DecodeLens does not run.")
         raise InputError(f"{name} is not a vision-language model that transformers can load.")
-    parsed = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    if parsed.is_encoder_decoder or getattr(parsed.get_text_config(), "is_encoder_decoder", False):
-        raise InputError(f"{name} has an encoder-decoder language model; use a decoder-only one.")
+    with explained(name):
+        check_class(name, AutoConfig.from_pretrained(folder, trust_remote_code=False))
+
+
+def check_class(name: str, config: Any) -> None:
+    if reason := why_refused(config):
+        raise InputError(f"{name} {reason}; use a vision-language model with a causal decoder.")
+
+
+def why_refused(config: Any) -> str | None:
+    if config.model_type in CANNOT_ANSWER:
+        return CANNOT_ANSWER[config.model_type]
+    if config.is_encoder_decoder or getattr(config.get_text_config(), "is_encoder_decoder", False):
+        return "has an encoder-decoder language model"
+    return None
 
 
 def check_without_weights(spec: ModelSpec, device: torch.device, report: Report) -> Any:
@@ -70,7 +94,7 @@ def check_without_weights(spec: ModelSpec, device: torch.device, report: Report)
 
 
 def load_processor(spec: ModelSpec, report: Report) -> Any:
-    with _explained(spec.name):
+    with explained(spec.name):
         processor = AutoProcessor.from_pretrained(_processor_folder(spec, report), **LOCAL)
     if not hasattr(processor, "image_processor"):
         raise InputError(f"{spec.name} has no image processor; name one with --processor.")
@@ -93,7 +117,7 @@ def load_checkpoint(
     report(f"Loading {name}", None)
     transformers.utils.logging.disable_progress_bar()
     quantisation = quantisation_of(folder)
-    with _explained(name):
+    with explained(name):
         loaded: Any = AutoModelForImageTextToText.from_pretrained(
             folder,
             dtype=pick_dtype(device),
@@ -123,7 +147,7 @@ def load_checkpoint(
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def explained(name: str) -> Iterator[None]:
     try:
         yield
     except (InputError, Interrupted):
@@ -131,7 +155,16 @@ def _explained(name: str) -> Iterator[None]:
     except (MemoryError, torch.OutOfMemoryError) as error:
         raise InputError(explain(error)) from error
     except Exception as error:  # Whatever a strange checkpoint makes transformers raise.
+        if library := _missing_library(error):
+            raise InputError(f"{name} needs the {library} library; install it first.") from error
         raise InputError(f"{name} could not be loaded ({first_line(error)}).") from error
+
+
+def _missing_library(error: Exception) -> str | None:
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return error.name.partition(".")[0]
+    named = re.search(r"requires the (\S+) library", str(error))
+    return named[1] if named and isinstance(error, ImportError) else None
 
 
 def _with_adapter(name: str, model: Any, adapter: Path, merge: bool) -> Any:

@@ -24,6 +24,12 @@ STEPS = 2
 # under a causal mask 0.057. A right family that fails only runs slower.
 TOLERANCE = {torch.float32: 1e-3}
 HALF_TOLERANCE = 0.01
+# The last is Unlimited OCR's, which is right only for answers that fit its window.
+GENERIC_LAYERS = {
+    f"{kind}_attention" for kind in ("full", "sliding", "chunked", "reference_sliding")
+}
+# The generic path misses their image mask or their picture's markers, which 16 bits might hide.
+NEARLY_GENERIC = ("molmo2", "ovis2_5")
 
 
 @torch.inference_mode()
@@ -52,7 +58,8 @@ def may_be_generic(model: Any) -> bool:
     text = model.config.get_text_config(decoder=True)
     layers = set(getattr(text, "layer_types", None) or ())
     return not (
-        layers - {"full_attention", "sliding_attention", "chunked_attention"}
+        model.config.model_type in NEARLY_GENERIC
+        or layers - GENERIC_LAYERS
         or "mrope_section" in str(getattr(text, "rope_parameters", ""))
         # Given embeddings alone, Gemma 4 would compare them with its whole vocabulary's.
         or getattr(text, "hidden_size_per_layer_input", False)

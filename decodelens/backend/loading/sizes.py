@@ -10,10 +10,10 @@ from transformers import AutoConfig, AutoModel, AutoModelForImageTextToText
 from transformers.utils import logging
 
 from decodelens.backend.loading.hub import Report, display_name, local_folder, locate
-from decodelens.backend.loading.loader import base_of
+from decodelens.backend.loading.loader import base_of, explained
 from decodelens.backend.loading.memory import Weights
 from decodelens.backend.loading.quantised import packed_size, quantisation_of
-from decodelens.errors import InputError, first_line
+from decodelens.errors import InputError
 from decodelens.lineups import MEMBERS
 
 # Safetensors' types: those that are converted on loading, and the others that are over a byte.
@@ -37,15 +37,13 @@ def _measure(source: str, auto: Any, report: Report) -> Weights:
     folder, verbosity = locate(source, report, weights=False), logging.get_verbosity()
     logging.set_verbosity_error()  # Loading will give any warning that matters.
     try:
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        with torch.device("meta"):
-            model = auto.from_config(config, trust_remote_code=False)
-        quantisation = quantisation_of(folder)
-        packed, size = packed_size(model, quantisation) if quantisation else (0, 0)
-        return Weights(model.num_parameters() - packed, packed_bytes=size)
-    except Exception as error:  # Whatever a strange configuration makes transformers raise.
-        name = display_name(source)
-        raise InputError(f"{name} could not be loaded ({first_line(error)}).") from error
+        with explained(display_name(source)):
+            config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+            with torch.device("meta"):
+                model = auto.from_config(config, trust_remote_code=False)
+            quantisation = quantisation_of(folder)
+            packed, size = packed_size(model, quantisation) if quantisation else (0, 0)
+            return Weights(model.num_parameters() - packed, packed_bytes=size)
     finally:
         logging.set_verbosity(verbosity)
 

@@ -48,6 +48,10 @@ class BaseRunner:
 
     def _size(self, *names: str) -> int:
         """The first that the configuration has, or 0. The largest, where layers differ."""
-        values = (getattr(self.config, name, None) for name in names)
-        found = next(filter(None, values), 0)
-        return max(found) if isinstance(found, list | tuple) else int(found)
+        varying = getattr(self.config, "per_layer_attributes", None) or ()
+        for name in names:
+            if name in varying:  # Reading it from the whole configuration would raise.
+                return max(int(getattr(layer, name) or 0) for layer in self.config.per_layer_config)
+            if found := getattr(self.config, name, None):
+                return max(found) if isinstance(found, list | tuple) else int(found)
+        return 0

@@ -158,7 +158,10 @@ class BoundModel(ABC):
         if not (keys := pixel_keys(vision)):
             return self.checkpoint.to_device(vision), ""
         if view.noise is not None:
-            vision |= {key: add_noise(vision[key], view.noise, seed) for key in keys}
+            indices = slice(self.family.index_columns)
+            for key in keys:
+                vision[key] = add_noise(vision[key], view.noise, seed)
+                vision[key][..., indices] = prompt.vision[key][..., indices]
         self.meter.encoded = True
         return self.checkpoint.to_device(vision), thumbnail(self.family.picture(vision), 320)
 

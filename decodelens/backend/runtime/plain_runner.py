@@ -102,5 +102,7 @@ class PlainRunner(BaseRunner):
             outputs = model(**inputs, return_dict=True)
         logits = self.mask_placeholders(outputs.logits[0, -1].to(torch.float, copy=True))
         hidden = seen.get("hidden", logits).to(torch.float, copy=True)
-        following = model._update_model_kwargs_for_generation(outputs, dict(arguments))
+        following = model._update_model_kwargs_for_generation(
+            outputs, dict(arguments), is_encoder_decoder=False
+        )
         return Stream(model, ids, following, logits, hidden, seen.get("embeds"))
