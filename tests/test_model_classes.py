@@ -79,3 +79,8 @@ def test_a_callers_own_model_runs_on_the_plain_path_and_is_left_as_it_was(tmp_pa
     assert (own.models[0].family, own.results[1].error) == ("plain", "")
     assert own.results[0].token_ids == loaded.results[0].token_ids
     assert model.model.rope_deltas is None
+
+
+def test_a_method_that_drops_the_picture_says_so_where_the_model_needs_one(tmp_path, compare):
+    run = compare("vcd", "m3id", models=[save_class("blip-2", tmp_path / "blip-2")])
+    assert not run.results[0].error and "with no picture" in run.results[1].error

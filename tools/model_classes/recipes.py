@@ -235,7 +235,7 @@ RECIPES = {
     "hunyuan_vl": recipe(
         FEW_PIXELS, mrope(2, 2, 2, 2), text={"head_dim": 16}, slot="<image_start><image><image_end>"
     ),
-    "hy_v4_vl": recipe(FEW_PIXELS, mrope(2, 1, 1)),
+    "hy_v4_vl": recipe(QWEN, mrope(2, 1, 1)),
     "hyperclovax_vision_v2": recipe(FEW_PIXELS, WINDOWED),
     "idefics": recipe(tower(32, 8), pictures={"image_size": 32}, prompt="User: {}\nAssistant:"),
     "idefics2": recipe(tower(32, 8), pictures={"size": {"shortest_edge": 16, "longest_edge": 32}}),

@@ -72,6 +72,8 @@ class PlainModel(BoundModel):
         chat, device = self.chat(view), self.runner.device
         prompt = self.prompt(chat, view.prefix)
         self.check_not_empty(prompt)
+        if self.runner.needs_picture and not prompt.pixels:
+            raise InputError(f"This needs a prompt with no picture, which {self.name} cannot read.")
         key = ("plain", self._text_key(chat, view.prefix), self._noise_key(view))
         prefill = self._cached(key, read)
         self.record_seen(view, prompt, [prefill.picture])

@@ -1,6 +1,7 @@
 """The plain path: a model's own `forward` and cache, driven as its `generate` would, row by row."""
 
 import copy
+import inspect
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -52,6 +53,8 @@ class PlainRunner(BaseRunner):
         super().__init__(model, device, banned, cache_bytes)
         self._model = model
         self._lock = threading.Lock()  # The hooks would catch another thread's pass.
+        pixels = inspect.signature(model.generate).parameters.get("pixel_values")
+        self.needs_picture = pixels is not None and pixels.default is pixels.empty
 
     def start(self, inputs: dict[str, Any]) -> Stream:
         """Read a prompt, given as the processor's outputs."""
