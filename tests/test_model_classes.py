@@ -9,6 +9,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_
 import decodelens
 from decodelens import InputError
 from decodelens.backend.loading import sizes
+from tools.model_classes import checks
 from tools.model_classes.checks import check_class
 from tools.model_classes.maker import has_maker, save_class
 from tools.model_classes.table import PATHS, read_table
@@ -79,6 +80,13 @@ def test_a_callers_own_model_runs_on_the_plain_path_and_is_left_as_it_was(tmp_pa
     assert (own.models[0].family, own.results[1].error) == ("plain", "")
     assert own.results[0].token_ids == loaded.results[0].token_ids
     assert model.model.rope_deltas is None
+
+
+@pytest.mark.parametrize("model_type", ["unlimited_ocr", "step3p7"])
+def test_an_answer_longer_than_a_sliding_window(model_type, tmp_path, embedder, monkeypatch):
+    monkeypatch.setattr(checks, "TOKENS", 40)
+    monkeypatch.setattr(checks, "METHODS", ["greedy"])
+    assert check_class(model_type, tmp_path, embedder) == "generic"
 
 
 def test_a_method_that_drops_the_picture_says_so_where_the_model_needs_one(tmp_path, compare):

@@ -13,7 +13,7 @@ from decodelens.backend.runtime.bound_model import BoundModel, RunInput
 from decodelens.backend.runtime.checkpoint import Checkpoint
 from decodelens.backend.runtime.cost import CostMeter
 from decodelens.backend.runtime.plain_runner import GENERATION, PlainRunner
-from decodelens.backend.runtime.runner import ModelRunner
+from decodelens.backend.runtime.runner import ANSWER_WINDOW, ModelRunner
 from decodelens.backend.runtime.vocabulary import MASKED_LOGIT
 from decodelens.errors import InputError, first_line
 from decodelens.inputs import read_input
@@ -24,10 +24,7 @@ STEPS = 2
 # under a causal mask 0.057. A right family that fails only runs slower.
 TOLERANCE = {torch.float32: 1e-3}
 HALF_TOLERANCE = 0.01
-# The last is Unlimited OCR's, which is right only for answers that fit its window.
-GENERIC_LAYERS = {
-    f"{kind}_attention" for kind in ("full", "sliding", "chunked", "reference_sliding")
-}
+GENERIC_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
 # The generic path misses their image mask or their picture's markers, which 16 bits might hide.
 NEARLY_GENERIC = ("molmo2", "ovis2_5")
 
@@ -38,13 +35,9 @@ def probe(checkpoint: Checkpoint) -> None:
     refusal = f"{checkpoint.name} ({checkpoint.model.config.model_type}) is not supported"
     try:
         tokens, expected = _generate(_bound(checkpoint))
-        if (
-            not (
-                may_be_generic(checkpoint.model)
-                and _try_generic(checkpoint, tokens, expected, tolerance)
-            )
-            and not _error(_bound(checkpoint), View(), tokens, expected) < tolerance
-        ):
+        generic = may_be_generic(checkpoint.model)
+        generic = generic and _try_generic(checkpoint, tokens, expected, tolerance)
+        if not (generic or _error(_bound(checkpoint), View(), tokens, expected) < tolerance):
             raise InputError(f"{refusal}: the plain path does not reproduce its own logits.")
     except (InputError, MemoryError, torch.OutOfMemoryError):
         raise
@@ -59,7 +52,7 @@ def may_be_generic(model: Any) -> bool:
     layers = set(getattr(text, "layer_types", None) or ())
     return not (
         model.config.model_type in NEARLY_GENERIC
-        or layers - GENERIC_LAYERS
+        or (layers - GENERIC_LAYERS and layers != {ANSWER_WINDOW})
         or "mrope_section" in str(getattr(text, "rope_parameters", ""))
         # Given embeddings alone, Gemma 4 would compare them with its whole vocabulary's.
         or getattr(text, "hidden_size_per_layer_input", False)

@@ -22,6 +22,8 @@ from decodelens.backend.runtime.kv_cache import KVCache, Span
 from decodelens.backend.runtime.step_queue import PassTimes
 from decodelens.backend.runtime.transfer import to_device
 
+ANSWER_WINDOW = "reference_sliding_attention"
+
 
 @dataclass
 class Output:
@@ -72,6 +74,9 @@ class ModelRunner(BaseRunner):
         super().__init__(model, device, banned, cache_bytes)
         self.decoder, self.head = model.get_decoder(), model.get_output_embeddings()
         self.decoder.set_attn_implementation(attention.NAME)
+        # Unlimited OCR sees all of its prompt, and only so many tokens of its answer.
+        windowed = set(getattr(self.config, "layer_types", None) or ()) == {ANSWER_WINDOW}
+        self._answer_window: int = self.config.sliding_window if windowed else 0
         self.pass_times = PassTimes()
         self._llama_step: LlamaStep | None = getattr(self.decoder, "llama_step", None)
         self._lock = threading.Lock()  # The fused projections hand results from call to call.
@@ -151,6 +156,10 @@ class ModelRunner(BaseRunner):
         if any(row.length < keys for row in rows):
             padding = to_device([[keys - row.length] for row in rows], self.device)
             context.real = torch.arange(keys, device=self.device) >= padding
+        if self._answer_window and len(rows[0].tokens) > self._answer_window:
+            every = torch.arange(keys, device=self.device)[None]
+            seen = (every < keys - len(rows[0].tokens)) | (every >= keys - self._answer_window)
+            context.real = seen if context.real is None else context.real & seen
         if any(row.prefill.view.policy for row in rows):
             context.policies = [row.prefill.view.policy for row in rows]
             context.image = torch.stack(
