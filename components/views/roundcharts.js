@@ -84,8 +84,9 @@ export function drawStopping(chart, result, at, delta) {
     mode: "lines+markers+text",
     cliponaxis: false,
     text: outcomes.map((outcome) => (outcome === "continue" ? "" : OUTCOMES[outcome].words)),
+    // Below its marker wherever there is room, since the dashed line is mostly above.
     textposition: y.map(
-      (value, i) => `${value > 0.5 ? "bottom" : "top"} ${i > 2 ? "left" : "center"}`,
+      (value, i) => `${value > 0.15 ? "bottom" : "top"} ${i > 2 ? "left" : "center"}`,
     ),
     line: { color: ACCENT, width: 1.5 },
     marker: {
