@@ -11,7 +11,8 @@ let sent = "";
 
 /** Looking at the examples is no sign of a run to come, and must not start a download. */
 export function onFirstTouch(callback) {
-  const touch = ({ target, clipboardData }) => {
+  const touch = (event) => {
+    const { target, clipboardData } = event;
     const inForm = target.closest?.("#dl-form") && !target.closest(".dl-gallery");
     if (touched || !(inForm || clipboardData?.files.length)) return;
     touched = true;
