@@ -1,4 +1,4 @@
-"""The start command names an unsupported platform before it creates anything."""
+"""The start command suits its install to the platform, or says that it is unsupported."""
 
 import ast
 import shutil
@@ -65,3 +65,13 @@ def test_one_sentence_names_the_platform(script, changes, said, tmp_path):
 @pytest.mark.parametrize("name", ["start", "check", "environment", "platforms"])
 def test_an_old_python_can_parse_the_scripts(name):
     assert ast.parse((TOOLS / f"{name}.py").read_bytes(), feature_version=(3, 6)).body
+
+
+@pytest.mark.parametrize(("forbidden", "flag"), [("1", "--compile"), ("", "--no-compile")])
+def test_pip_compiles_where_python_may_not_keep_bytecode(forbidden, flag, tmp_path, monkeypatch):
+    shutil.copytree(TOOLS, tmp_path / "tools")
+    shutil.copy(ROOT.parent / "pyproject.toml", tmp_path)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", forbidden)
+    script = "import environment; environment.run = print; environment.prepare()"
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path / "tools")
+    assert flag in printed.decode().split()

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import venv
 from pathlib import Path
 
@@ -32,8 +33,10 @@ def prepare(*extras: str) -> None:
         venv.create(HOME, symlinks=os.name != "nt")
     if run("-m", "ensurepip"):
         raise SystemExit("This Python cannot set up pip; on Debian, install python3-venv.")
-    # Most of the modules are never imported, and Python compiles the others on first use.
-    if run("-m", "pip", "install", "--disable-pip-version-check", "--no-compile", *wanted):
+    # Most of the modules are never imported, and Python compiles the others on first use. But where
+    # it may not keep the result, as in many containers, it would compile them at every start.
+    compiling = "--compile" if sys.dont_write_bytecode else "--no-compile"
+    if run("-m", "pip", "install", "--disable-pip-version-check", compiling, *wanted):
         raise SystemExit("The dependencies could not be installed; pip's reason is above.")
     record.write_text("\n".join(wanted))
 
