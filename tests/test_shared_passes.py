@@ -1,5 +1,8 @@
 """Methods and items share passes through a model, and none can tell."""
 
+import os
+import subprocess
+import sys
 import threading
 import time
 
@@ -88,6 +91,19 @@ def test_a_row_has_the_same_bits_in_any_company(threads, odd, photo, passes):
         check()
     finally:
         torch.set_num_threads(before)
+
+
+@pytest.mark.slow
+def test_also_without_avx512(request):
+    """The libraries choose their kernels once, so this takes a process of its own."""
+    switches = ("FBGEMM_ENABLE_INSTRUCTIONS", "MKL_ENABLE_INSTRUCTIONS", "ONEDNN_MAX_CPU_ISA")
+    env = os.environ | dict.fromkeys(switches, "AVX2") | {"ATEN_CPU_CAPABILITY": "avx2"}
+    chosen = "same_bits_in_any_company or equals_transformers_layers"
+    command = [sys.executable, "-m", "pytest", __file__, "-k", chosen, "-p", "no:cacheprovider"]
+    done = subprocess.run(
+        command, env=env, cwd=request.config.rootpath, capture_output=True, text=True
+    )
+    assert (done.returncode, "3 passed" in done.stdout) == (0, True), done.stdout
 
 
 @pytest.mark.real

@@ -100,9 +100,10 @@ def accelerate(model: Any) -> str:
     if decoder.config.model_type not in LLAMA_LIKE:
         return "stock"
     layers = [_pack_layer(layer) for layer in decoder.layers]
+    head = PackedLinear(model.get_output_embeddings())
+    model.set_output_embeddings(head)
     if decoder.config.model_type in LLAMA and decoder.config.hidden_act == "silu":
-        decoder.llama_step = LlamaStep(decoder, layers)
-    model.set_output_embeddings(PackedLinear(model.get_output_embeddings()))
+        decoder.llama_step = LlamaStep(decoder, layers, _has_independent_rows(decoder, head))
     _pack_vision_layers(model)
     return_freed_memory()
     # What is left may still be a window on the checkpoint file, and would keep all of it mapped.
@@ -112,7 +113,7 @@ def accelerate(model: Any) -> str:
     return "+".join(sorted({m.kernel for m in decoder.modules() if isinstance(m, PackedLinear)}))
 
 
-def has_independent_rows(*modules: nn.Module) -> bool:
+def _has_independent_rows(*modules: nn.Module) -> bool:
     kernels = {m.kernel for each in modules for m in each.modules() if isinstance(m, PackedLinear)}
     return bool(kernels) and all(map(rows_are_independent, kernels))
 

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from decodelens.backend.kernels.attention import attend_newest
-from decodelens.backend.kernels.packing import Product
+from decodelens.backend.kernels.packing import Product, spare_rows
 
 # Above this many numbers torch splits an operation over threads, at places inside rows. The few
 # numbers at the end of a part are computed without SIMD, and their exponentials round otherwise.
@@ -44,7 +44,8 @@ class StepInput:
 
 
 class LlamaStep:
-    def __init__(self, decoder: Any, layers: Sequence[PackedLayer]) -> None:
+    def __init__(self, decoder: Any, layers: Sequence[PackedLayer], independent: bool) -> None:
+        self.has_independent_rows = independent
         config, attention = decoder.config, decoder.layers[0].self_attn
         self._rotary, self._scaling = decoder.rotary_emb, attention.scaling
         self._heads, self._key_heads = config.num_attention_heads, config.num_key_value_heads
@@ -59,16 +60,22 @@ class LlamaStep:
         ]
 
     def __call__(self, batches: Sequence[StepInput]) -> Tensor:
-        """[all rows, width]: the last states, after the final norm."""
+        """[all rows, width]: the last states, after the final norm.
+
+        Any spare rows come last. They are left on, since the head's product needs them too.
+        """
         counts = [len(batch.embeds) for batch in batches]
-        padded = F.pad(torch.cat([batch.embeds for batch in batches]), (0, 1), value=self._padding)
+        used = sum(counts)
+        rows = used + (spare_rows(used) if self.has_independent_rows else 0)
+        embeds = torch.cat([batch.embeds for batch in batches])
+        padded = F.pad(embeds, (0, 1, 0, rows - used), value=self._padding)
         state = padded[:, :-1]
-        rows = len(state)
         normed, lengths = torch.empty(state.shape), torch.empty(rows, 1)
-        attended = torch.empty(rows, self._heads * self._head_width)
+        attended = torch.zeros(rows, self._heads * self._head_width)
         cos, sin = (torch.cat(each) for each in zip(*map(self._rotation, batches), strict=True))
         straight, turned = torch.empty(cos.shape), torch.empty(cos.shape)
-        parts = zip(*(each.split(counts) for each in (straight, turned, attended)), strict=True)
+        buffers = straight, turned, attended[:used]
+        parts = zip(*(each.split(counts) for each in buffers), strict=True)
         attenders = [self._attender(b, *own) for b, own in zip(batches, parts, strict=True)]
         rows_at_once = max(GRAIN // self._inner, 1)
 
@@ -77,7 +84,7 @@ class LlamaStep:
             return torch.div(state, lengths, out=normed).mul_(weight)
 
         for index, layer in enumerate(self._layers):
-            qkv = layer.qkv(norm(layer.attention_norm)).view(cos.shape)
+            qkv = layer.qkv(norm(layer.attention_norm))[:used].view(cos.shape)
             torch.mul(qkv, cos, out=straight)
             torch.mul(qkv.flip(2), sin, out=turned)
             for attend in attenders:

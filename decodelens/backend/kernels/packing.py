@@ -19,6 +19,7 @@ Product = Callable[[Tensor], Tensor]
 
 # Half the spacing of float16's smallest numbers: all that a bfloat16 weight can lose.
 ROUNDING = 2.0**-25
+BLOCK = 6  # The most rows that FBGEMM multiplies at once with AVX2.
 
 
 def _fp16(weight: Tensor, bias: Tensor | None) -> Product:
@@ -59,15 +60,32 @@ def available(kernel: Kernel) -> bool:
 
 
 @cache
-def rows_are_independent(kernel: Kernel) -> bool:
-    """Whether a row of a product has the same bits among any other rows. FBGEMM's should."""
-    if kernel != "fp16":
-        return False
+def _trial() -> tuple[Product, Tensor]:
     numbers = torch.Generator().manual_seed(0)
-    weight, x = (torch.randn(rows, 1100, generator=numbers) for rows in (200, 33))
-    product = PACKERS[kernel](weight, x[0, :200].clone())
-    alone = torch.cat([product(row) for row in x.split(1)])
-    return all(torch.equal(product(x[:rows]), alone[:rows]) for rows in range(2, len(x) + 1))
+    weight, row = (torch.randn(rows, 1100, generator=numbers) for rows in (200, 1))
+    return _fp16(weight, row[0, :200].clone()), row
+
+
+@cache
+def _rounds_as_a_block(rows: int) -> bool:
+    product, row = _trial()
+    return bool((product(row.repeat(rows, 1)) == product(row.repeat(BLOCK, 1))[0]).all())
+
+
+@cache
+def spare_rows(rows: int) -> int:
+    """The rows to add to a float16 product, so that each has the same bits among any others.
+
+    None with AVX512. With AVX2, FBGEMM sums a block of one or two rows in another order.
+    """
+    return next((spare for spare in range(BLOCK) if _rounds_as_a_block(rows + spare)), 0)
+
+
+def rows_are_independent(kernel: Kernel) -> bool:
+    """Whether `spare_rows` does its job on this processor."""
+    return kernel == "fp16" and all(
+        _rounds_as_a_block(rows + spare_rows(rows)) for rows in range(1, 34)
+    )
 
 
 def fits_half(weight: Tensor) -> bool:

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -14,7 +13,6 @@ from torch import Tensor
 
 from decodelens.backend.kernels import attention
 from decodelens.backend.kernels.attention import AttentionContext
-from decodelens.backend.kernels.fastpath import has_independent_rows
 from decodelens.backend.kernels.llama_step import LlamaStep, StepInput
 from decodelens.backend.protocol import View
 from decodelens.backend.runtime.base_runner import BaseRunner
@@ -83,11 +81,7 @@ class ModelRunner(BaseRunner):
 
     @property
     def shares_passes(self) -> bool:
-        return self._llama_step is not None and self._has_independent_rows
-
-    @cached_property
-    def _has_independent_rows(self) -> bool:
-        return has_independent_rows(self.decoder, self.head)
+        return self._llama_step is not None and self._llama_step.has_independent_rows
 
     def new_cache(self, streams: Sequence[Sequence[Span]]) -> KVCache:
         return KVCache(self.recurrent, streams)
@@ -134,7 +128,8 @@ class ModelRunner(BaseRunner):
         with self._lock:
             hidden = self._llama_step(inputs)
         counts = [len(rows) for rows, _ in batches]
-        parts = zip(self.unembed(hidden).split(counts), hidden.split(counts), strict=True)
+        both = (each[: sum(counts)].split(counts) for each in (self.unembed(hidden), hidden))
+        parts = zip(*both, strict=True)
         outputs = [Output(logits.clone(), own.clone(), None, None) for logits, own in parts]
         for (_, cache), given in zip(batches, inputs, strict=True):
             cache.set_length(given.length + 1)  # Last, so that a failure leaves the others whole.
