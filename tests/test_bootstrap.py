@@ -70,6 +70,7 @@ print(*summary.lines[0].metrics[summary.main])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 def test_twenty_thousand_items_under_a_memory_cap(tmp_path):
     (tmp_path / "results").write_text(results_text(20_000), encoding="utf-8")
     command = [sys.executable, "-c", CAPPED, str(tmp_path / "results")]

@@ -71,6 +71,7 @@ def test_control_characters_do_not_reach_the_terminal():
     assert printable("a\x1b[2J\nb\tc") == "a\\x1b[2J\nb\tc"
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_partial_run(photo, tiny, tmp_path):
     options = ["--methods", "endless", "--plugin", ODD_METHODS, "--max-new-tokens", "4000"]
     command = [

@@ -37,6 +37,7 @@ def dtype(request, monkeypatch):
     return request.param
 
 
+@pytest.mark.slow
 def test_the_whole_check_passes_offline_and_names_no_path(capsys, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it used the network"))
     status, report = main(["doctor", "--device", "cpu"]), capsys.readouterr().out

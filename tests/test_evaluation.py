@@ -71,6 +71,7 @@ def test_a_variants_preset_is_on_record(data, pair):
     assert (run.preset, run.results[2].changed) == ("paper", ["alpha", "beta"])
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_with_nothing_lost_or_repeated(data, arguments):
     arguments += ["--plugin", str(ODD_METHODS), "--variant", "endless"]
     out = data / "pope-results.jsonl"

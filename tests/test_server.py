@@ -159,6 +159,7 @@ def test_every_route_has_a_limit_on_bytes(address):
         assert "over the limit of 1 MB" in post(address, route, content=large).json()["error"]
 
 
+@pytest.mark.slow
 def test_eight_visitors_get_their_own_results_and_a_ninth_hears_that_the_queue_is_full(
     address, client, photo, compare
 ):
@@ -263,6 +264,7 @@ def test_a_call_that_nobody_collects_runs_on_until_somebody_waits(address, clien
     assert "nobody was waiting" in collect(address, event_id)
 
 
+@pytest.mark.slow
 def test_a_pages_job_is_read_on_by_its_id_alone_and_ends_when_nobody_returns(address, photo):
     order = {"file": upload(address, photo)["path"], **ENDLESS}
     job = start_job(address, **order)
@@ -319,6 +321,7 @@ CLIENTS = {
 }
 
 
+@pytest.mark.slow
 def test_clients_keep_their_places_until_they_are_killed(address, photo):
     with ExitStack() as stack:
         given = (
