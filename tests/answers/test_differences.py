@@ -1,4 +1,4 @@
-"""What answers disagree on, and the headline that says so."""
+"""Tests how differences between answers are found and summarised in a headline."""
 
 import pytest
 
@@ -33,7 +33,9 @@ def disputed_words(difference, texts):
 
 @pytest.mark.real
 @pytest.mark.parametrize(("question", "answers", "kind", "subject", "values"), DIFFERENT)
-def test_the_first_difference(question, answers, kind, subject, values):
+def test_the_first_difference_has_the_expected_kind_subject_and_values(
+    question, answers, kind, subject, values
+):
     first = differences(question, answers)[0]
     assert (first.kind, first.subject, first.values) == (kind, subject or first.subject, values)
     assert first.fits(answers)
@@ -41,12 +43,12 @@ def test_the_first_difference(question, answers, kind, subject, values):
 
 @pytest.mark.real
 @pytest.mark.parametrize(("question", "answers"), ALIKE)
-def test_rewording_is_no_difference(question, answers):
+def test_paraphrases_have_no_differences(question, answers):
     assert differences(question, answers) == []
 
 
 @pytest.mark.real
-def test_differences_are_ordered_and_point_at_their_words():
+def test_differences_are_ranked_and_their_spans_cover_the_disputed_words():
     texts = [
         "<think>A green cup?</think>😀 A red cup, a spoon and two plates.",
         "Three plates stand beside a cup, which is white.",
@@ -108,11 +110,11 @@ def test_differences_are_ordered_and_point_at_their_words():
         ),
     ],
 )
-def test_headline(run, expected):
+def test_the_headline_summarises_how_the_answers_differ(run, expected):
     assert disagreement_of(run).headline == expected
 
 
-def test_failed_answers_and_what_ifs_are_not_compared():
+def test_failed_answers_and_what_if_branches_are_not_compared():
     run = run_of("Is it on?", "Yes", "Yes.", "No", "No")
     run.results[2].finish, run.results[3].branch = "error", Branch(parent=0, step=0)
     assert disagreement_of(run).differences == []
@@ -127,23 +129,23 @@ def test_a_saved_disagreement_is_kept_unless_its_answers_have_changed():
 
 
 @pytest.mark.parametrize(("question", "answers"), [(None, []), ("Q?", "Yes"), ("Q?", ["Yes", 3])])
-def test_other_input_than_text_is_refused(question, answers):
+def test_input_that_is_not_text_is_refused(question, answers):
     with pytest.raises(InputError, match="string"):
         differences(question, answers)
 
 
 @pytest.mark.parametrize("question", [DESCRIBE, "What is on the table?"])
-def test_the_nli_models_work_is_bounded(question, monkeypatch):
+def test_the_text_sent_to_the_nli_model_is_bounded_for_many_long_answers(question, monkeypatch):
     characters, classify = [], NliModel.classify
 
-    def counted(self, pairs):
+    def counting_classify(self, pairs):
         characters.extend(len(premise) + len(hypothesis) for premise, hypothesis in pairs)
         return classify(self, pairs)
 
-    monkeypatch.setattr(NliModel, "classify", counted)
+    monkeypatch.setattr(NliModel, "classify", counting_classify)
     things = "hammer ladder bucket lantern kettle pillow curtain mirror drawer basket".split()
-    short = [f"A red {a} and two {b}s." for a in things for b in things]
-    found = differences(question, [*short, " ".join(short) * 50])
+    short_answers = [f"A red {a} and two {b}s." for a in things for b in things]
+    found = differences(question, [*short_answers, " ".join(short_answers) * 50])
     assert 0 < len(found) <= MAX_DIFFERENCES and sum(characters) < 25_000
 
 

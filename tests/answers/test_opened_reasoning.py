@@ -1,4 +1,4 @@
-"""A local model whose chat template opens the reasoning block in the prompt, as Qwen3.5's does."""
+"""Tests chat templates that open the reasoning block in the prompt, as Qwen3.5's does."""
 
 import shutil
 from pathlib import Path
@@ -20,7 +20,7 @@ def reasoner(prompt, answer=("Yes", ".", "</think>", "No", "<end>")):
     return model
 
 
-def test_reasoning_that_is_cut_off_is_no_answer(compare, tiny, tmp_path):
+def test_truncated_reasoning_is_not_treated_as_an_answer(compare, tiny, tmp_path):
     folder = Path(shutil.copytree(tiny("qwen3_5"), tmp_path / "reasoner"))
     template = folder / "chat_template.jinja"
     block = r"{{ '<think>\n' if enable_thinking else '<think>\n\n</think>\n\n' }}"
@@ -37,13 +37,13 @@ def test_reasoning_that_is_cut_off_is_no_answer(compare, tiny, tmp_path):
 
 
 @pytest.mark.parametrize(("tokens", "label"), [(2, "cut off"), (5, "no")])
-def test_only_the_text_after_the_block_votes(tokens, label):
+def test_only_the_text_after_the_reasoning_block_counts_as_a_vote(tokens, label):
     model = reasoner(["<think>", "\n"])
     (round_,) = decode("self_consistency", model, tokens=tokens, max_samples=2).rounds
     assert {cluster.label for cluster in round_.clusters} == {label}
 
 
-def test_checked_decoding_knows_that_it_is_inside_the_block():
+def test_checked_decoding_passes_the_opening_tag_to_the_claim_checker():
     model, texts = reasoner(["<think>"]), []
     model.vocabulary.pieces = lambda ids, known: [*known, model.vocabulary.decode(ids[-1:])]
     task = Task([model], "?", 5, check_claims=lambda _, text, cut: texts.append(text) or [])
@@ -51,7 +51,7 @@ def test_checked_decoding_knows_that_it_is_inside_the_block():
     assert texts == ["<think>Yes.", "<think>Yes.</think>No"]
 
 
-def test_no_tag_is_added_where_the_block_might_never_close():
+def test_no_opening_tag_is_added_when_the_reasoning_block_might_never_close():
     opened, closed = reasoner(["<think>"]), reasoner(["<think>", "\n", "</think>", "\n"])
     special = reasoner(["<think>"])
     special.vocabulary.decode = lambda tokens: ""  # Decoding skips special tokens.

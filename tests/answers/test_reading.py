@@ -1,4 +1,4 @@
-"""Final values, which need no model."""
+"""Tests the extraction and comparison of an answer's final value, which needs no model."""
 
 import pytest
 from hypothesis import given, settings
@@ -53,7 +53,7 @@ GROUPS = [
 
 
 @pytest.mark.parametrize(("question", "groups"), GROUPS, ids=range(len(GROUPS)))
-def test_equal_values_join_and_different_ones_stay_apart(question, groups):
+def test_equal_values_are_merged_and_different_ones_stay_apart(question, groups):
     expected = [(a, k) for k, group in enumerate(groups.split(" | ")) for a in group.split(" = ")]
     answers = [answer for answer, _ in expected]
     assert list(zip(answers, cluster(question, answers), strict=True)) == expected
@@ -66,7 +66,7 @@ def test_equal_values_join_and_different_ones_stay_apart(question, groups):
         (DOG, "<think>Yes, it could be", "cut off"),
         (DOG, "There is a sofa. On it lies", "cut off"),
         (CHOICE, "B. The animal has", "B"),
-        (CHOICE, "A", "cut off"),  # It may go on as "A horse".
+        (CHOICE, "A", "cut off"),  # The answer could continue as "A horse".
         (COUNT, "12", "cut off"),
         (COUNT, "1. Count the cups on", "cut off"),
         (COUNT, "There are 7 cups. Without the red", "cut off"),
@@ -77,20 +77,20 @@ def test_equal_values_join_and_different_ones_stay_apart(question, groups):
         ("Describe it.", "A cat lies on a sofa. Behind it", ""),
     ],
 )
-def test_a_sample_that_was_cut_off_counts_only_if_it_had_answered(question, text, label):
+def test_a_truncated_sample_votes_only_if_it_already_contains_its_answer(question, text, label):
     reading = read_answer(question, text, complete=False)
     assert (reading.label, reading.abstains) == (label, label == "cut off")
 
 
-def test_empty_answers_agree_with_nothing():
+def test_each_empty_answer_gets_its_own_cluster():
     assert cluster(DOG, ["No", "", "no.", "", "..."]) == [0, 1, 0, 2, 3]
 
 
 @pytest.mark.parametrize(
     "piece", ["\n", " \n", "so ", "1", "$", "{", "\\boxed{", "(", "*", "a-", "A. "]
 )
-def test_long_repetitions_are_read_without_backtracking(piece):
-    """A quadratic pattern would take minutes on these."""
+def test_long_repetitions_are_parsed_without_regex_backtracking(piece):
+    """A regular expression with quadratic cost would take minutes on these inputs."""
     text = f"It is {piece * 50_000} a cat"
     assert cluster(WHAT, [text, text]) == [0, 0]
 
@@ -103,5 +103,5 @@ TEXT = st.lists(st.sampled_from([*PIECES.split(), *[" "] * 15]), max_size=10).ma
 
 @settings(max_examples=100)
 @given(st.sampled_from([WHAT, COUNT, DOG, CHOICE]) | TEXT, TEXT | st.text(), TEXT)
-def test_any_two_texts_cluster_alike_in_either_order(question, a, b):
+def test_clustering_two_texts_does_not_depend_on_their_order(question, a, b):
     assert cluster(question, [a, b]) == cluster(question, [b, a])

@@ -1,4 +1,4 @@
-"""Downloads and their failures, with the Hub's real client against a small Hub on loopback."""
+"""Tests downloads and their failures, with the real Hub client and a mock Hub on loopback."""
 
 import pytest
 
@@ -23,7 +23,7 @@ def server(monkeypatch, tmp_path):
 
 
 def loaded_commit(source=MODEL, report=lambda *_: None):
-    """The commit whose weights a run would load."""
+    """Returns the commit whose weights a run would load."""
     return (hub.locate(source, report) / "model.safetensors").read_text()[:40]
 
 
@@ -53,7 +53,7 @@ def test_a_failure_is_explained_and_a_retry_works(server, state, sentence):
     assert loaded_commit() == OLD and hub.is_downloaded(MODEL)
 
 
-def test_a_hub_that_never_answers_hangs_nothing(server, monkeypatch):
+def test_an_unresponsive_hub_times_out_and_the_cached_model_still_loads(server, monkeypatch):
     loaded_commit()
     restart()
     go_silent(server, monkeypatch)
@@ -78,7 +78,7 @@ def test_the_commit_is_resolved_once_in_a_process(server):
     assert hub.without_redundant_pin(f"{MODEL}@{OLD}") == MODEL
 
 
-def test_a_download_by_the_resolved_commit_serves_the_bare_id_offline(server):
+def test_a_download_by_commit_also_serves_the_unpinned_id_offline(server):
     loaded_commit(hub.pin(MODEL))
     restart()
     server.state = "offline"
@@ -102,7 +102,7 @@ def test_the_weights_are_found_after_another_program_has_moved_the_ref(server, t
     assert loaded_commit() == OLD
 
 
-def test_a_revision_chooses_the_weights_also_offline(server):
+def test_a_revision_selects_the_weights_online_and_offline(server):
     server.refs["refs/pr/1"] = NEW
     for server.state in ("well", "offline"):
         restart()
@@ -118,7 +118,7 @@ def test_a_wrong_revision_is_refused(server, pin, sentence):
         loaded_commit(MODEL + pin)
 
 
-def test_a_pinned_model_keeps_its_own_system_message():
+def test_a_pinned_model_keeps_its_default_system_message():
     assert ModelSpec.named(f"{lineups.LLAVA}@{OLD}").system == lineups.VICUNA_SYSTEM
 
 
@@ -135,7 +135,9 @@ def test_only_the_files_that_are_loaded_are_downloaded(server):
 @pytest.mark.parametrize(
     ("weights", "sentence"), [("pytorch_model.bin", r"only \.bin weights"), ("q4.gguf", "GGUF")]
 )
-def test_weights_in_another_format_are_named(server, tmp_path, weights, sentence):
+def test_weights_in_an_unsupported_format_are_refused_with_the_format_named(
+    server, tmp_path, weights, sentence
+):
     server.commits[OLD] = {"config.json": b"{}", weights: b"weights"}
     (folder := tmp_path / "local").mkdir()
     (folder / weights).touch()

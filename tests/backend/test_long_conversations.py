@@ -1,4 +1,4 @@
-"""Building the prompt of a conversation takes work in proportion to its length."""
+"""Checks that the work of building a conversation's prompt is linear in its length."""
 
 import pytest
 
@@ -12,7 +12,7 @@ def messages(count):
     return [{"role": ("user", "assistant")[n % 2], "content": "hi"} for n in range(count)]
 
 
-def test_four_times_the_messages_tokenise_at_most_five_times_the_turns(compare, pair, monkeypatch):
+def test_tokenisation_work_grows_linearly_with_the_number_of_messages(compare, pair, monkeypatch):
     encode, turns = prompt._encode, []
 
     def counting(family, chat, *arguments):

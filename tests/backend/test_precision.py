@@ -1,4 +1,4 @@
-"""`precision` chooses the arithmetic, and runs and results record it."""
+"""Checks that `precision` selects the dtype, and that runs and results files record it."""
 
 import pytest
 from transformers import AutoModelForImageTextToText, AutoProcessor
@@ -11,7 +11,9 @@ from tests.support.reference import essence
 
 
 @pytest.mark.parametrize(("family", "fast_path"), [("idefics3", True), ("gemma3", False)])
-def test_bfloat16_is_close_to_float32_and_leaves_it_exact(family, fast_path, compare, tiny):
+def test_bfloat16_is_close_to_float32_and_does_not_affect_a_later_float32_run(
+    family, fast_path, compare, tiny
+):
     default, rounded, exact = (
         compare("greedy", models=[tiny(family)], precision=precision)
         for precision in ("auto", "bfloat16", "float32")
@@ -33,7 +35,7 @@ def test_an_unknown_precision_is_refused(compare):
         compare("greedy", precision="float16")
 
 
-def test_a_loaded_model_cannot_be_given_another_precision(tiny, photo):
+def test_a_preloaded_model_cannot_be_given_another_precision(tiny, photo):
     model = AutoModelForImageTextToText.from_pretrained(tiny(), dtype="float32")
     pair = model, AutoProcessor.from_pretrained(tiny())
     with pytest.raises(InputError, match="leave out the precision"):

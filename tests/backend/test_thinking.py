@@ -1,10 +1,10 @@
-"""The thinking switch on a local model."""
+"""Tests the `thinking` option on a local model."""
 
 import shutil
 from pathlib import Path
 
 
-def test_thinking_reaches_a_chat_template_that_has_the_switch(compare, tiny, tmp_path):
+def test_thinking_is_passed_to_the_chat_template_as_enable_thinking(compare, tiny, tmp_path):
     folder = Path(shutil.copytree(tiny("qwen3_5"), tmp_path / "reasoner"))
     template = folder / "chat_template.jinja"
     switch = "{% if enable_thinking is false %} the{% else %} a{% endif %}"

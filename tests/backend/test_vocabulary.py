@@ -1,4 +1,4 @@
-"""Token ids to text, for byte-level BPE and for SentencePiece with its fallback to bytes."""
+"""Tests detokenisation for byte-level BPE and for SentencePiece with byte fallback."""
 
 import pytest
 from hypothesis import given
@@ -23,7 +23,7 @@ def test_pieces_are_what_each_token_adds_to_the_whole_text(make):
     check()
 
 
-def test_a_piece_takes_a_few_tokens_however_long_the_answer(monkeypatch):
+def test_incremental_detokenisation_decodes_a_bounded_window_of_tokens(monkeypatch):
     vocabulary, lengths = Vocabulary(byte_level(), (), ()), []
     tokens, decode = vocabulary.encode("the 猫 sat 😀 " * 100), vocabulary.decode
     monkeypatch.setattr(vocabulary, "decode", lambda ids: lengths.append(len(ids)) or decode(ids))

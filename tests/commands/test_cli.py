@@ -13,7 +13,9 @@ from tests.support.families import TINY
 from tests.support.serving import APP, EXAMPLE_PLUGIN, ODD_METHODS
 
 
-def test_run_prints_and_saves_what_python_gives(photo, pair, compare, tmp_path, capsys):
+def test_run_prints_and_saves_the_same_results_as_the_python_api(
+    photo, pair, compare, tmp_path, capsys
+):
     options = ["--methods", "greedy,ated,beam,centre", "--models", ",".join(pair), "--seed", "2"]
     options += [
         "--max-new-tokens",
@@ -27,9 +29,11 @@ def test_run_prints_and_saves_what_python_gives(photo, pair, compare, tmp_path, 
     options += ["--plugin", str(EXAMPLE_PLUGIN), "--out", str(tmp_path / "run.json")]
     assert main(["run", str(photo), "What is this?", *options]) == 0
     settings = {"ated": {"alpha": 2}, "beam": {"beams": 3}}
-    same = compare("greedy", "ated", "beam", "centre", seed=2, preset="tuned", settings=settings)
+    from_python = compare(
+        "greedy", "ated", "beam", "centre", seed=2, preset="tuned", settings=settings
+    )
     saved, printed = Run.load(tmp_path / "run.json"), capsys.readouterr().out
-    assert [r.token_ids for r in saved.results] == [r.token_ids for r in same.results]
+    assert [r.token_ids for r in saved.results] == [r.token_ids for r in from_python.results]
     assert saved.results[2].settings["weighting"] == "uniform"
     assert all(printable(result.text) in printed for result in saved.results)
 
@@ -56,7 +60,7 @@ def test_run_prints_and_saves_what_python_gives(photo, pair, compare, tmp_path, 
         ("decode", "invalid choice"),
     ],
 )
-def test_a_mistake_exits_2_with_one_sentence(
+def test_a_usage_error_exits_2_with_one_sentence(
     photo, tmp_path, monkeypatch, capsys, arguments, expected
 ):
     monkeypatch.chdir(tmp_path)
@@ -87,7 +91,7 @@ def test_ctrl_c_keeps_the_partial_run(photo, tiny, tmp_path):
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline().startswith(b"Endless")
-        process.stdout.read(10)  # Text is streaming.
+        process.stdout.read(10)  # This waits until text is streaming.
         process.send_signal(signal.SIGINT)
         assert b"Traceback" not in process.communicate(timeout=60)[1]
     (result,) = Run.load(tmp_path / "run.json").results
@@ -104,7 +108,9 @@ def test_report_draws_a_figure(tmp_path, kind, start):
     assert (tmp_path / f"a.{kind}").read_bytes().startswith(start)
 
 
-def test_bench_runs_on_random_weights_and_both_sides_write_the_same(tmp_path, monkeypatch):
+def test_bench_runs_on_random_weights_and_both_sides_generate_the_same_tokens(
+    tmp_path, monkeypatch
+):
     monkeypatch.setattr(random_models, "REAL", dict.fromkeys(random_models.REAL, TINY))
     rows = ["ated_decode", "greedy_decode", "samples", "compare", "second_question"]
     options = ["--only", ",".join([*rows, "growth"]), "--tokens", "8", "--repeats", "1"]

@@ -1,4 +1,4 @@
-"""A full disk ends a command with one sentence and status 2, and loses nothing that was saved."""
+"""Checks that a full disk ends a command with one sentence and status 2, and loses no data."""
 
 import errno
 import os
@@ -19,8 +19,8 @@ OUT = Path("vqa-results.jsonl")
 
 
 @contextmanager
-def room_for(size):
-    """The kernel cuts short, and then refuses, a write past this size in any file."""
+def file_size_limit(size):
+    """Makes the kernel truncate, and then refuse, any write past `size` bytes in a file."""
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
@@ -43,7 +43,7 @@ def options(tmp_path, monkeypatch, tiny):
 
 @pytest.fixture
 def evaluation(options):
-    """A command that has answered two of its four items."""
+    """Returns the arguments of an evaluation that has answered two of its four items."""
     arguments = ["eval", "vqa", ".", "--question", "What?", *options]
     assert main([*arguments, "--limit", "2"]) == 0
     return arguments
@@ -60,45 +60,48 @@ def refusal(capsys):
     return run
 
 
-def items(results):
-    """The header says how many are planned, which a larger --limit changes."""
+def item_lines(results):
+    """Drops the header line, because a larger --limit changes its count of planned items."""
     return results.partition(b"\n")[2]
 
 
 @pytest.mark.parametrize("spare", [-20, 20], ids=["resuming", "adding"])
-def test_the_results_stay_intact_and_resume(evaluation, refusal, spare):
+def test_the_results_file_stays_intact_and_the_evaluation_resumes(evaluation, refusal, spare):
     before = OUT.read_bytes()
-    with room_for(len(before) + spare):
+    with file_size_limit(len(before) + spare):
         assert refusal(evaluation).startswith(f"{OUT} could not be saved: ")
-    assert items(OUT.read_bytes()) == items(before)
+    assert item_lines(OUT.read_bytes()) == item_lines(before)
     assert main(evaluation) == 0
-    assert items(OUT.read_bytes()).startswith(items(before))
+    assert item_lines(OUT.read_bytes()).startswith(item_lines(before))
     assert len(read_results(OUT).scored) == 4
 
 
-def test_the_lock_file(evaluation, refusal, monkeypatch):
+def test_a_failure_to_create_the_lock_file_is_reported(evaluation, refusal, monkeypatch):
     monkeypatch.setattr(FileLock, "acquire", no_space)
     assert refusal(evaluation) == f"{OUT} could not be saved: No space left on device."
 
 
 @pytest.mark.parametrize("fails", ["folder", "file"])
-def test_the_feature_cache(evaluation, refusal, monkeypatch, fails):
-    before, make, replace = OUT.read_bytes(), Path.mkdir, Path.replace
-    name, original = ("mkdir", make) if fails == "folder" else ("replace", replace)
+def test_a_failure_to_write_the_feature_cache_is_reported_and_keeps_the_results(
+    evaluation, refusal, monkeypatch, fails
+):
+    before, mkdir, replace = OUT.read_bytes(), Path.mkdir, Path.replace
+    name, original = ("mkdir", mkdir) if fails == "folder" else ("replace", replace)
 
     def full_in_the_cache(path, *args, **options):
         return (no_space if "features" in path.parts else original)(path, *args, **options)
 
-    Image.effect_noise((40, 30), 50).save("2.png")  # No earlier test has its features in memory.
+    # A new image ensures that no earlier test left its features in memory.
+    Image.effect_noise((40, 30), 50).save("2.png")
     with monkeypatch.context() as patch:
         patch.setattr(Path, name, full_in_the_cache)
-        said = refusal([*evaluation, "--cache", "features"])
-    assert said == "The feature cache could not be saved: No space left on device."
-    assert items(OUT.read_bytes()) == items(before)
+        message = refusal([*evaluation, "--cache", "features"])
+    assert message == "The feature cache could not be saved: No space left on device."
+    assert item_lines(OUT.read_bytes()) == item_lines(before)
     assert main([*evaluation, "--cache", "features"]) == 0
 
 
-def test_an_export(evaluation, refusal, monkeypatch):
+def test_a_failed_export_is_reported_and_keeps_the_results(evaluation, refusal, monkeypatch):
     replace = Path.replace
     monkeypatch.setattr(
         Path, "replace", lambda path, to: (no_space if to.suffix == ".csv" else replace)(path, to)
@@ -107,18 +110,18 @@ def test_an_export(evaluation, refusal, monkeypatch):
     assert len(read_results(OUT).scored) == 4
 
 
-def test_output_sent_to_a_file(evaluation, refusal, monkeypatch):
+def test_a_failure_to_write_standard_output_is_reported(evaluation, refusal, monkeypatch):
     monkeypatch.setattr(sys.stdout, "write", no_space)
     assert refusal(evaluation).startswith("The disk is full")
 
 
-def test_a_saved_run_and_a_report(options, refusal):
+def test_a_failure_to_save_a_run_or_a_report_keeps_the_earlier_file(options, refusal):
     for name, command in (
         ("run.json", ["run", "0.png", "What?", *options]),
         ("run.html", ["report", str(RECORDINGS / "easy.json")]),
     ):
         assert main([*command, "--out", name]) == 0
         before = Path(name).read_bytes()
-        with room_for(100):
+        with file_size_limit(100):
             assert refusal([*command, "--out", name]).startswith(f"{name} could not be saved: ")
         assert Path(name).read_bytes() == before

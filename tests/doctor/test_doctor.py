@@ -1,4 +1,4 @@
-"""`decodelens doctor` passes a sound device, and fails a sabotaged one."""
+"""Checks that `decodelens doctor` passes a working device and fails one with injected faults."""
 
 import socket
 import sys
@@ -18,7 +18,7 @@ from decodelens.methods.common.registry import BUILT_IN
 
 @pytest.fixture
 def doctor(monkeypatch, capsys):
-    """The command on a few cases: its exit status and its report."""
+    """Returns a function that runs the command on some cases and returns its status and report."""
 
     def run(*cases):
         monkeypatch.setattr(suite, "all_cases", lambda: cases)
@@ -30,7 +30,8 @@ def doctor(monkeypatch, capsys):
 @pytest.fixture(params=["float32", "bfloat16"])
 def dtype(request, monkeypatch):
     """bfloat16 on the CPU stands in for a GPU. The stock reference stays in float32."""
-    import_module("decodelens.api")  # Or a later import would keep the patched function.
+    # A later first import would keep the patched function for good.
+    import_module("decodelens.api")
     for name, module in list(sys.modules.items()):
         if name.startswith("decodelens.") and hasattr(module, "pick_dtype"):
             monkeypatch.setattr(module, "pick_dtype", lambda *_: getattr(torch, request.param))
@@ -38,7 +39,7 @@ def dtype(request, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_whole_check_passes_offline_and_names_no_path(capsys, monkeypatch):
+def test_all_checks_pass_offline_and_the_report_contains_no_local_path(capsys, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it used the network"))
     status, report = main(["doctor", "--device", "cpu"]), capsys.readouterr().out
     assert status == 0 and report.splitlines()[-1].startswith("PASSED"), report
@@ -49,17 +50,17 @@ def test_the_whole_check_passes_offline_and_names_no_path(capsys, monkeypatch):
     assert sys.prefix not in report and str(Path.home()) not in report
 
 
-def test_rounding_alone_passes(dtype, doctor):
+def test_rounding_error_alone_does_not_fail_a_check(dtype, doctor):
     status, report = doctor(Case("beam", "beam"), Case("qwen", "ated", "qwen2_vl", 1, video=True))
     assert status == 0 and dtype in report, report
 
 
-def test_wrong_attention_over_the_cache_fails(dtype, doctor, monkeypatch):
-    def sabotaged(query, key, value, *more, **options):
+def test_wrong_attention_over_the_kv_cache_fails_the_check(dtype, doctor, monkeypatch):
+    def sabotaged(query, key, value, *args, **options):
         cached = query.shape[-2] < key.shape[-2]
-        return sound(query, key, value.roll(1, -2) if cached else value, *more, **options)
+        return original(query, key, value.roll(1, -2) if cached else value, *args, **options)
 
-    sound = F.scaled_dot_product_attention
+    original = F.scaled_dot_product_attention
     monkeypatch.setattr(F, "scaled_dot_product_attention", sabotaged)
     status, report = doctor(Case("greedy", "greedy", members=1))
     assert status == 1 and "is over" in report, report
@@ -67,32 +68,38 @@ def test_wrong_attention_over_the_cache_fails(dtype, doctor, monkeypatch):
 
 
 @pytest.mark.parametrize("family", ["idefics3", "llava", "qwen2_vl"])
-def test_seeing_another_picture_fails(family, dtype, doctor, monkeypatch):
-    sound = checks._run
+def test_encoding_the_wrong_picture_fails_the_check(family, dtype, doctor, monkeypatch):
+    original = checks._run
     monkeypatch.setattr(
-        checks, "_run", lambda method, media, **rest: sound(method, samples._picture(1), **rest)
+        checks,
+        "_run",
+        lambda method, media, **options: original(method, samples._picture(1), **options),
     )
     status, report = doctor(Case("greedy", "greedy", family, 1))
     assert status == 1 and "is over" in report, report
 
 
-def test_wrong_arithmetic_in_a_method_fails(doctor, monkeypatch):
+def test_wrong_arithmetic_in_a_method_fails_the_check(doctor, monkeypatch):
     def deliver(self, value):
         on_host[:] = [self.on_host]
-        return sound_deliver(self, value)
+        return original_deliver(self, value)
 
     def search(*arguments, **options):
-        found = sound_search(*arguments, **options)
+        found = original_search(*arguments, **options)
         return found if on_host[0] else (found - 1).clamp(min=0)
 
-    on_host, sound_deliver, sound_search = [True], recorder.Recording.deliver, torch.searchsorted
+    on_host, original_deliver, original_search = (
+        [True],
+        recorder.Recording.deliver,
+        torch.searchsorted,
+    )
     monkeypatch.setattr(recorder.Recording, "deliver", deliver)
     monkeypatch.setattr(torch, "searchsorted", search)
     status, report = doctor(Case("sample", "sample", members=1))
     assert status == 1 and "another result on the CPU" in report, report
 
 
-def test_a_crash_is_one_line_without_paths_and_the_rest_go_on(doctor, monkeypatch):
+def test_a_crash_is_reported_without_paths_and_later_checks_still_run(doctor, monkeypatch):
     def crash(folder):
         raise OSError(f"{folder} is full")
 
@@ -102,7 +109,7 @@ def test_a_crash_is_one_line_without_paths_and_the_rest_go_on(doctor, monkeypatc
 
 
 @pytest.mark.parametrize("fault", [torch.nan, torch.inf, -1e30])
-def test_logits_that_are_no_numbers_are_never_within_tolerance(fault):
+def test_nan_infinite_and_extreme_logits_are_never_within_tolerance(fault):
     assert checks.relative_error(torch.full((9,), fault), torch.arange(9.0)) == torch.inf
 
 

@@ -1,4 +1,4 @@
-"""The chat templates of the tiny random models."""
+"""Tests the chat templates of the tiny random models."""
 
 import pytest
 
@@ -22,9 +22,9 @@ def message(role, text, *pictures):
 def test_the_template_renders_every_turn(maker, picture):
     render = maker()[1].apply_chat_template
     first = [message("system", "Be brief."), message("user", "What?", {"type": "image"})]
-    asked = f"System:Be brief.{END}\nUser:{picture}What?{END}\n"
-    assert render(first) == asked
-    assert render(first, add_generation_prompt=True) == f"{asked}Assistant:"
+    first_rendered = f"System:Be brief.{END}\nUser:{picture}What?{END}\n"
+    assert render(first) == first_rendered
+    assert render(first, add_generation_prompt=True) == f"{first_rendered}Assistant:"
     later = [*first, message("assistant", "A cat."), message("user", "Sure?")]
-    expected = f"{asked}Assistant:A cat.{END}\nUser:Sure?{END}\nAssistant:"
+    expected = f"{first_rendered}Assistant:A cat.{END}\nUser:Sure?{END}\nAssistant:"
     assert render(later, add_generation_prompt=True) == expected

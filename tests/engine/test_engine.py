@@ -17,7 +17,7 @@ from tests.support.serving import EXAMPLE_PLUGIN, ODD_METHODS, until
 from tests.support.spies import count_calls
 
 
-def test_greedy_runs_for_each_model_and_the_others_on_the_first_or_all(compare):
+def test_greedy_runs_on_each_model_ated_on_all_together_and_vcd_on_the_first(compare):
     run = compare("greedy", "ated", "vcd")
     a, b = "idefics3-0", "idefics3-1"
     assert [r.models for r in run.results] == [[a], [b], [a, b], [a]]
@@ -37,7 +37,7 @@ def test_each_view_is_encoded_once_but_charged_to_every_method(compare, monkeypa
     assert [r.cost.forward_passes for r in run.results[:4]] == [8, 8, 32, 16]
 
 
-def test_the_first_answer_streams_after_one_vision_pass(compare, monkeypatch):
+def test_the_first_answer_streams_after_one_vision_encoder_pass(compare, monkeypatch):
     pool.forget_inputs()
     encodings = count_calls(monkeypatch, Family, "features")
     next(
@@ -46,7 +46,7 @@ def test_the_first_answer_streams_after_one_vision_pass(compare, monkeypatch):
     assert len(encodings) == 1
 
 
-def test_every_method_is_the_same_alone_and_beside_the_others(compare):
+def test_a_methods_result_does_not_depend_on_the_other_methods_in_the_run(compare):
     names = "ated camd sample beam vcd icd sid ed opera farsight best_of_n threshold".split()
     together = compare(*names, seed=5, max_new_tokens=4).results
     for name, result in zip(names, together, strict=True):
@@ -54,13 +54,13 @@ def test_every_method_is_the_same_alone_and_beside_the_others(compare):
         assert essence(compare(name, seed=5, max_new_tokens=4).results[0]) == essence(result)
 
 
-def test_one_failure_ends_one_answer(compare):
+def test_a_failing_method_does_not_affect_the_other_methods(compare):
     load_plugin(ODD_METHODS)
-    *failed, fine = compare("nan", "raises", "hungry", "ated").results
+    *failed, unaffected = compare("nan", "raises", "hungry", "ated").results
     assert [(r.finish, len(r.token_ids)) for r in failed] == [("error", 2)] * 3
     for result, cause in zip(failed, ("NaN", "ZeroDivisionError", "Memory ran out"), strict=True):
         assert cause in result.error
-    assert essence(fine) == essence(compare("ated").results[0])
+    assert essence(unaffected) == essence(compare("ated").results[0])
 
 
 def test_stop_takes_effect_before_the_next_model_call(photo, pair, monkeypatch):
@@ -76,15 +76,17 @@ def test_stop_takes_effect_before_the_next_model_call(photo, pair, monkeypatch):
     assert calls == []
 
 
-def test_stop_while_a_model_loads(photo, tiny, monkeypatch):
+def test_stop_during_loading_returns_at_once_and_the_load_finishes_in_the_background(
+    photo, tiny, monkeypatch
+):
     stop, release, original = threading.Event(), threading.Event(), loader.accelerate
 
-    def slow(*arguments):
+    def blocking_accelerate(*arguments):
         stop.set()
         release.wait(30)
         return original(*arguments)
 
-    monkeypatch.setattr(loader, "accelerate", slow)
+    monkeypatch.setattr(loader, "accelerate", blocking_accelerate)
     request = make_request(methods=["greedy"], models=[tiny("idefics3", 9)])
     *_, done = run_job(read_input(photo, "What?"), request, stop=stop)
     assert (done.run.results[0].finish, pool.is_loaded(tiny("idefics3", 9))) == ("cancelled", False)
@@ -141,7 +143,7 @@ def test_a_method_that_cannot_take_a_video_says_so_before_any_model_loads(clip):
         list(decodelens.stream(clip, "What?", methods=["ed"], models=["no such model"]))
 
 
-def test_the_example_plugin(compare, tiny):
+def test_the_example_plugin_averages_logits_and_cannot_replace_a_built_in_method(compare, tiny):
     load_plugin(EXAMPLE_PLUGIN)
     greedy, neutral = compare(
         "greedy", "centre", models=[tiny()], settings={"centre": {"share": 0}}
@@ -155,18 +157,18 @@ def test_the_example_plugin(compare, tiny):
         decodelens.register_method("ated", print)
 
 
-def test_no_judge_is_saved_as_none_and_not_as_the_working_folder(compare):
+def test_an_unset_judge_is_saved_as_empty_and_not_as_the_working_folder(compare):
     assert compare("camd").results[0].settings["judge"] == ""
 
 
-def test_a_clip_that_was_loaded_beforehand_is_recorded_with_its_own_frames(clip, compare):
+def test_a_preloaded_video_is_recorded_with_its_own_frame_count(clip, compare):
     run = compare("greedy", media=load_media(clip, frames=8))
     again = compare("greedy", media=clip, frames=run.frames)
     assert (run.frames, run.media) == (8, again.media)
 
 
 @pytest.mark.parametrize("exists", [True, False])
-def test_a_helper_folder_that_is_not_used_is_saved_without_its_path(exists, compare, tmp_path):
+def test_an_unused_judge_folder_is_saved_without_its_path(exists, compare, tmp_path):
     if exists:
         (tmp_path / "judge").mkdir()
     run = compare("camd", settings={"camd": {"judge": str(tmp_path / "judge"), "max_samples": 2}})

@@ -1,4 +1,4 @@
-"""On batch-invariant kernels, methods and items share forward passes and no result changes."""
+"""Checks that methods and items share batch-invariant forward passes with no change in results."""
 
 import os
 import subprocess
@@ -33,7 +33,7 @@ from tests.support.families import save_scorer
 from tests.support.marks import needs_fbgemm
 from tests.support.reference import essence, reader, stepped
 
-pytestmark = needs_fbgemm  # Only FBGEMM's passes are shared.
+pytestmark = needs_fbgemm  # Forward passes are shared only on FBGEMM kernels.
 VIEWS = (
     [View()],
     [View(), View(noise=500)],
@@ -45,20 +45,20 @@ REAL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 @pytest.fixture
 def passes(monkeypatch):
-    """The rows of each batch of each pass."""
-    seen, original = [], LlamaStep.__call__
+    """Records the sorted row counts of the batches in each fused forward pass."""
+    row_counts, original = [], LlamaStep.__call__
 
     def spy(self, batches):
-        seen.append(sorted(len(batch.embeds) for batch in batches))
+        row_counts.append(sorted(len(batch.embeds) for batch in batches))
         return original(self, batches)
 
     monkeypatch.setattr(LlamaStep, "__call__", spy)
-    return seen
+    return row_counts
 
 
 @pytest.fixture(scope="module")
-def odd(tmp_path_factory):
-    """No width is a multiple of a SIMD register, and a few rows are split over threads."""
+def odd_width_model(tmp_path_factory):
+    """Saves a model whose widths are not SIMD multiples, and whose small batches span threads."""
     shape = Shape(36, 2, 6, 3, 5003, vision_width=32, vision_layers=1, side=128, words=300)
     return save_smolvlm(tmp_path_factory.mktemp("odd") / "odd", shape, 0, 0.25)
 
@@ -67,8 +67,9 @@ def assert_batch_invariant(model, mix, passes):
     def start():
         batches = [model.prefill(*VIEWS[views]) for views, _ in mix]
         for rows, (views, size) in zip(batches, mix, strict=True):
-            rows.in_plugin = False  # As in the step loop, where rows with a policy wait too.
-            rows.select([at % len(VIEWS[views]) for at in range(size)])
+            # The built-in step loop also defers the steps of rows that have an attention policy.
+            rows.in_plugin = False
+            rows.select([row % len(VIEWS[views]) for row in range(size)])
         return batches
 
     def feed(rows, first):
@@ -85,18 +86,20 @@ def assert_batch_invariant(model, mix, passes):
             feed(rows, first)
         together[0].next_pass.run(together)
         assert passes[-1] == sorted(size for _, size in mix)
-    for ours, theirs in zip(together, alone, strict=True):
-        assert torch.equal(ours.logits, theirs.logits) and torch.equal(ours.hidden, theirs.hidden)
+    for actual, expected in zip(together, alone, strict=True):
+        assert torch.equal(actual.logits, expected.logits) and torch.equal(
+            actual.hidden, expected.hidden
+        )
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_the_step_is_batch_invariant(threads, odd, photo, passes):
+def test_the_step_is_batch_invariant(threads, odd_width_model, photo, passes):
     @settings(max_examples=12)
     @given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 9)), min_size=2, max_size=4))
     def check(mix):
         assert_batch_invariant(model, mix, passes)
 
-    model, before = reader(odd, load_media(photo), "What?"), torch.get_num_threads()
+    model, before = reader(odd_width_model, load_media(photo), "What?"), torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
         check()
@@ -127,40 +130,45 @@ def test_real_weights_are_batch_invariant_too(passes):
         assert_batch_invariant(model, mix, passes)
 
 
-def test_the_fused_step_equals_transformers_layers(odd, photo, monkeypatch):
+def test_the_fused_step_equals_transformers_layers(odd_width_model, photo, monkeypatch):
     def results():
         rows = model.prefill(*VIEWS[2], *VIEWS[3])
         return stepped(rows, range(70, 140)), rows.attention, rows.layer_logits()
 
-    model = reader(odd, load_media(photo), "What?")
+    model = reader(odd_width_model, load_media(photo), "What?")
     fused = results()  # The answer outgrows the KV cache's first allocation.
     monkeypatch.setattr(model.runner, "_llama_step", None)
     torch.testing.assert_close(fused, results(), atol=1e-3, rtol=0)
 
 
-def test_methods_share_their_passes_and_are_charged_as_if_alone(compare, passes, monkeypatch):
+def test_methods_share_forward_passes_and_are_charged_their_solo_cost(compare, passes, monkeypatch):
     alone = [compare(name).results for name in ("greedy", "ated", "vcd", "beam")]
     original = LlamaStep.__call__
     monkeypatch.setattr(LlamaStep, "__call__", lambda *call: time.sleep(0.02) or original(*call))
     passes.clear()
     results = compare("greedy", "ated", "vcd", "beam").results
-    assert list(map(essence, results)) == [essence(each) for own in alone for each in own]
-    steps = {1: 14, 2: 21, 5: 7}  # Seven each for two greedys, ATED's two models, VCD and beam.
+    assert list(map(essence, results)) == [essence(result) for solo in alone for result in solo]
+    # Each greedy run, each of ATED's two models, VCD and beam search take seven decode steps.
+    steps = {1: 14, 2: 21, 5: 7}
     assert Counter(rows for batches in passes for rows in batches) == steps
     assert [1, 2, 2, 5] in passes and len(passes) <= 2 * 7 + 2
-    for result, own in zip(results, (7, 7, 14, 7, 7), strict=True):
-        assert result.cost.seconds > 0.02 * own
+    for result, step_count in zip(results, (7, 7, 14, 7, 7), strict=True):
+        assert result.cost.seconds > 0.02 * step_count
 
 
 @pytest.mark.parametrize("name", ["dola", "m3id", "pai", "sid", "ed", "opera", "farsight"])
-def test_a_method_that_reads_more_than_logits_shares_passes_too(name, compare, passes, tiny):
+def test_methods_that_use_attention_or_hidden_states_also_share_forward_passes(
+    name, compare, passes, tiny
+):
     (alone,) = compare(name, models=[tiny()]).results
     passes.clear()
     _, beside = compare("greedy", name, models=[tiny()]).results
     assert essence(beside) == essence(alone) and any(len(batches) == 2 for batches in passes)
 
 
-def test_no_built_in_method_runs_a_decode_step_by_reading_its_rows(compare, monkeypatch, tiny):
+def test_no_built_in_method_forces_a_pending_decode_step_by_reading_its_rows(
+    compare, monkeypatch, tiny
+):
     result = LocalRows._result
 
     def only_when_ready(rows):
@@ -174,17 +182,20 @@ def test_no_built_in_method_runs_a_decode_step_by_reading_its_rows(compare, monk
     assert [result.error for result in run.results if result.error] == []
 
 
-def test_a_batchs_share_of_a_pass_follows_the_line_through_the_quickest_times():
+def test_a_batchs_share_of_a_pass_is_interpolated_from_the_fastest_measured_times():
     times = PassTimes()
     times.add(8, 7)
-    assert times.share(2, 8) == 10 / 16  # The assumed fixed cost is that of 8 rows.
+    # The fixed cost of a pass is assumed to equal that of 8 rows.
+    assert times.share(2, 8) == 10 / 16
     for rows, seconds in ((2, 9), (2, 3), (8, 6), (4, 5)):
         times.add(rows, seconds)
     assert [times.share(rows, 8) for rows in (1, 2, 4, 8)] == [2.5 / 6, 3 / 6, 4 / 6, 1]
 
 
-@pytest.mark.parametrize(("family", "passes_again"), [("idefics3", 1), ("qwen3_5", 2)])
-def test_tokens_can_be_taken_back_one_at_a_time(family, passes_again, tiny, photo):
+@pytest.mark.parametrize(("family", "recomputed_passes"), [("idefics3", 1), ("qwen3_5", 2)])
+def test_truncating_in_steps_or_at_once_restores_the_earlier_logits(
+    family, recomputed_passes, tiny, photo
+):
     model = reader(tiny(family), load_media(photo), "What?")
     rows, other = model.prefill(), model.prefill()
     expected = stepped(rows, [70, 71, 72, 73])[:, 2]
@@ -195,10 +206,10 @@ def test_tokens_can_be_taken_back_one_at_a_time(family, passes_again, tiny, phot
     before = model.meter.forward_passes
     other.truncate(2)
     assert torch.equal(other.logits, expected)
-    assert model.meter.forward_passes == before + passes_again
+    assert model.meter.forward_passes == before + recomputed_passes
 
 
-def test_a_plugins_wrong_token_fails_no_other_method(compare, passes):
+def test_an_invalid_token_from_a_plugin_fails_no_other_method(compare, passes):
     def wrong(task, settings):
         rows = task.model.prefill()
         rows.step([10**7])
@@ -212,28 +223,32 @@ def test_a_plugins_wrong_token_fails_no_other_method(compare, passes):
     assert [bool(result.error) for result in results] == [False, False, False, True]
 
 
-def test_stop_keeps_a_groups_finished_items_and_begins_no_other_group(tiny, photo, monkeypatch):
+def test_stop_keeps_the_finished_items_of_a_batch_and_starts_no_other_batch(
+    tiny, photo, monkeypatch
+):
     study = make_study("vqa", {"models": [tiny()], "methods": ["greedy"], "max_new_tokens": 2})
     stop, original, ended = threading.Event(), Generation.end, []
 
-    def stop_after_two(self, *how):
+    def stop_after_two(self, *args):
         ended.append(self)
         if len(ended) == 2:
             stop.set()
-        return original(self, *how)
+        return original(self, *args)
 
     monkeypatch.setattr(Generation, "end", stop_after_two)
     group = [load_media(photo)], [(Item(str(n), "", f"Is it {n}?"), {0}) for n in range(9)]
-    answered = [each for each in locally(study, [group], stop) if isinstance(each, Answered)]
-    assert [each.runs[0].results[0].finish for each in answered] == ["length"] * 8
+    answered = [event for event in locally(study, [group], stop) if isinstance(event, Answered)]
+    assert [event.runs[0].results[0].finish for event in answered] == ["length"] * 8
     assert len(ended) == 8
 
 
-def test_a_plugin_finds_its_rows_as_they_were_when_it_chose(compare, passes):
+def test_rows_do_not_advance_until_a_plugin_has_yielded_its_step(compare, passes):
     def watches(task, settings):
         rows = task.model.prefill()
-        for at, step in enumerate(decode_tokens(task, [rows], lambda: Scores(rows.logits[0]))):
-            assert (len(rows.tokens[0]), int(rows.logits.argmax())) == (at, step.token_id)
+        for position, step in enumerate(
+            decode_tokens(task, [rows], lambda: Scores(rows.logits[0]))
+        ):
+            assert (len(rows.tokens[0]), int(rows.logits.argmax())) == (position, step.token_id)
             yield step
 
     decodelens.register_method("watches", watches)
@@ -241,7 +256,9 @@ def test_a_plugin_finds_its_rows_as_they_were_when_it_chose(compare, passes):
     assert (plugin.token_ids, plugin.error) == (first.token_ids, "")
 
 
-def test_items_share_passes_and_answer_as_they_would_alone(tiny, photo, passes, tmp_path):
+def test_evaluation_items_share_forward_passes_and_match_their_solo_answers(
+    tiny, photo, passes, tmp_path
+):
     (tmp_path / "a.png").write_bytes(photo.read_bytes())
     questions = [f"What is {'very ' * n}near?" for n in range(6)]
     lines = ["image,question,answer", *(f"a.png,{question},cup" for question in questions)]

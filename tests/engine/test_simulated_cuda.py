@@ -1,4 +1,4 @@
-"""Every method on a simulated GPU: no mixed devices, and one host synchronisation in a step."""
+"""Checks on a simulated GPU that no method mixes devices or synchronises twice in a step."""
 
 from collections import Counter
 
@@ -23,7 +23,7 @@ def cuda():
     simulation, load = SimulatedCuda(), preparing.load
 
     def load_in_simulation(*arguments):
-        with simulation:  # Loading has a thread of its own, and a mode applies to one thread.
+        with simulation:  # Loading runs on another thread, and a torch mode is thread-local.
             return load(*arguments)
 
     with pytest.MonkeyPatch.context() as patch:
@@ -34,27 +34,27 @@ def cuda():
         decodelens.unload()
 
 
-def test_the_simulation_finds_what_a_gpu_would(cuda):
+def test_the_simulation_detects_mixed_devices_and_host_synchronisations(cuda):
     with cuda:
-        there = torch.ones(3, device="cuda:0")
+        on_gpu = torch.ones(3, device="cuda:0")
         with pytest.raises(RuntimeError, match="both"):
-            there + torch.ones(3)
+            on_gpu + torch.ones(3)
         cuda.synchronisations.clear()
-        (there * 2).sum()
-        assert there[1:].device.type == "cuda" and not cuda.synchronisations
-        there.sum().item(), there[[0, 1]], there[there > 0], there.cpu()
+        (on_gpu * 2).sum()
+        assert on_gpu[1:].device.type == "cuda" and not cuda.synchronisations
+        on_gpu.sum().item(), on_gpu[[0, 1]], on_gpu[on_gpu > 0], on_gpu.cpu()
     assert len(cuda.synchronisations) == 4
 
 
 def synchronisations_by_step(cuda, monkeypatch, run):
-    """What the host waited for between each decode step and the next one on the first model."""
+    """Returns the host synchronisations between consecutive decode steps of the first model."""
     steps, original = [], DecodeStep.run
 
-    def marked(step, batch):
+    def recording_run(step, batch):
         steps.append((step.runner, len(cuda.synchronisations)))
         original(step, batch)
 
-    monkeypatch.setattr(DecodeStep, "run", marked)
+    monkeypatch.setattr(DecodeStep, "run", recording_run)
     with cuda:
         results = run().results
     assert [result.error for result in results if result.error] == []
@@ -63,7 +63,9 @@ def synchronisations_by_step(cuda, monkeypatch, run):
 
 
 @pytest.mark.parametrize("name", [method.name for method in BUILT_IN])
-def test_a_step_waits_for_the_gpu_once(name, cuda, compare, tiny, monkeypatch, tmp_path):
+def test_a_decode_step_synchronises_with_the_gpu_once(
+    name, cuda, compare, tiny, monkeypatch, tmp_path
+):
     models = [tiny(), tiny("idefics3", 1)][: 2 if name == "ated" else 1]
     settings = {"scorer": save_scorer(tmp_path / "scorer")} if name == "cgd" else {}
     options = {"models": models, "device": "cuda:0", "detail": "low", "max_new_tokens": TOKENS}
@@ -72,19 +74,23 @@ def test_a_step_waits_for_the_gpu_once(name, cuda, compare, tiny, monkeypatch, t
         return compare(name, settings={name: settings}, **options)
 
     steps = synchronisations_by_step(cuda, monkeypatch, run)
-    # Rounds and sentences end in further transfers, so the limit applies to the commonest step.
+    # The end of a round or sentence adds transfers, so the limit applies to the most common step.
     ((usual, _),) = Counter(map(tuple, steps)).most_common(1)
     assert len(usual) == 1, usual
 
 
 @pytest.mark.parametrize("family", ["qwen3_5", "gemma3", "qwen3_vl", "llava_next", "instructblip"])
-def test_other_families_mix_no_devices_and_wait_once(family, cuda, compare, tiny, monkeypatch):
+def test_other_families_mix_no_devices_and_synchronise_once_per_step(
+    family, cuda, compare, tiny, monkeypatch
+):
     options = {"models": [tiny(family)], "device": "cuda:0", "max_new_tokens": 4, "check": True}
     steps = synchronisations_by_step(cuda, monkeypatch, lambda: compare("beam", **options))
     assert [len(step) for step in steps] == [1] * len(steps), steps
 
 
-def test_an_ensemble_across_tokenizers_waits_once(cuda, compare, tiny, monkeypatch, tmp_path):
+def test_an_ensemble_across_tokenizers_synchronises_once_per_step(
+    cuda, compare, tiny, monkeypatch, tmp_path
+):
     models = [tiny(), with_other_words(tiny("idefics3", 1), tmp_path / "other")]
     options = {"models": models, "device": "cuda:0", "detail": "low", "max_new_tokens": TOKENS}
     steps = synchronisations_by_step(cuda, monkeypatch, lambda: compare("ated", **options))

@@ -1,4 +1,4 @@
-"""Checking claims on tiny models: votes against stock transformers, and the ways to ask."""
+"""Tests claim checking on tiny models, and compares the votes with stock transformers."""
 
 import shutil
 import threading
@@ -27,9 +27,14 @@ from tests.support.families import NAMES
 from tests.support.fixed_answers import says
 from tests.support.reference import Reference, essence, reader
 
-# All its nouns are among the examples of concreteness, so a random embedder sorts them rightly.
+# Every noun here is in the concreteness examples, so a random embedder classifies it correctly.
 TEXT = "The image shows a ladder, two buckets and snow. The ladder is in the background."
-ASKED = ["Is there a cup?", "Is there a cupboard here?", "Are there any cups?", "Is there a cup?!"]
+QUESTIONS = [
+    "Is there a cup?",
+    "Is there a cupboard here?",
+    "Are there any cups?",
+    "Is there a cup?!",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -43,10 +48,10 @@ def stock_logits(reference, media, question):
 
 @pytest.mark.parametrize("kind", ["image", "video"])
 @pytest.mark.parametrize("family", NAMES)
-def test_together_equals_one_by_one_equals_stock(family, kind, tiny, photo, clip):
+def test_packed_questions_match_single_questions_and_transformers(family, kind, tiny, photo, clip):
     media, reference = load_media(photo if kind == "image" else clip), Reference(tiny(family))
     model = reader(tiny(family), media, "?")
-    for question, reply in zip(ASKED, model.ask(ASKED), strict=True):
+    for question, reply in zip(QUESTIONS, model.ask(QUESTIONS), strict=True):
         (alone,) = model.ask([question])
         torch.testing.assert_close(reply.logits, alone.logits, atol=1e-3, rtol=0)
         expected = stock_logits(reference, [media], question)
@@ -54,52 +59,52 @@ def test_together_equals_one_by_one_equals_stock(family, kind, tiny, photo, clip
         assert (reply.attention is None) == (family in ("instructblip", "qwen3_5", "gemma3"))
 
 
-def test_gemma_reads_questions_together_while_they_are_within_its_window(tiny, photo, tmp_path):
+def test_gemma_packs_questions_that_fit_in_its_sliding_window(tiny, photo, tmp_path):
     config = shutil.copytree(tiny("gemma3"), tmp_path / "wide") / "config.json"
     config.write_text(config.read_text().replace('"sliding_window": 24', '"sliding_window": 999'))
     media, reference = load_media(photo), Reference(str(config.parent))
-    replies = reader(str(config.parent), media, "?").ask(ASKED)
-    for question, reply in zip(ASKED, replies, strict=True):
+    replies = reader(str(config.parent), media, "?").ask(QUESTIONS)
+    for question, reply in zip(QUESTIONS, replies, strict=True):
         expected = stock_logits(reference, [media], question)
         torch.testing.assert_close(reply.logits, expected, atol=1e-3, rtol=0)
         assert reply.attention.shape == (16,)
 
 
-def test_attention_is_stock_transformers_at_the_watched_token(tiny, photo):
+def test_attention_at_the_watched_token_matches_transformers(tiny, photo):
     reference = Reference(tiny(), attn_implementation="eager")
-    inputs = reference.inputs(load_media(photo), ASKED[1])
+    inputs = reference.inputs(load_media(photo), QUESTIONS[1])
     layers = torch.cat(reference.forward(inputs, [], output_attentions=True).attentions)
     image = inputs["input_ids"][0] == reference.model.config.image_token_id
-    reply = list(reader(tiny(), photo, "?").ask(ASKED, watched=-5))[1]
+    reply = list(reader(tiny(), photo, "?").ask(QUESTIONS, watched=-5))[1]
     torch.testing.assert_close(reply.attention, layers[:, :, -5, image].mean((0, 1)))
 
 
-def test_many_questions_take_several_bounded_passes(tiny, photo, monkeypatch):
-    model, asked = reader(tiny(), photo, "?"), [f"{n}: is there a cup?" for n in range(40)]
+def test_many_questions_are_split_into_forward_passes_of_bounded_size(tiny, photo, monkeypatch):
+    model, prompts = reader(tiny(), photo, "?"), [f"{n}: is there a cup?" for n in range(40)]
     model.prefetch(View())
     forward, sizes = model.runner.forward, []
 
-    def counted(embeds, *rest, **options):
+    def counting_forward(embeds, *args, **options):
         sizes.append(embeds.shape[1])
-        return forward(embeds, *rest, **options)
+        return forward(embeds, *args, **options)
 
-    monkeypatch.setattr(model.runner, "forward", counted)
-    last = list(model.ask(asked))[-1]
+    monkeypatch.setattr(model.runner, "forward", counting_forward)
+    last = list(model.ask(prompts))[-1]
     assert 1 < len(sizes) < 10 and max(sizes) <= questions.TOKENS_PER_PASS
-    expected = stock_logits(Reference(tiny()), [load_media(photo)], asked[-1])
+    expected = stock_logits(Reference(tiny()), [load_media(photo)], prompts[-1])
     torch.testing.assert_close(last.logits, expected, atol=1e-3, rtol=0)
 
 
-def test_a_template_with_the_question_before_the_picture(tiny, photo):
+def test_logits_are_correct_when_the_template_puts_the_question_before_the_picture(tiny, photo):
     model = reader(tiny("llava"), photo, "?")
     model.template = "{prompt} {media} Answer:"
-    for question, reply in zip(ASKED, model.ask(ASKED), strict=True):
+    for question, reply in zip(QUESTIONS, model.ask(QUESTIONS), strict=True):
         alone = reader(tiny("llava"), photo, question)
         alone.template = model.template
         torch.testing.assert_close(reply.logits, alone.prefill().logits[0])
 
 
-def test_votes_are_stock_probabilities_of_yes_for_several_pictures(pair, photo):
+def test_votes_match_the_yes_probability_of_transformers_for_several_pictures(pair, photo):
     media = [load_media(photo), load_media(Image.new("RGB", (50, 70), "red"))]
     claims = decodelens.check(media, TEXT, pair)
     assert [claim.text for claim in claims] == ["ladder", "buckets", "snow", "ladder"]
@@ -111,37 +116,39 @@ def test_votes_are_stock_probabilities_of_yes_for_several_pictures(pair, photo):
         assert claims[1].votes[member] == pytest.approx(float(yes / (yes + no)), abs=1e-3)
 
 
-def test_a_loaded_model_votes_as_its_folder_does_on_a_video(tiny, clip):
+def test_a_preloaded_model_votes_on_a_video_like_one_loaded_from_its_folder(tiny, clip):
     reference = Reference(tiny("smolvlm"))
-    own = decodelens.check(clip, TEXT, [(reference.model, reference.processor)])
-    named = decodelens.check(clip, TEXT, [tiny("smolvlm")])
-    assert own[0].question == "Is there a ladder in the video?"
-    assert [c.votes[0] for c in own] == pytest.approx([c.votes[0] for c in named], abs=1e-3)
+    preloaded = decodelens.check(clip, TEXT, [(reference.model, reference.processor)])
+    from_folder = decodelens.check(clip, TEXT, [tiny("smolvlm")])
+    assert preloaded[0].question == "Is there a ladder in the video?"
+    assert [c.votes[0] for c in preloaded] == pytest.approx(
+        [c.votes[0] for c in from_folder], abs=1e-3
+    )
 
 
-def test_attention_never_moves_a_claim_across_one_half():
+def test_attention_never_moves_a_claims_support_across_one_half():
     assert support_of([Vote(1, 0.1), Vote(-0.5, 0.1)]) > 0.5 > support_of([Vote(-0.1, 9)])
     assert support_of([Vote(1, 2)]) > support_of([Vote(1)]) == pytest.approx(0.7311, abs=1e-4)
 
 
-def test_the_heaviest_region_is_where_attention_rose_and_not_at_a_sink():
+def test_the_top_region_is_where_attention_rose_and_not_an_attention_sink():
     boxes = torch.cat([grid(16, 16), grid(16, 16), torch.full((1, 4), torch.nan)])
     frame = (torch.arange(513) >= 256).long()
     places = TokenPlaces(torch.zeros_like(frame), frame, boxes, frame >= 0)
     neutral = torch.ones(513)
     neutral[0] = 100
-    asked = neutral.clone()
-    asked[256 + 4 * 16 + 13] = 20  # Row 4, column 13 of the second frame.
+    attention = neutral.clone()
+    attention[256 + 4 * 16 + 13] = 20  # This token is at row 4, column 13 of the second frame.
     frames = [(0, 0), (0, 1)]
     best, *rest = regions.heaviest_regions(
-        [regions.attention_map(asked, neutral, places, frames)], frames
+        [regions.attention_map(attention, neutral, places, frames)], frames
     )
     assert (best.frame, best.box, best.weight) == (1, (0.75, 0.25, 0.875, 0.375), 0.25)
     assert len(rest) == regions.MOST_REGIONS - 1
 
 
 @pytest.mark.parametrize(
-    ("pictured", "text", "note"),
+    ("has_picture", "text", "note"),
     [
         (True, "Eine Katze sitzt auf dem Tisch.", "English"),
         (True, "The mood of the scene is calm.", "nothing to check"),
@@ -149,9 +156,9 @@ def test_the_heaviest_region_is_where_attention_rose_and_not_at_a_sink():
         (False, TEXT, "no picture"),
     ],
 )
-def test_a_warning_says_why_there_are_no_claims(pair, photo, pictured, text, note):
+def test_a_warning_says_why_there_are_no_claims(pair, photo, has_picture, text, note):
     with pytest.warns(RuntimeWarning, match=note):
-        assert decodelens.check(photo if pictured else None, text, pair) == []
+        assert decodelens.check(photo if has_picture else None, text, pair) == []
 
 
 @pytest.mark.parametrize("text", [None, b"a cat", "a cat " * 10_000])
@@ -160,7 +167,7 @@ def test_a_text_that_cannot_be_checked_is_refused(pair, photo, text):
         decodelens.check(photo, text, pair)
 
 
-def test_pictures_that_a_model_cannot_hold_are_refused(tiny, photo, monkeypatch):
+def test_pictures_that_exceed_the_context_length_are_refused(tiny, photo, monkeypatch):
     monkeypatch.setattr(reader(tiny(), photo, "?").runner, "context", 40)
     with pytest.raises(InputError, match="holds 40"):
         decodelens.check([photo] * 3, TEXT, [tiny()])
@@ -172,8 +179,8 @@ def test_checking_changes_no_answer_and_no_methods_cost(compare):
     assert plain.check is None and checked.results[-1].claims
     assert len(plain.seen) == len(checked.seen)
     unchecked = {"claims": [], "claims_note": "", "grounding": []}
-    bare = [result.model_copy(update=unchecked) for result in checked.results]
-    assert list(map(essence, bare)) == list(map(essence, plain.results))
+    without_check_fields = [result.model_copy(update=unchecked) for result in checked.results]
+    assert list(map(essence, without_check_fields)) == list(map(essence, plain.results))
 
 
 def test_answers_share_their_questions_and_events_rebuild_the_run(compare, photo, pair):
@@ -193,19 +200,19 @@ def test_answers_share_their_questions_and_events_rebuild_the_run(compare, photo
 
 
 def test_each_question_is_asked_once_for_all_answers(compare, monkeypatch):
-    asked, cast = [], checker.cast_votes
+    question_batches, cast = [], checker.cast_votes
     monkeypatch.setattr(
-        checker, "cast_votes", lambda *args: (asked.append(args[1]), cast(*args))[1]
+        checker, "cast_votes", lambda *args: (question_batches.append(args[1]), cast(*args))[1]
     )
     compare(says("one", TEXT), says("two", "A ladder and a drum"), check=True)
-    assert [len(questions) for questions in asked] == [4, 4]
+    assert [len(questions) for questions in question_batches] == [4, 4]
 
 
-def test_a_run_adds_dependence_and_a_pasted_text_has_only_votes(compare, photo, pair):
+def test_claims_in_a_run_get_image_dependence_and_pasted_text_gets_only_votes(compare, photo, pair):
     run = compare(says("fixed", TEXT), check=True, prompt="Is there snow?")
     ladder, buckets, snow, ladder_again = run.results[0].claims
     assert ladder_again.dependence == ladder.dependence != buckets.dependence
-    assert (snow.dependence, snow.named_by) == (None, [])  # The prompt names it.
+    assert (snow.dependence, snow.named_by) == (None, [])  # The prompt already mentions snow.
     pasted = decodelens.check(photo, TEXT, pair)
     assert all(claim.dependence is None and not claim.named_by for claim in pasted)
     assert snow.support == pytest.approx(pasted[2].support, abs=1e-4)
@@ -213,7 +220,7 @@ def test_a_run_adds_dependence_and_a_pasted_text_has_only_votes(compare, photo, 
     assert ladder.support == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_measured_hint_is_only_for_the_measured_models(compare):
+def test_the_accuracy_hint_is_shown_only_for_the_models_that_it_was_measured_on(compare):
     assert compare(says("fixed", TEXT), check=True).check.hint == ""
     assert hint_for([SMOL2_500M, SMOL_500M]) == HINT
     assert hint_for([SMOL_500M]) == hint_for([SMOL_500M, SMOL2_500M, SMOL_256M]) == ""
@@ -223,7 +230,7 @@ def test_the_measured_hint_is_only_for_the_measured_models(compare):
     "reasoning",
     ["<think>Is that a hammer? A jar, maybe.</think>", "Ich sehe eine Katze.\n</think>\n"],
 )
-def test_reasoning_makes_no_claims(pair, photo, reasoning):
+def test_no_claims_are_extracted_from_a_reasoning_block(pair, photo, reasoning):
     text = reasoning + "A ladder on a rug."
     claims = decodelens.check(photo, text, pair)
     assert [text[claim.start : claim.end] for claim in claims] == ["ladder", "rug"]
@@ -231,7 +238,7 @@ def test_reasoning_makes_no_claims(pair, photo, reasoning):
 
 def test_stop_during_the_check_keeps_the_answers(photo, pair, monkeypatch):
     stop, cast = threading.Event(), checker.cast_votes
-    monkeypatch.setattr(checker, "cast_votes", lambda *given: (cast(*given), stop.set())[0])
+    monkeypatch.setattr(checker, "cast_votes", lambda *args: (cast(*args), stop.set())[0])
     request = make_request(pair, methods=[says("fixed", TEXT)], check=True)
     *_, done = run_job(read_input(photo, "What?"), request, stop=stop)
     (result,) = done.run.results
@@ -239,7 +246,7 @@ def test_stop_during_the_check_keeps_the_answers(photo, pair, monkeypatch):
     assert "stopped" in result.claims_note and done.run.check.cost.forward_passes == 4
 
 
-def test_nothing_is_asked_after_the_deadline(photo, pair):
+def test_the_check_is_marked_as_stopped_when_the_deadline_has_passed(photo, pair):
     request = make_request(pair, methods=["greedy"], check=True)
     *_, done = run_job(read_input(photo, "What?"), request, deadline=0)
     assert all("stopped" in result.claims_note for result in done.run.results)

@@ -1,4 +1,4 @@
-"""The signals that a run adds to the votes, on hand-worked values."""
+"""Tests the agreement and dependence signals that a run adds to the votes, on worked values."""
 
 import math
 
@@ -29,7 +29,8 @@ def named_by(text, other_text, method="greedy", prompt="Describe it."):
     with Lease(torch.device("cpu")) as lease:
         signals = RunSignals(results, ["a", "b"], prompt, TextModels(lease))
         claims = signals.add_to(claims_in(text), results[0], ["a"])
-    assert all(claim.named_by[:1] in ([], [None]) for claim in claims)  # A writer is no witness.
+    # A model cannot confirm its own claims.
+    assert all(claim.named_by[:1] in ([], [None]) for claim in claims)
     return {claim.text: claim.named_by[1] if claim.named_by else None for claim in claims}
 
 
@@ -42,7 +43,7 @@ def test_another_members_description_confirms_things_and_their_synonyms():
 
 
 @pytest.mark.real
-def test_silence_is_no_evidence_in_a_short_answer_or_from_another_method():
+def test_omission_is_no_evidence_in_a_short_answer_or_from_another_method():
     assert named_by("A dog and a clock.", "A dog.") == {"dog": True, "clock": None}
     assert named_by("A clock.", "A dog." + PADDING, method="vcd") == {"clock": None}
     assert named_by("A dog.", "Yes, a dog.", prompt="Are there dogs?") == {"dog": None}
@@ -55,7 +56,7 @@ def test_an_ensemble_is_not_confirmed_by_the_member_that_it_took_the_word_from()
     assert agreement_of([True, None], is_ensemble=True) is None
 
 
-def test_dependence_adds_up_the_claims_tokens():
+def test_dependence_sums_the_log_probability_gains_of_the_claims_tokens():
     pieces, gains = [" A", " tea", "pot", "."], [8, 1, 2, 16]
     grounding = [Grounding(logprob=-1, logprob_without=-1 - gain) for gain in gains]
     result = Result(

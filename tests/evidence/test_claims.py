@@ -1,4 +1,4 @@
-"""Which words of a text are claims, and how each is asked about."""
+"""Tests which words of a text are claims, and how each claim is turned into a question."""
 
 import pytest
 import torch
@@ -46,12 +46,12 @@ from decodelens.evidence.wording import question_about
         ("Is there a dog? A woman looks at the camera.", "woman"),
     ],
 )
-def test_the_phrases_that_a_text_asserts(text, expected):
+def test_only_noun_phrases_that_the_text_asserts_are_extracted(text, expected):
     assert "|".join(text[p.start : p.end] for p in asserted_phrases(text)) == expected
 
 
 @pytest.mark.parametrize(
-    ("text", "asked"),
+    ("text", "expected"),
     [
         ("The umbrella is open.", "Is there an umbrella"),
         ("His uniform is blue.", "Is there a uniform"),
@@ -62,9 +62,9 @@ def test_the_phrases_that_a_text_asserts(text, expected):
         ("The snow is deep.", "Is there any snow"),
     ],
 )
-def test_a_question_has_the_right_article_and_number(text, asked):
+def test_a_question_has_the_right_article_and_number(text, expected):
     questions = [question_about(phrase, "the image") for phrase in asserted_phrases(text)]
-    assert questions == [f"{asked} in the image?"]
+    assert questions == [f"{expected} in the image?"]
 
 
 @pytest.mark.parametrize(
@@ -77,19 +77,19 @@ def test_a_question_has_the_right_article_and_number(text, asked):
         "Кошка сидит на столе.",
     ],
 )
-def test_other_languages_are_told_apart(text):
+def test_other_languages_are_not_detected_as_english(text):
     assert not is_english(text)
 
 
 @pytest.mark.parametrize(
     "text", ["Snowboarders.", "3", "", "A café in Ouagadougou sells a quesadilla and a drink."]
 )
-def test_short_answers_and_rare_words_are_english(text):
+def test_short_answers_and_rare_words_are_detected_as_english(text):
     assert is_english(text)
 
 
 @pytest.mark.real
-def test_words_that_are_not_among_the_examples_are_sorted_by_concreteness():
+def test_words_outside_the_examples_are_classified_by_concreteness():
     visible = "walrus teapot scooter violin cactus firefighter doughnut stapler".split()
     abstract = "elegance curiosity tranquility significance manner consistency".split()
     assert not {*visible, *abstract} & {*concreteness.VISIBLE, *concreteness.NOT_VISIBLE}
@@ -99,7 +99,7 @@ def test_words_that_are_not_among_the_examples_are_sorted_by_concreteness():
     assert [phrase.name for phrase in kept] == visible
 
 
-def test_singular():
+def test_singular_converts_plurals_and_leaves_singular_nouns_unchanged():
     unchanged = "series lens canvas bus glass tennis abdomen".split()
     assert [singular(word) for word in unchanged] == unchanged
     plurals = "puppies brownies wolves gloves lenses toes tomatoes benches menus buses firemen"

@@ -1,4 +1,4 @@
-"""Each token with and without the pictures, against stock transformers on tiny models."""
+"""Compares token log-probabilities, with and without the pictures, with stock transformers."""
 
 import threading
 
@@ -33,29 +33,31 @@ def stock_logprobs(reference, system, parts, tokens):
 
 
 @pytest.mark.parametrize("family", NAMES)
-def test_logprobs_are_stock_over_several_passes(family, tiny, photo, monkeypatch):
+def test_chunked_teacher_forcing_matches_the_log_probabilities_of_transformers(
+    family, tiny, photo, monkeypatch
+):
     monkeypatch.setattr(teacher_forcing, "TOKENS_PER_PASS", 4)
-    asked = {
+    user_message = {
         "role": "user",
         "content": [{"type": "image", "image": photo}, {"type": "text", "text": QUESTION}],
     }
-    # With a system message, LLaVA's prompt for no picture is stock's to the last newline.
+    # With a system message, LLaVA's text-only prompt equals the stock prompt, newlines included.
     system = [] if family == "instructblip" else [SYSTEM]
-    messages = [*({"role": "system", "content": text} for text in system), asked]
+    messages = [*({"role": "system", "content": text} for text in system), user_message]
     model = reader(tiny(family), None, messages=messages)
     reference = Reference(tiny(family))
     tokens = model.vocabulary.encode(ANSWER)
     assert len(tokens) > 4
     grounded = Grounder().ground([model], tokens)
     expected = stock_logprobs(reference, system, [load_media(photo), QUESTION], tokens)
-    assert [each.logprob for each in grounded] == pytest.approx(expected.tolist(), abs=2e-3)
-    assert any(each.regions for each in grounded) == (family not in ("instructblip", "generic"))
+    assert [token.logprob for token in grounded] == pytest.approx(expected.tolist(), abs=2e-3)
+    assert any(token.regions for token in grounded) == (family not in ("instructblip", "generic"))
     if family != "instructblip":  # Stock InstructBLIP cannot run with no picture.
-        blind = stock_logprobs(reference, system, [QUESTION], tokens).tolist()
-        assert [each.logprob_without for each in grounded] == pytest.approx(blind, abs=2e-3)
+        text_only = stock_logprobs(reference, system, [QUESTION], tokens).tolist()
+        assert [token.logprob_without for token in grounded] == pytest.approx(text_only, abs=2e-3)
 
 
-def test_attention_is_stock_as_each_token_is_read(tiny, photo, monkeypatch):
+def test_teacher_forced_attention_matches_transformers_at_each_token(tiny, photo, monkeypatch):
     monkeypatch.setattr(teacher_forcing, "TOKENS_PER_PASS", 4)
     reference = Reference(tiny(), attn_implementation="eager")
     model, inputs = reader(tiny(), photo, QUESTION), reference.inputs(load_media(photo), QUESTION)
@@ -67,7 +69,7 @@ def test_attention_is_stock_as_each_token_is_read(tiny, photo, monkeypatch):
     torch.testing.assert_close(forced.attention, expected)
 
 
-def test_an_ensemble_gives_its_members_mean_and_an_end_has_no_map(pair, photo):
+def test_an_ensemble_averages_its_members_and_the_end_token_has_no_regions(pair, photo):
     models = [reader(source, photo, QUESTION) for source in pair]
     tokens = [*models[0].vocabulary.encode("A cup"), min(models[0].vocabulary.ends)]
     alone = [Grounder().ground([model], tokens) for model in models]
@@ -81,16 +83,16 @@ def test_an_ensemble_gives_its_members_mean_and_an_end_has_no_map(pair, photo):
     assert together[-1].regions == []
 
 
-def test_a_checked_run_grounds_every_answer_in_its_own_frames(pair, photo, clip):
+def test_a_checked_run_grounds_every_token_in_frames_of_its_input(pair, photo, clip):
     options = {"methods": ["greedy", "ated", "camd"], "max_new_tokens": 5, "frames": 2}
     run = decodelens.compare([photo, clip], QUESTION, models=pair, check=True, **options)
     assert all(len(result.grounding) == len(result.pieces) > 0 for result in run.results)
-    regions = [r for result in run.results for each in result.grounding for r in each.regions]
+    regions = [r for result in run.results for token in result.grounding for r in token.regions]
     assert regions and {(r.picture, r.frame) for r in regions} <= {(0, 0), (1, 0), (1, 1)}
     greedy = run.results[0]
-    taken = [step.top[0].p for step in greedy.steps]
-    assert [each.logprob for each in greedy.grounding] == pytest.approx(
-        torch.tensor(taken).log().tolist(), abs=5e-3
+    chosen_probs = [step.top[0].p for step in greedy.steps]
+    assert [token.logprob for token in greedy.grounding] == pytest.approx(
+        torch.tensor(chosen_probs).log().tolist(), abs=5e-3
     )
 
 
@@ -99,19 +101,21 @@ def test_no_picture_gives_no_grounding(pair):
     assert [result.grounding for result in run.results] == [[], []]
 
 
-def test_ids_that_no_model_could_write_are_not_read(tiny, photo):
+def test_token_ids_outside_the_vocabulary_give_no_grounding(tiny, photo):
     assert Grounder().ground([reader(tiny(), photo, QUESTION)], [10**9]) == []
 
 
 @pytest.mark.parametrize("fault", ["stop", "failure"])
-def test_an_interrupted_reading_keeps_the_answers_and_their_check(fault, pair, photo, monkeypatch):
+def test_interrupted_grounding_keeps_the_answers_and_the_claim_check(
+    fault, pair, photo, monkeypatch
+):
     stop, force = threading.Event(), SegmentedModel.force
 
-    def interrupt(*given):
+    def interrupt(*args):
         if fault == "failure":
             raise MemoryError
         stop.set()
-        return force(*given)
+        return force(*args)
 
     monkeypatch.setattr(SegmentedModel, "force", interrupt)
     request = make_request(pair, methods=["greedy"], max_new_tokens=4, check=True)

@@ -1,4 +1,4 @@
-"""A system prompt, earlier turns, several pictures or none, against transformers' own."""
+"""Compares system prompts, earlier turns and any number of pictures with stock transformers."""
 
 import base64
 import io
@@ -27,7 +27,7 @@ from tests.support.reference import Reference, essence, reader, sheet, stepped
 reference = cache(Reference)
 CAT = load_media(Image.open(EXAMPLES / "chelsea.png").resize((90, 110)))
 CUP = load_media(Image.open(EXAMPLES / "coffee.png").resize((120, 80)))
-TALK = [
+CONVERSATION = [
     ("system", ["Be brief."]),
     ("user", [CUP, "What is this?"]),
     ("assistant", ["A cup."]),
@@ -37,9 +37,9 @@ ANSWER = [70, 71, 72]
 
 
 def as_messages(turns):
-    def part(each):
-        kind = "text" if isinstance(each, str) else each.kind
-        return {"type": kind, kind: each}
+    def part(content):
+        kind = "text" if isinstance(content, str) else content.kind
+        return {"type": kind, kind: content}
 
     return [{"role": role, "content": list(map(part, parts))} for role, parts in turns]
 
@@ -49,22 +49,22 @@ def assert_same_logits(source, turns, detail="low"):
     model = reader(source, None, messages=as_messages(turns), detail=detail)
     inputs = stock.conversation(turns, tiles=detail == "high")
     assert model.prompt_ids() == inputs["input_ids"][0].tolist()
-    ours = stepped(model.prefill(), ANSWER)[0]
-    torch.testing.assert_close(ours, stock.logits(inputs, ANSWER), atol=2e-3, rtol=0)
+    actual = stepped(model.prefill(), ANSWER)[0]
+    torch.testing.assert_close(actual, stock.logits(inputs, ANSWER), atol=2e-3, rtol=0)
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "instructblip"])
-def test_a_system_prompt_two_turns_and_two_pictures_equal_generate(name, tiny):
+def test_a_system_prompt_two_turns_and_two_pictures_match_transformers_generate(name, tiny):
     stock = reference(tiny(name))
     options = {"models": [tiny(name)], "max_new_tokens": 10}
-    result = decodelens.generate(messages=as_messages(TALK), method="greedy", **options)
-    assert result.token_ids == stock.generate(stock.conversation(TALK), 10)
-    assert_same_logits(tiny(name), TALK)
+    result = decodelens.generate(messages=as_messages(CONVERSATION), method="greedy", **options)
+    assert result.token_ids == stock.generate(stock.conversation(CONVERSATION), 10)
+    assert_same_logits(tiny(name), CONVERSATION)
 
 
 @pytest.mark.real
-def test_a_conversation_equals_generate_on_a_real_checkpoint():
-    stock, messages = Reference(lineups.SMOL_256M), as_messages(TALK)
+def test_a_conversation_matches_transformers_generate_on_a_real_checkpoint():
+    stock, messages = Reference(lineups.SMOL_256M), as_messages(CONVERSATION)
     result = decodelens.generate(
         messages=messages, method="greedy", models="small", max_new_tokens=16
     )
@@ -79,24 +79,25 @@ def test_a_conversation_equals_generate_on_a_real_checkpoint():
         processor_kwargs={"do_image_splitting": False},
     )
     assert result.token_ids == stock.generate(inputs, 16)
-    assert any(word in result.text.lower() for word in ("cat", "purr"))  # The second picture.
+    # The second picture shows a cat.
+    assert any(word in result.text.lower() for word in ("cat", "purr"))
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "instructblip"])
-def test_no_picture_equals_transformers(name, tiny):
+def test_a_text_only_conversation_matches_transformers(name, tiny):
     assert_same_logits(tiny(name), [("user", ["Hi."]), ("assistant", ["Yes?"]), ("user", ["Why?"])])
 
 
-def test_tiles_and_text_between_pictures(tiny):
+def test_tiled_pictures_interleaved_with_text_match_transformers(tiny):
     assert_same_logits(tiny(), [("user", ["Is", CUP, "like", CAT, "at all?"])], "high")
 
 
 @pytest.mark.parametrize("name", ["idefics3", "llava", "qwen2_vl", "qwen2_5_vl"])
-def test_a_clip_beside_a_picture(name, tiny, clip):
+def test_a_video_and_a_picture_in_one_message_match_transformers(name, tiny, clip):
     assert_same_logits(tiny(name), [("user", [load_media(clip), CAT, "Alike?"])])
 
 
-def test_a_model_of_one_picture_gets_a_contact_sheet(tiny):
+def test_a_single_image_model_gets_several_pictures_as_a_contact_sheet(tiny):
     twin = load_media(CAT.frames[0].resize((120, 80)))
     two, one = (
         reader(tiny("instructblip"), media, "What?").prefill().logits
@@ -111,20 +112,22 @@ def scorer(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["smolvlm", "llava_next", "instructblip", "qwen2_vl"])
-@pytest.mark.parametrize("turns", [TALK, [("user", ["Why?"])]], ids=["talk", "no picture"])
+@pytest.mark.parametrize("turns", [CONVERSATION, [("user", ["Why?"])]], ids=["talk", "no picture"])
 def test_every_method_takes_any_conversation(name, turns, tiny, compare, scorer):
-    blind = len(turns) == 1
-    methods = [m for m in BUILT_IN if blind or (name, m.name) != ("instructblip", "ed")]
+    text_only = len(turns) == 1
+    methods = [m for m in BUILT_IN if text_only or (name, m.name) != ("instructblip", "ed")]
     settings = {m.name: {"max_samples": 2} for m in methods if hasattr(m.settings(), "max_samples")}
     options = {"models": [tiny(name)], "settings": settings | {"cgd": {"scorer": scorer}}}
-    given = {"media": None, "prompt": None, "messages": as_messages(turns), "max_new_tokens": 2}
-    run = compare(*(method.name for method in methods), **given, **options)
+    inputs = {"media": None, "prompt": None, "messages": as_messages(turns), "max_new_tokens": 2}
+    run = compare(*(method.name for method in methods), **inputs, **options)
     assert [(r.method, r.error) for r in run.results if r.error or not r.token_ids] == []
-    assert ("no picture" in next(r.remark for r in run.results if r.method == "vcd")) == blind
+    assert ("no picture" in next(r.remark for r in run.results if r.method == "vcd")) == text_only
 
 
 def test_the_run_holds_the_whole_conversation(compare, tmp_path):
-    compare("greedy", media=None, prompt=None, messages=as_messages(TALK)).save(tmp_path / "r.json")
+    compare("greedy", media=None, prompt=None, messages=as_messages(CONVERSATION)).save(
+        tmp_path / "r.json"
+    )
     run = Run.load(tmp_path / "r.json")
     assert (run.format, run.prompt) == (2, "And this?")
     assert [m.content for m in run.messages] == [
@@ -136,7 +139,7 @@ def test_the_run_holds_the_whole_conversation(compare, tmp_path):
     assert [media.width for media in run.all_media] == [120, 90]
 
 
-def test_every_form_of_one_picture_gives_one_answer(photo, compare):
+def test_every_way_to_pass_a_picture_gives_the_same_answer(photo, compare):
     data = photo.read_bytes()
     address = "data:image/png;base64," + base64.b64encode(data).decode()
     question = {"type": "text", "text": "What is this?"}
@@ -155,7 +158,7 @@ def test_every_form_of_one_picture_gives_one_answer(photo, compare):
     assert len({(run.format, *run.results[0].token_ids) for run in runs}) == 1
 
 
-def test_caches_go_by_the_pixels_and_not_by_the_file(photo, compare):
+def test_caches_are_keyed_by_pixels_and_not_by_the_source_file(photo, compare):
     media = load_media(photo)
     upright = compare("greedy", media=media)
     media.frames[0] = media.frames[0].rotate(180)
@@ -171,54 +174,57 @@ def test_caches_go_by_the_pixels_and_not_by_the_file(photo, compare):
 
 
 @pytest.fixture
-def read(monkeypatch):
-    """The length of each stretch of prompt that the decoder reads."""
+def prefill_lengths(monkeypatch):
+    """Records the length of each prefill chunk that the decoder runs."""
     lengths, original = [], ModelRunner.run_alone
 
-    def counted(self, chunk, *more):
+    def recording_run(self, chunk, *args):
         lengths.append(chunk.embeds.shape[1])
-        return original(self, chunk, *more)
+        return original(self, chunk, *args)
 
-    monkeypatch.setattr(ModelRunner, "run_alone", counted)
+    monkeypatch.setattr(ModelRunner, "run_alone", recording_run)
     return lengths
 
 
 @pytest.mark.parametrize("name", ["idefics3", "llava", "qwen2_vl"])
-def test_a_follow_up_reads_only_its_new_tokens_and_gives_the_same(name, tiny, read):
-    turns = [*TALK, ("assistant", ["A <image> cat."]), ("user", ["Sure?"])]
+def test_a_follow_up_prefills_only_its_new_tokens_and_gives_the_same_logits(
+    name, tiny, prefill_lengths
+):
+    turns = [*CONVERSATION, ("assistant", ["A <image> cat."]), ("user", ["Sure?"])]
     pool.forget_inputs()
-    before = 0
+    cached_length = 0
     for end in (2, 4, 6):
         model = reader(tiny(name), None, messages=as_messages(turns[:end]))
-        read.clear()
+        prefill_lengths.clear()
         warm = model.prefill().logits
-        assert sum(read) == len(model.prompt_ids()) - before
-        before = len(model.prompt_ids())
+        assert sum(prefill_lengths) == len(model.prompt_ids()) - cached_length
+        cached_length = len(model.prompt_ids())
     pool.forget_inputs()
     assert torch.equal(model.prefill().logits, warm)
 
 
-def test_the_pixels_of_many_tiles_do_not_push_the_rest_out_of_the_cache(tiny, read, monkeypatch):
-    turns = [*TALK, ("assistant", ["A cat."]), ("user", ["Sure?"])]
+def test_large_pixel_tensors_do_not_evict_the_cached_prefix(tiny, prefill_lengths, monkeypatch):
+    turns = [*CONVERSATION, ("assistant", ["A cat."]), ("user", ["Sure?"])]
     first, second = (
-        reader(tiny(), None, messages=as_messages(t), detail="high") for t in (TALK, turns)
+        reader(tiny(), None, messages=as_messages(t), detail="high") for t in (CONVERSATION, turns)
     )
     expected = second.prefill().logits
     pool.forget_inputs()
-    monkeypatch.setattr(first.runner.prefill_cache, "budget", 2 * 10**6)  # Half of one's pixels.
+    # This budget holds half of one picture's pixel values.
+    monkeypatch.setattr(first.runner.prefill_cache, "budget", 2 * 10**6)
     first.prefill()
-    read.clear()
+    prefill_lengths.clear()
     assert torch.equal(second.prefill().logits, expected)
-    assert read == [len(second.prompt_ids()) - len(first.prompt_ids())]
+    assert prefill_lengths == [len(second.prompt_ids()) - len(first.prompt_ids())]
 
 
-def test_a_changed_earlier_picture_or_answer_is_read_again(tiny):
+def test_changing_an_earlier_picture_or_answer_invalidates_the_cached_prefix(tiny):
     def logits(turns):
         return reader(tiny(), None, messages=as_messages(turns)).prefill(View()).logits
 
-    swapped = [TALK[0], ("user", [CAT, "What is this?"]), *TALK[2:]]
-    for other in (swapped, [*TALK[:2], ("assistant", ["A mug."]), TALK[3]]):
-        assert not torch.allclose(logits(TALK), logits(other), atol=1e-4)
+    swapped = [CONVERSATION[0], ("user", [CAT, "What is this?"]), *CONVERSATION[2:]]
+    for other in (swapped, [*CONVERSATION[:2], ("assistant", ["A mug."]), CONVERSATION[3]]):
+        assert not torch.allclose(logits(CONVERSATION), logits(other), atol=1e-4)
 
 
 def with_chat_template(source, folder, change):
@@ -228,7 +234,9 @@ def with_chat_template(source, folder, change):
     return str(folder)
 
 
-def test_a_template_with_no_system_role_gets_it_in_the_first_turn(tiny, tmp_path, compare):
+def test_the_system_prompt_moves_to_the_first_turn_if_the_template_has_no_system_role(
+    tiny, tmp_path, compare
+):
     refuse = "{% if messages[0].role == 'system' %}{{ raise_exception('No system') }}{% endif %}"
     processor = with_chat_template(tiny(), tmp_path, lambda text: refuse + text)
     run = compare("greedy", system="Be brief.", processor=processor)
@@ -238,10 +246,18 @@ def test_a_template_with_no_system_role_gets_it_in_the_first_turn(tiny, tmp_path
 def test_a_template_that_drops_turns_is_refused(tiny, tmp_path, compare):
     last_only = with_chat_template(tiny(), tmp_path, "{% set messages = messages[-1:] %}".__add__)
     with pytest.raises(InputError, match="drops earlier turns"):
-        compare("greedy", media=None, prompt=None, messages=as_messages(TALK), processor=last_only)
+        compare(
+            "greedy",
+            media=None,
+            prompt=None,
+            messages=as_messages(CONVERSATION),
+            processor=last_only,
+        )
 
 
-def test_each_member_of_a_line_up_has_its_own_template_and_system(pair, compare, monkeypatch):
+def test_each_member_of_a_line_up_has_its_own_template_and_system_prompt(
+    pair, compare, monkeypatch
+):
     monkeypatch.setitem(lineups.LINEUPS, "mine", tuple(pair))
     monkeypatch.setitem(lineups.MEMBERS, pair[0], lineups.Member(0, "Q{media}{prompt}A", "Own."))
 
@@ -254,7 +270,7 @@ def test_each_member_of_a_line_up_has_its_own_template_and_system(pair, compare,
     assert prompts(template=["{media}{prompt}", "B{media}{prompt}"]) == ["<image>?", "B<image>?"]
 
 
-def test_a_folder_hides_a_line_up_only_if_it_is_a_checkpoint(tmp_path, monkeypatch):
+def test_a_folder_shadows_a_line_up_name_only_if_it_is_a_checkpoint(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "qwen").mkdir()
     assert make_request(models="qwen").models[0].source == lineups.QWEN
@@ -262,13 +278,13 @@ def test_a_folder_hides_a_line_up_only_if_it_is_a_checkpoint(tmp_path, monkeypat
     assert make_request(models="qwen").models[0].source == "qwen"
 
 
-def test_the_llava_line_ups_have_the_system_message_of_their_training():
-    llava, blip, following = make_request(models="ated-trio").models
-    assert llava.system == following.system
+def test_the_llava_models_default_to_the_system_message_used_in_their_training():
+    llava, blip, llava_next = make_request(models="ated-trio").models
+    assert llava.system == llava_next.system
     assert (llava.system[:29], blip.system) == ("A chat between a curious user", "")
 
 
-def test_the_text_level_gives_the_same_tokens_and_no_steps(photo, pair, embedder, scorer):
+def test_recording_only_text_gives_the_same_tokens_and_no_steps(photo, pair, embedder, scorer):
     settings = {
         "camd": {"embedder": embedder},
         "cgd": {"scorer": scorer},
@@ -313,7 +329,7 @@ def test_bad_messages_get_a_clear_error(messages, expected):
 
 @pytest.mark.parametrize("form", ["list", "request", "lines", "utf-16", "stdin", "and more"])
 def test_the_command_line_takes_a_conversation(form, tiny, compare, tmp_path, monkeypatch):
-    messages = as_messages(TALK)
+    messages = as_messages(CONVERSATION)
     (folder := tmp_path / "chat").mkdir()
     for name, message in (("cup.png", messages[1]), ("cat.png", messages[3])):
         message["content"][0]["image"].frames[0].save(folder / name)
@@ -330,11 +346,14 @@ def test_the_command_line_takes_a_conversation(form, tiny, compare, tmp_path, mo
     words += ["chat/cat.png", "--system", "Be brief.", "And this?"] if form == "and more" else []
     options = ["--models", tiny(), "--methods", "sample", "--max-new-tokens", "8"]
     assert main(["run", *words, *options, "--out", "run.json"]) == 0
-    same, run = (
-        compare("sample", media=None, prompt=None, messages=as_messages(TALK)),
+    from_python, run = (
+        compare("sample", media=None, prompt=None, messages=as_messages(CONVERSATION)),
         Run.load("run.json"),
     )
-    assert (run.messages, run.results[0].token_ids) == (same.messages, same.results[0].token_ids)
+    assert (run.messages, run.results[0].token_ids) == (
+        from_python.messages,
+        from_python.results[0].token_ids,
+    )
 
 
 def test_the_command_line_takes_several_pictures_or_none(photo, clip, tiny, tmp_path):

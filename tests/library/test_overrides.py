@@ -1,4 +1,4 @@
-"""The library leaves its caller's process-wide settings as it found them."""
+"""Checks that the library restores the process-wide settings that it changes."""
 
 import io
 
@@ -21,9 +21,10 @@ def test_an_override_lasts_until_the_last_overlapping_use_ends():
     assert values == [1, 2, 1]
 
 
-def test_pillows_pixel_guard_is_raised_only_while_a_picture_is_read(monkeypatch):
+def test_pillows_pixel_limit_is_raised_only_while_a_picture_is_read(monkeypatch):
     Image.new("RGB", (300, 300)).save(file := io.BytesIO(), "TIFF")
-    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 44_000)  # Pillow refuses twice as many.
+    # Pillow refuses images above twice this limit.
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 44_000)
     monkeypatch.setattr("decodelens.media.resizing.STRIP_PIXELS", 3000)
     assert decodelens.load_media(file.getvalue()).frames[0].size == (300, 300)
     assert Image.MAX_IMAGE_PIXELS == 44_000

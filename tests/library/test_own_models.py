@@ -1,4 +1,4 @@
-"""`generate`, and models that the caller has loaded."""
+"""Tests `generate`, and models that the caller has already loaded."""
 
 import pytest
 import torch
@@ -15,8 +15,8 @@ from tests.support.serving import ODD_METHODS
 QUESTION = "What is this?"
 
 
-def all_about(model):
-    def own(module):
+def snapshot(model):
+    def module_state(module):
         hooks = {k: list(v) for k, v in vars(module).items() if k.endswith("_hooks")}
         config = getattr(module, "config", None)
         settings = config and (config.to_dict(), config._attn_implementation)
@@ -24,29 +24,31 @@ def all_about(model):
 
     tensors = [*model.named_parameters(), *model.named_buffers()]
     return (
-        {name: own(module) for name, module in model.named_modules()},
+        {name: module_state(module) for name, module in model.named_modules()},
         {name: (t.data_ptr(), t.requires_grad, t.dtype, t.tolist()) for name, t in tensors},
         model.generation_config.to_dict(),
     )
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_it_answers_as_generate_does_and_is_left_exactly_as_it_was(name, tiny, photo, compare):
+def test_a_preloaded_model_matches_transformers_generate_and_is_not_modified(
+    name, tiny, photo, compare
+):
     stock = Reference(tiny(name), attn_implementation="eager")
     expected = stock.generate(inputs := stock.inputs(load_media(photo), QUESTION), 8)
-    before = all_about(stock.model.train())
-    tokenizing = stock.processor.tokenizer.backend_tokenizer
-    attends = "opera" if name == "qwen3_5" else "sid"
+    before = snapshot(stock.model.train())
+    tokenizer = stock.processor.tokenizer.backend_tokenizer
+    attention_method = "opera" if name == "qwen3_5" else "sid"
     run = compare(
-        "greedy", "ated", attends, "dola", "camd", models=[(stock.model, stock.processor)]
+        "greedy", "ated", attention_method, "dola", "camd", models=[(stock.model, stock.processor)]
     )
     assert [result.error for result in run.results] == [""] * 5
     assert (run.results[0].token_ids, run.models[0].id) == (expected, f"{name}-0")
-    assert (all_about(stock.model), tokenizing.encode_special_tokens) == (before, False)
+    assert (snapshot(stock.model), tokenizer.encode_special_tokens) == (before, False)
     stock.model(**inputs).logits.sum().backward()
 
 
-def test_training_between_calls_is_seen_and_so_is_an_adapter(tiny, photo, compare):
+def test_weight_updates_and_adapters_added_between_calls_take_effect(tiny, photo, compare):
     stock = Reference(tiny())
     inputs, answers = stock.inputs(load_media(photo), QUESTION), []
 
@@ -63,15 +65,18 @@ def test_training_between_calls_is_seen_and_so_is_an_adapter(tiny, photo, compar
     assert len(set(map(tuple, answers))) == 3
 
 
-def test_loaded_and_named_models_make_one_ensemble(pair, compare):
+def test_preloaded_and_named_models_can_form_one_ensemble(pair, compare):
     stock = Reference(pair[0])
-    own = (stock.model, stock.processor)
-    (mixed,), (named,) = (compare("ated", models=m).results for m in ([own, pair[1]], pair))
+    preloaded = (stock.model, stock.processor)
+    (mixed,), (named,) = (compare("ated", models=m).results for m in ([preloaded, pair[1]], pair))
     assert (mixed.token_ids, mixed.models) == (named.token_ids, named.models)
-    assert compare("ated", models=[own, own]).results[0].models == ["idefics3-0", "idefics3-0-2"]
+    assert compare("ated", models=[preloaded, preloaded]).results[0].models == [
+        "idefics3-0",
+        "idefics3-0-2",
+    ]
 
 
-def test_what_is_not_a_model_and_its_processor_gets_a_clear_error(tiny, compare):
+def test_an_invalid_model_and_processor_pair_gets_a_clear_error(tiny, compare):
     stock = Reference(tiny())
     for models, expected in (
         ([stock.model], r"\(model, processor\)"),

@@ -1,4 +1,4 @@
-"""HDR clips, encoded here from the formulas of ITU-R BT.2100, come back in their sRGB colours."""
+"""Checks that HDR clips, encoded with the ITU-R BT.2100 formulas, decode to their sRGB colours."""
 
 import av
 import numpy as np
@@ -25,7 +25,7 @@ def hlg(nits):
 
 
 def write_bands(path, signal, transfer):
-    """A 10-bit clip with one horizontal band for each colour."""
+    """Writes a 10-bit clip with one horizontal band for each colour."""
     luma = signal @ LUMA
     blue, red = (signal[:, 2] - luma) / 1.8814, (signal[:, 0] - luma) / 1.4746
     levels = np.array([64 + 876 * luma, 512 + 896 * blue, 512 + 896 * red]).round().astype("<u2")

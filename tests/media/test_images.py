@@ -23,13 +23,13 @@ def load(tmp_path, image, name="picture.png", **options):
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tiff", "heic", "avif"])
-def test_every_orientation_in_every_format(tmp_path, orientation, suffix):
+def test_every_exif_orientation_is_applied_in_every_format(tmp_path, orientation, suffix):
     image, exif = turned(quadrants(), orientation)
     assert_upright(load(tmp_path, image, f"picture.{suffix}", exif=exif))
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 8))
-def test_any_size_and_orientation_comes_back_pixel_for_pixel(
+def test_any_size_and_orientation_round_trips_pixel_for_pixel(
     tmp_path_factory, width, height, orientation
 ):
     pixels = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
@@ -41,7 +41,7 @@ def test_any_size_and_orientation_comes_back_pixel_for_pixel(
     ("mode", "name"),
     [("RGB", "a.bmp"), ("CMYK", "a.jpg"), ("CMYK", "a.tiff"), ("P", "a.gif"), ("P", "a.png")],
 )
-def test_colour_modes(tmp_path, mode, name):
+def test_rgb_cmyk_and_palette_images_keep_their_colours(tmp_path, mode, name):
     assert_upright(load(tmp_path, quadrants().convert(mode, palette=Image.Palette.ADAPTIVE), name))
 
 
@@ -54,7 +54,7 @@ def test_colour_modes(tmp_path, mode, name):
         (np.uint8([[0, 128, 255]]), "a.png"),
     ],
 )
-def test_grey_of_any_depth_is_a_ramp(tmp_path, values, name):
+def test_greyscale_of_any_bit_depth_is_mapped_to_8_bits(tmp_path, values, name):
     assert np.array(load(tmp_path, Image.fromarray(values), name))[0, :, 0].tolist() == [
         0,
         128,
@@ -79,7 +79,7 @@ RAMP = np.linspace(0, 1, 6)[None]
         (np.float32(RAMP - 5), "a.tiff"),
     ],
 )
-def test_deep_grey_is_scaled_by_the_range_it_uses(tmp_path, values, name):
+def test_high_bit_depth_greyscale_is_scaled_by_the_range_it_uses(tmp_path, values, name):
     frame = load(tmp_path, Image.fromarray(values), name)
     assert np.array(frame)[..., 0] == pytest.approx(RAMP * 255, abs=1)
 
@@ -110,7 +110,7 @@ def test_missing_values_and_dim_or_flat_images_are_not_stretched(values, expecte
         ("tiff", "rgb48le", {"compression_algo": "deflate"}),
     ],
 )
-def test_deep_colour_is_scaled_by_the_range_it_uses(bits, codec, pixels, options):
+def test_high_bit_depth_colour_is_scaled_by_the_range_it_uses(bits, codec, pixels, options):
     expected = np.random.default_rng(0).integers(256, size=(8, 16, 3))
     values = np.uint16(expected / 255 * (2**bits - 1) + 0.5)
     if "rgba" in pixels:
@@ -131,11 +131,11 @@ def test_deep_colour_is_scaled_by_the_range_it_uses(bits, codec, pixels, options
         ("RGB", (1, 2, 3), {"transparency": (1, 2, 3)}, (255, 255, 255)),
     ],
 )
-def test_transparency_goes_onto_white(tmp_path, mode, colour, options, expected):
+def test_transparency_is_composited_onto_white(tmp_path, mode, colour, options, expected):
     assert load(tmp_path, Image.new(mode, (2, 2), colour), **options).getpixel((0, 0)) == expected
 
 
-def test_an_embedded_profile_is_applied_and_a_broken_one_ignored(tmp_path):
+def test_an_embedded_icc_profile_is_applied_and_a_broken_one_ignored(tmp_path):
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = srgb.replace(b"rXYZ", b"temp").replace(b"bXYZ", b"rXYZ").replace(b"temp", b"bXYZ")
     red = Image.new("RGB", (2, 2), (255, 0, 0))
@@ -145,17 +145,17 @@ def test_an_embedded_profile_is_applied_and_a_broken_one_ignored(tmp_path):
     assert load(tmp_path, red, icc_profile=b"nonsense").getpixel((0, 0)) == (255, 0, 0)
 
 
-def test_a_cameras_two_frame_jpeg_is_an_image(tmp_path):
+def test_a_two_frame_mpo_jpeg_is_loaded_as_a_still_image(tmp_path):
     options = {"format": "MPO", "save_all": True, "append_images": [Image.new("RGB", (96, 64))]}
     assert_upright(load(tmp_path, quadrants(), "camera.jpg", **options))
 
 
 @pytest.mark.parametrize("name", ["wrong.mp4", "none", "LOUD.PNG", "mit Ümlaut 猫.png", "%d.png"])
-def test_the_name_does_not_matter(tmp_path, name):
+def test_an_image_loads_whatever_its_file_name_or_extension(tmp_path, name):
     assert_upright(load(tmp_path, quadrants(), name, format="PNG"))
 
 
-def test_a_48_megapixel_photo(tmp_path):
+def test_a_48_megapixel_photo_is_loaded_at_full_size(tmp_path):
     assert_upright(load(tmp_path, quadrants((8000, 6000)), "large.jpg"), (8000, 6000))
 
 
@@ -163,7 +163,7 @@ def test_a_48_megapixel_photo(tmp_path):
 @pytest.mark.parametrize(
     ("mode", "name"), [("RGB", "a.jpg"), ("RGB", "a.tiff"), ("RGBA", "a.png"), ("P", "a.png")]
 )
-def test_a_larger_still_is_reduced_and_keeps_its_size_on_record(
+def test_an_oversized_image_is_downscaled_and_its_original_size_is_recorded(
     tmp_path, monkeypatch, orientation, mode, name
 ):
     monkeypatch.setattr(still, "FULL_SIZE_PIXELS", 10**6)

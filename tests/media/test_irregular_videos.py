@@ -1,4 +1,7 @@
-"""Damage, late key frames, broken clocks and extra tracks. Each frame spells its own index."""
+"""Tests videos with damage, late key frames, timestamp jumps and extra tracks.
+
+Each frame's pixels encode its index, so a test can tell which frames were sampled.
+"""
 
 from fractions import Fraction
 
@@ -10,7 +13,7 @@ from PIL import Image
 from decodelens import InputError, load_media
 from tests.support.clips import damage, number_of, numbered, remux, write_clip
 
-FIXED_GROUPS = {
+FIXED_GOP_OPTIONS = {
     "libx264": {"x264-params": "scenecut=0"},
     "libx265": {"x265-params": "log-level=none:scenecut=0"},
     "mpeg4": {"sc_threshold": "1000000000", "bf": "2"},
@@ -28,14 +31,14 @@ KINDS = [
 
 
 def write(path, codec="libx264", count=200, first=0, gop=20, **options):
-    options = {"encoder": FIXED_GROUPS.get(codec, {}), "rate": 25} | options
+    options = {"encoder": FIXED_GOP_OPTIONS.get(codec, {}), "rate": 25} | options
     return write_clip(
         path, count, codec, (128, 32), paint=lambda i: numbered(first + i), gop=gop, **options
     )
 
 
-def true_indices(path, frames=4):
-    """The frames' indices, once each is seen to carry its own time."""
+def sampled_indices(path, frames=4):
+    """Returns the indices of the sampled frames, after checking each against its timestamp."""
     media = load_media(path, frames)
     indices = [number_of(frame) for frame in media.frames]
     assert indices == [round(time * 25) for time in media.times]
@@ -52,18 +55,18 @@ def packets_of(path):
     [
         ("a.mp4", "libx264", {"x264-params": "open-gop=1:scenecut=0:b-adapt=0"}),
         ("a.mkv", "libx264", {"x264-params": "intra-refresh=1:scenecut=0"}),
-        ("a.mp4", "libx265", FIXED_GROUPS["libx265"]),
-        ("a.ts", "mpeg2video", FIXED_GROUPS["mpeg2video"]),
-        ("a.mpg", "mpeg2video", FIXED_GROUPS["mpeg2video"]),
-        ("a.avi", "mpeg4", FIXED_GROUPS["mpeg4"]),
+        ("a.mp4", "libx265", FIXED_GOP_OPTIONS["libx265"]),
+        ("a.ts", "mpeg2video", FIXED_GOP_OPTIONS["mpeg2video"]),
+        ("a.mpg", "mpeg2video", FIXED_GOP_OPTIONS["mpeg2video"]),
+        ("a.avi", "mpeg4", FIXED_GOP_OPTIONS["mpeg4"]),
         ("a.h264", "libx264", {}),
     ],
 )
-def test_any_frame_of_a_sound_file_can_be_reached(tmp_path, name, codec, encoder):
+def test_seeking_is_frame_accurate_in_an_undamaged_file(tmp_path, name, codec, encoder):
     path = write(tmp_path / name, codec, 126, encoder=encoder)
     for frames in (2, 10, 26):
         middles = [126 * (2 * i + 1) // (2 * frames) for i in range(frames)]
-        assert true_indices(path, frames) == middles
+        assert sampled_indices(path, frames) == middles
 
 
 def test_frames_trimmed_off_by_an_edit_list_are_not_shown(tmp_path):
@@ -74,26 +77,27 @@ def test_frames_trimmed_off_by_an_edit_list_are_not_shown(tmp_path):
 
 @pytest.mark.parametrize(("name", "codec"), KINDS)
 @pytest.mark.parametrize("where", ["packet", "key", "first key", "several"])
-def test_damage_is_stepped_around(tmp_path, name, codec, where):
+def test_damaged_packets_are_skipped(tmp_path, name, codec, where):
     path = write(tmp_path / name, codec)
     keys = [number for number, (_, key) in enumerate(packets_of(path)) if key]
     several = [keys[1] + 1, keys[3], keys[6] + 2]
     numbers = {"packet": [keys[3] + 1], "key": [keys[3]], "first key": [0], "several": several}
     damage(path, numbers[where])
     if (name, codec, where) == ("a.avi", "libx264", "first key"):
-        with pytest.raises(InputError, match="can be read"):  # It held the codec's parameters.
+        # The first key frame held the codec's parameters.
+        with pytest.raises(InputError, match="can be read"):
             load_media(path)
         return
-    assert true_indices(path) == pytest.approx([25, 75, 125, 175], abs=25)
-    assert len(true_indices(path, 32)) == 32
+    assert sampled_indices(path) == pytest.approx([25, 75, 125, 175], abs=25)
+    assert len(sampled_indices(path, 32)) == 32
 
 
-def test_lost_transport_packets(tmp_path):
+def test_a_transport_stream_with_lost_packets_is_still_sampled_evenly(tmp_path):
     data = bytearray(write(tmp_path / "a.ts").read_bytes())
-    at = len(data) // 188 // 3 * 188
-    data[at : at + 5 * 188] = bytes(5 * 188)
+    offset = len(data) // 188 // 3 * 188
+    data[offset : offset + 5 * 188] = bytes(5 * 188)
     (tmp_path / "a.ts").write_bytes(data)
-    assert true_indices(tmp_path / "a.ts") == pytest.approx([25, 75, 125, 175], abs=25)
+    assert sampled_indices(tmp_path / "a.ts") == pytest.approx([25, 75, 125, 175], abs=25)
 
 
 def test_damage_with_no_later_key_frame_does_not_hide_the_rest(tmp_path):
@@ -103,12 +107,12 @@ def test_damage_with_no_later_key_frame_does_not_hide_the_rest(tmp_path):
 
 def test_frames_that_need_a_lost_key_frame_are_never_used(tmp_path):
     path = damage(write(tmp_path / "a.mp4", gop=100, count=190), [100])
-    assert true_indices(path) == [12, 37, 62, 87]
+    assert sampled_indices(path) == [12, 37, 62, 87]
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mpeg4")])
 @pytest.mark.parametrize("start", [0, 110])
-def test_a_download_that_never_filled_its_file_is_refused(tmp_path, name, codec, start):
+def test_a_zero_filled_incomplete_download_is_refused(tmp_path, name, codec, start):
     path = damage(write(tmp_path / name, codec), range(start, 200), b"\0")
     with pytest.raises(InputError, match="damaged or cut off"):
         load_media(path)
@@ -117,9 +121,11 @@ def test_a_download_that_never_filled_its_file_is_refused(tmp_path, name, codec,
 @pytest.mark.parametrize(
     ("name", "codec"), [("a.mkv", "libx264"), ("a.ts", "libx264"), ("a.mkv", "mpeg4")]
 )
-def test_a_recording_that_starts_between_key_frames(tmp_path, name, codec):
+def test_a_recording_that_starts_between_key_frames_is_sampled_after_the_first_key_frame(
+    tmp_path, name, codec
+):
     whole = write(
-        tmp_path / f"whole-{name}", codec, gop=100, encoder=FIXED_GROUPS[codec] | {"bf": "0"}
+        tmp_path / f"whole-{name}", codec, gop=100, encoder=FIXED_GOP_OPTIONS[codec] | {"bf": "0"}
     )
     media = load_media(remux(whole, tmp_path / name, lambda packets: packets[30:]))
     assert [number_of(frame) for frame in media.frames] == [112, 137, 162, 187]
@@ -128,15 +134,15 @@ def test_a_recording_that_starts_between_key_frames(tmp_path, name, codec):
 
 @pytest.mark.parametrize(("suffix", "codec"), [("ts", "libx264"), ("mpg", "mpeg2video")])
 @pytest.mark.parametrize("starts", [(0, 0), (0, 50), (9000, 0), (0, 600), (0, 900_000)])
-def test_recordings_joined_end_to_end(tmp_path, suffix, codec, starts):
+def test_concatenated_recordings_are_sampled_as_one_timeline(tmp_path, suffix, codec, starts):
     parts = (
         write(tmp_path / f"{i}.{suffix}", codec, 102, 102 * i, stamps=range(start, start + 102))
         for i, start in enumerate(starts)
     )
-    assert true_indices(b"".join(part.read_bytes() for part in parts)) == [25, 76, 127, 178]
+    assert sampled_indices(b"".join(part.read_bytes() for part in parts)) == [25, 76, 127, 178]
 
 
-def test_joined_recordings_whose_tracks_have_different_ids(tmp_path):
+def test_concatenated_recordings_with_different_track_ids_are_both_sampled(tmp_path):
     first = write(tmp_path / "a.ts", count=102)
     second = write(tmp_path / "b.ts", count=102, first=102, options={"mpegts_start_pid": "512"})
     media = load_media(first.read_bytes() + second.read_bytes())
@@ -146,14 +152,14 @@ def test_joined_recordings_whose_tracks_have_different_ids(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "gap"), [("a.ts", 5000), ("a.mkv", 900_000), ("a.flv", 900_000)])
-def test_a_clock_that_jumps_within_a_recording(tmp_path, name, gap):
+def test_a_timestamp_jump_within_a_recording_is_removed(tmp_path, name, gap):
     stamps = [*range(110), *range(gap, gap + 94)]
     path = write(tmp_path / name, count=204, stamps=stamps, encoder={"bf": "0"})
-    assert true_indices(path) == [25, 76, 127, 178]
+    assert sampled_indices(path) == [25, 76, 127, 178]
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.flv", "a.ts"])
-def test_a_long_held_frame_is_no_jump(tmp_path, name):
+def test_a_long_held_frame_is_not_treated_as_a_timestamp_jump(tmp_path, name):
     stamps = [*range(30), *range(1000, 1030)]
     media = load_media(write(tmp_path / name, count=60, stamps=stamps, encoder={"bf": "0"}))
     assert [number_of(frame) for frame in media.frames] == [29]
@@ -164,7 +170,9 @@ def test_a_long_held_frame_is_no_jump(tmp_path, name):
     ("name", "sound", "duration"),
     [("a.ts", range(84), 84), ("a.mkv", [0, 1, 82, 83], 4)],
 )
-def test_the_sound_tells_a_held_frame_from_a_jump(tmp_path, name, sound, duration):
+def test_the_audio_track_distinguishes_a_held_frame_from_a_timestamp_jump(
+    tmp_path, name, sound, duration
+):
     with av.open(tmp_path / name, "w") as output:
         video = output.add_stream("mpeg2video", rate=25, width=128, height=32)
         audio = output.add_stream("mp2", rate=16000, layout="mono")
@@ -190,7 +198,7 @@ def test_the_sound_tells_a_held_frame_from_a_jump(tmp_path, name, sound, duratio
         ((40, 32, "default"), (40, 64, "default")),
     ],
 )
-def test_the_main_track_is_read(tmp_path, name, other, main):
+def test_the_main_video_track_is_chosen_among_several(tmp_path, name, other, main):
     with av.open(tmp_path / name, "w") as output:
         tracks = []
         for colour, (count, side, mark) in (("red", other), ("blue", main)):
@@ -205,7 +213,7 @@ def test_the_main_track_is_read(tmp_path, name, other, main):
     assert colours == [pytest.approx((0, 0, 255), abs=9)] * 4
 
 
-def test_joined_recordings_of_which_only_a_later_one_has_sound(tmp_path):
+def test_concatenated_recordings_load_when_only_a_later_one_has_audio(tmp_path):
     with av.open(tmp_path / "sound.ts", "w") as output:
         video, audio = output.add_stream("mpeg2video", rate=25), output.add_stream("mp2", 44100)
         video.width, video.height = 128, 32

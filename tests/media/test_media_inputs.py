@@ -1,4 +1,4 @@
-"""Bytes and PIL images are read as the file would be."""
+"""Checks that bytes and PIL images are loaded in the same way as files."""
 
 import hashlib
 import io
@@ -15,7 +15,7 @@ from tests.support.pictures import assert_upright, quadrants, turned
 
 @pytest.mark.parametrize("wrap", [bytes, bytearray, memoryview])
 @pytest.mark.parametrize("kind", ["image", "video"])
-def test_bytes_are_read_as_their_file(tmp_path, wrap, kind):
+def test_bytes_load_the_same_as_the_file_that_they_came_from(tmp_path, wrap, kind):
     quadrants().save(tmp_path / "image", "JPEG")
     write_clip(tmp_path / "video", format="mp4")
     data = (tmp_path / kind).read_bytes()
@@ -25,11 +25,11 @@ def test_bytes_are_read_as_their_file(tmp_path, wrap, kind):
     assert media.sha256 == hashlib.sha256(data).hexdigest()
 
 
-def test_bytes_and_images_meet_the_same_refusals(monkeypatch):
+def test_invalid_bytes_and_pil_images_are_refused_like_invalid_files(monkeypatch):
     monkeypatch.setenv("DECODELENS_MAX_MEGABYTES", "1")
     monkeypatch.setenv("DECODELENS_MAX_MEGAPIXELS", "1")
     quadrants().save(file := io.BytesIO(), "BMP")
-    for given, expected in (
+    for source, expected in (
         (b"", "is empty"),
         (b"notes.txt", "not an image or a video"),
         (file.getvalue()[:999], "cut off"),
@@ -39,18 +39,20 @@ def test_bytes_and_images_meet_the_same_refusals(monkeypatch):
         (Image.open(io.BytesIO(file.getvalue()[:999])), "cut off"),
     ):
         with pytest.raises(InputError, match=expected):
-            load_media(given)
+            load_media(source)
 
 
-@pytest.mark.parametrize("given", [None, 3, np.zeros((2, 2, 3), np.uint8), ["a.png"]])
-def test_anything_else_is_told_what_is_accepted(given):
+@pytest.mark.parametrize("source", [None, 3, np.zeros((2, 2, 3), np.uint8), ["a.png"]])
+def test_an_unsupported_type_is_refused_with_the_accepted_types(source):
     with pytest.raises(TypeError, match="a path, a file's bytes or a PIL image"):
-        load_media(given)
+        load_media(source)
 
 
 @pytest.mark.parametrize("orientation", [1, 6])
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tiff", "heic"])
-def test_an_opened_image_is_set_upright_and_left_alone(tmp_path, orientation, suffix):
+def test_a_pil_image_is_oriented_upright_and_the_original_is_not_modified(
+    tmp_path, orientation, suffix
+):
     stored, exif = turned(quadrants(), orientation)
     stored.save(path := tmp_path / f"a.{suffix}", exif=exif)
     with Image.open(path) as image, Image.open(path) as untouched:
@@ -63,7 +65,7 @@ def test_an_opened_image_is_set_upright_and_left_alone(tmp_path, orientation, su
 
 
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "RGBa", "RGBX", "CMYK", "YCbCr", "HSV", "P", "PA"])
-def test_an_image_made_in_memory(mode):
+def test_an_in_memory_image_of_any_mode_is_loaded_and_hashed_by_content(mode):
     image = quadrants().convert("RGBA" if mode == "RGBa" else "RGB")
     image = image.quantize() if mode.startswith("P") else image
     media = load_media(image.convert(mode))
@@ -71,7 +73,7 @@ def test_an_image_made_in_memory(mode):
     assert (media.name, media.sha256) == ("image", content_hash(media.frames, media.times))
 
 
-def test_an_opened_animation_is_its_current_frame():
+def test_an_opened_animation_is_loaded_as_its_current_frame():
     red, blue = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
     red.save(file := io.BytesIO(), "GIF", save_all=True, append_images=[blue])
     with Image.open(file) as image:
@@ -80,7 +82,7 @@ def test_an_opened_animation_is_its_current_frame():
         assert (media.kind, media.frames, image.tell()) == ("image", [blue], 1)
 
 
-def test_the_content_hash_notices_any_edit():
+def test_the_content_hash_changes_with_any_edit():
     media = load_media(Image.new("RGB", (1500, 1000)))
     frame, last_pixel = media.frames[0], media.frames[0].copy()
     last_pixel.putpixel((1499, 999), (0, 0, 1))

@@ -1,4 +1,4 @@
-"""Decoding leaves no native thread behind: ZeroGPU forks the server, and a fork would hang."""
+"""Checks that decoding leaves no native thread, which would hang the server's fork on ZeroGPU."""
 
 import subprocess
 import sys
@@ -13,7 +13,7 @@ from tests.support.clips import damage, write_clip
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks, and reads /proc")
 
-# In a process of its own, since writing the clips starts threads too.
+# This script runs in a separate process, since writing the clips also starts threads.
 DECODE_THEN_FORK = """
 import gc, os, signal, sys, threading, time
 from decodelens import InputError, load_media
@@ -36,7 +36,7 @@ before = len(os.listdir("/proc/self/task"))
 threading.Thread(target=decode, daemon=True).start()
 decoded.wait()
 time.sleep(0.1)
-left = len(os.listdir("/proc/self/task")) - before - 1
+leaked = len(os.listdir("/proc/self/task")) - before - 1
 child = os.fork()
 if not child:
     gc.collect()
@@ -44,13 +44,13 @@ if not child:
     os._exit(0)
 threading.Timer(10, os.kill, (child, signal.SIGKILL)).start()
 status = os.waitpid(child, 0)[1]
-refused = sum(isinstance(each, InputError) for each in kept)
-print(f"{len(kept)} read, {refused} refused, {left} threads left, status {status}", flush=True)
+refused = sum(isinstance(result, InputError) for result in kept)
+print(f"{len(kept)} read, {refused} refused, {leaked} threads left, status {status}", flush=True)
 os._exit(0)
 """
 
 
-def test_a_fork_runs_while_a_thread_that_decoded_is_alive(tmp_path):
+def test_decoding_leaves_no_native_threads_and_a_forked_child_can_decode(tmp_path):
     codecs = {"a.mp4": "libx264", "a.mov": "libx265", "a.webm": "libvpx-vp9", "a.mkv": "libsvtav1"}
     # For root, SVT-AV1 gives the calling thread real-time priority. Every later test of this
     # process would inherit that, so the clips are written on a thread that then ends.

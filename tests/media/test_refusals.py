@@ -1,4 +1,4 @@
-"""Files that are not to be decoded get one sentence, quickly and in little memory."""
+"""Checks that unusable files are refused with one sentence, quickly and in little memory."""
 
 import struct
 import subprocess
@@ -31,18 +31,18 @@ def refusal(path, **options):
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not an image or a video"),
     ],
 )
-def test_what_is_not_media(tmp_path, content, expected):
+def test_a_file_that_is_not_media_is_refused(tmp_path, content, expected):
     (tmp_path / "file.jpg").write_bytes(content)
     assert expected in refusal(tmp_path / "file.jpg")
 
 
-def test_a_missing_file_and_a_folder(tmp_path):
+def test_a_missing_file_and_a_folder_are_refused(tmp_path):
     assert "no file at" in refusal(tmp_path / "gone.png")
     assert "is a folder" in refusal(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["rocket.jpg", "coins.png", "bottle-detection.mp4"])
-def test_a_cut_off_file(tmp_path, name):
+def test_a_truncated_file_is_refused(tmp_path, name):
     data = (EXAMPLES / name).read_bytes()
     (tmp_path / name).write_bytes(data[: len(data) // 2])
     assert "cut off" in refusal(tmp_path / name)
@@ -51,14 +51,16 @@ def test_a_cut_off_file(tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "codec"), [("a.avi", "mpeg4"), ("a.flv", "flv"), ("a.mkv", "ffv1")]
 )
-def test_a_cut_off_video_in_any_container_that_states_its_length(tmp_path, name, codec):
+def test_a_truncated_video_is_refused_in_any_container_that_states_its_length(
+    tmp_path, name, codec
+):
     path = write_clip(tmp_path / name, 200, codec)
     assert len(load_media(path).frames) == 4
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     assert "cut off" in refusal(path)
 
 
-def test_sound_alone(tmp_path):
+def test_an_audio_only_file_is_refused(tmp_path):
     with wave.open(str(tmp_path / "voice.mp4"), "w") as sound:
         sound.setparams((1, 2, 8000, 0, "NONE", ""))
         sound.writeframes(bytes(16000))
@@ -93,7 +95,7 @@ def test_each_limit_is_named_and_can_be_set(tmp_path, monkeypatch, clip):
     assert "DECODELENS_MAX_FRAMES must be a whole number" in refusal(clip)
 
 
-CAPPED = """
+MEMORY_CAPPED_SCRIPT = """
 import re, resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (800 * 2**20,) * 2)
 from decodelens import InputError, load_media
@@ -105,13 +107,13 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 
-def under_a_cap(path):
-    command = [sys.executable, "-c", CAPPED, str(path)]
+def load_with_memory_cap(path):
+    command = [sys.executable, "-c", MEMORY_CAPPED_SCRIPT, str(path)]
     done = subprocess.run(
         command, capture_output=True, text=True, timeout=60, cwd=ROOT.parent, check=True
     )
-    said, kilobytes = done.stdout.splitlines()
-    return said, int(kilobytes) / 1000
+    output, kilobytes = done.stdout.splitlines()
+    return output, int(kilobytes) / 1000
 
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -119,21 +121,21 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 @linux
 @pytest.mark.parametrize("side", [20_000, 100_000])
-def test_a_small_file_that_claims_huge_pixels(tmp_path, side):
+def test_a_decompression_bomb_is_refused_under_a_memory_cap(tmp_path, side):
     Image.new("RGB", (1, 1)).save(tmp_path / "bomb.png")
     data = bytearray((tmp_path / "bomb.png").read_bytes())
     data[16:24] = struct.pack(">II", side, side)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
     (tmp_path / "bomb.png").write_bytes(data)
-    assert "210 megapixels" in under_a_cap(tmp_path / "bomb.png")[0]
+    assert "210 megapixels" in load_with_memory_cap(tmp_path / "bomb.png")[0]
 
 
 @linux
-def test_ten_minutes_take_the_memory_of_ten_seconds(tmp_path):
+def test_peak_memory_does_not_grow_with_the_length_of_a_video(tmp_path):
     clips = (write_clip(tmp_path / f"{n}.mp4", n, "mpeg4", (640, 360), rate=2) for n in (20, 1200))
-    (_, short), (said, long) = map(under_a_cap, clips)
-    assert said == "4 frames"
-    assert long < short + 30
+    (_, short_peak), (output, long_peak) = map(load_with_memory_cap, clips)
+    assert output == "4 frames"
+    assert long_peak < short_peak + 30
 
 
 @linux
@@ -147,8 +149,10 @@ def test_ten_minutes_take_the_memory_of_ten_seconds(tmp_path):
         ("P", (9000, 7000), "a.png", 63),
     ],
 )
-def test_a_large_still_is_held_at_full_size_once_at_most(tmp_path, mode, size, name, megabytes):
+def test_a_large_image_is_held_in_memory_at_full_size_at_most_once(
+    tmp_path, mode, size, name, megabytes
+):
     Image.new(mode, size).save(tmp_path / name, compress_level=1)
-    said, peak = under_a_cap(tmp_path / name)
-    assert said == "1 frames"
-    assert peak < under_a_cap(EXAMPLES / "coins.png")[1] + megabytes + 110
+    output, peak = load_with_memory_cap(tmp_path / name)
+    assert output == "1 frames"
+    assert peak < load_with_memory_cap(EXAMPLES / "coins.png")[1] + megabytes + 110

@@ -73,7 +73,7 @@ def test_a_last_frame_that_is_held_counts_for_its_whole_time(tmp_path):
     assert_frames(media, [9], 10)
 
 
-def test_a_header_with_no_duration(tmp_path):
+def test_a_video_with_no_duration_in_its_header_is_sampled_evenly(tmp_path):
     path = write_clip(tmp_path / "a.webm", 44, "libvpx", options={"live": "1"})
     with av.open(path) as container:
         assert container.duration is None
@@ -81,22 +81,22 @@ def test_a_header_with_no_duration(tmp_path):
 
 
 @pytest.mark.parametrize("claimed", [3, 9000])
-def test_a_header_with_a_wrong_frame_count(tmp_path, claimed):
+def test_a_wrong_frame_count_in_the_header_is_ignored(tmp_path, claimed):
     path = write_clip(tmp_path / "a.avi", 44, "mpeg4")
     data = bytearray(path.read_bytes())
-    for at in (data.index(b"avih") + 24, data.index(b"strh") + 40):
-        data[at : at + 4] = claimed.to_bytes(4, "little")
+    for offset in (data.index(b"avih") + 24, data.index(b"strh") + 40):
+        data[offset : offset + 4] = claimed.to_bytes(4, "little")
     path.write_bytes(data)
     assert_frames(load_media(path), [5, 16, 27, 38], 44)
 
 
 @pytest.mark.parametrize("count", [1, 3])
-def test_fewer_frames_than_asked_for(tmp_path, count):
+def test_a_video_with_fewer_frames_than_requested_returns_them_all(tmp_path, count):
     assert_frames(load_media(write_clip(tmp_path / "a.mp4", count), frames=8), range(count), count)
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])
-def test_a_phones_rotation_is_applied(tmp_path, degrees):
+def test_rotation_metadata_is_applied(tmp_path, degrees):
     stored = quadrants().rotate(-degrees, expand=True)
     options = {"paint": lambda _: stored, "prepare": lambda s: s.set_display_rotation(degrees)}
     assert_upright(
@@ -104,7 +104,7 @@ def test_a_phones_rotation_is_applied(tmp_path, degrees):
     )
 
 
-def test_pixels_that_are_not_square(tmp_path):
+def test_non_square_pixels_are_stretched_to_the_display_aspect_ratio(tmp_path):
     def widen(stream):
         stream.codec_context.sample_aspect_ratio = Fraction(2)
 
@@ -122,7 +122,7 @@ def test_chosen_frames_are_distinct_and_in_order(gaps, count):
 
 
 @given(st.integers(1, 20_000), st.integers(1, 20_000))
-def test_fitting_keeps_the_shape_and_never_enlarges(width, height):
+def test_fit_keeps_the_aspect_ratio_and_never_enlarges(width, height):
     w, h = fit(width, height)
     assert 1 <= w <= min(width, 2048)
     assert 1 <= h <= min(height, 2048)

@@ -14,20 +14,20 @@ from tests.support.scripted import Scripted, Words, decode, logs, one_word
 PLAIN = {"temperature": 1, "top_p": 1, "repetition_penalty": 1}
 
 
-def test_alignment_is_eq_8_and_9():
+def test_alignment_follows_eq_8_and_9():
     visual = torch.tensor([[2.0, 0], [0, 3]])
-    question = torch.tensor([[5.0, 0], [3, 4]])  # Best cosines 1 and 0.8.
+    question = torch.tensor([[5.0, 0], [3, 4]])  # The best cosines are 1 and 0.8.
     assert equations.prompt_alignment(question, visual) == pytest.approx(0.9)
-    answer = torch.tensor([[1.0, 0], [-3, 4]])  # Mean cosines 0.5 and 0.1.
+    answer = torch.tensor([[1.0, 0], [-3, 4]])  # The mean cosines are 0.5 and 0.1.
     assert equations.alignment(answer, visual, 0.9) == pytest.approx((0.3 + 0.9) / 2)
 
 
-def test_coherence_is_eq_10_and_11():
+def test_coherence_follows_eq_10_and_11():
     assert equations.coherence([1, -0.2]) == pytest.approx(0.4)
     assert equations.coherence([]) == 0
 
 
-def test_the_posterior_and_the_dirichlet_mean_are_eq_14_and_15():
+def test_the_posterior_and_the_dirichlet_mean_follow_eq_14_and_15():
     posterior = equations.posteriors(logs(1, 2, 5), [[0, 2], [1]])
     assert posterior == pytest.approx([0.75, 0.25])
     assert equations.dirichlet_mean(posterior, 4) == pytest.approx([4 / 6, 2 / 6])
@@ -49,7 +49,7 @@ def test_a_candidate_is_scored_at_temperature_1_with_its_end_token():
     assert first.score == pytest.approx(math.log(0.8) / 2 + 1 + 0.3)
 
 
-def test_guidance_is_eq_16_on_exact_prefixes():
+def test_guidance_follows_eq_16_on_exact_prefixes():
     guide = equations.Guide([[0, 1], [0, 2], [1, 2]], logs(3, 1, 1), [[0, 1], [2]], [0.6, 0.4], 0.5)
     p = torch.tensor([[0.2, 0.2, 0.6]] * 3)
     start, after_first, unseen = guide(p, [[], [0], [2]]).tolist()
@@ -63,7 +63,7 @@ def test_unanimous_answers_stop_after_one_round():
     assert (only.decision, only.clusters[0].members) == ("confident", [0, 1, 2, 3])
 
 
-def test_split_answers_run_on_to_the_cap():
+def test_disagreeing_answers_are_sampled_until_max_samples():
     outcome = decode(
         "camd",
         one_word(**{f"w{c}": 1 / 20 for c in "abcdefghijklmnopqrst"}),
@@ -85,7 +85,7 @@ def test_the_answer_is_the_best_scored_member_of_the_top_cluster():
         )
 
 
-def test_guidance_moves_the_next_round_as_eq_16_says():
+def test_guidance_shifts_the_next_rounds_samples_as_eq_16_predicts():
     drawn = expected = count = 0
     for seed in range(300):
         model = one_word(Yes=0.04, No=0.96)
@@ -100,7 +100,7 @@ def test_guidance_moves_the_next_round_as_eq_16_says():
     assert expected / count > 0.04 + 0.06
 
 
-def test_full_guidance_repeats_earlier_answers_and_none_does_not():
+def test_full_guidance_only_repeats_earlier_answers_and_zero_guidance_finds_new_ones():
     def novel(guidance):
         model = one_word(**{f"w{c}": 1 / 20 for c in "abcdefghijklmnopqrst"})
         texts = [
@@ -113,27 +113,27 @@ def test_full_guidance_repeats_earlier_answers_and_none_does_not():
 
 
 @pytest.mark.parametrize("budget", [4, 9, 17, 30])
-def test_the_token_budget_is_never_passed(budget):
+def test_the_token_budget_is_never_exceeded(budget):
     rambler = Scripted(lambda *_: logs(0.3, 0.3, 0.3, 0.1))
     outcome = decode("camd", rambler, prompt="What?", max_total_tokens=budget)
     assert sum(candidate.tokens for candidate in outcome.candidates) <= budget
     assert outcome.rounds[-1].decision == "budget"
 
 
-def test_empty_answers_are_not_agreement():
+def test_empty_answers_do_not_count_as_agreement():
     outcome = decode("camd", Scripted(lambda *_: logs(0, 1), Words("a", "<end>")))
     assert outcome.rounds[-1].decision == "budget"
     assert all(cluster.abstains for cluster in outcome.rounds[-1].clusters)
 
 
-def test_one_dissenter_blocks_coverage_but_not_leader():
+def test_one_dissenting_vote_blocks_the_coverage_rule_but_not_the_leader_rule():
     posterior, votes = [7 / 8, 1 / 8], [7, 1]
     assert stopping.coverage(posterior, votes, 0.05, 8).decision == "continue"
     verdict = stopping.leader(posterior, votes, 0.05, 8)
     assert (verdict.decision, verdict.statistic) == ("confident", 502 / 512)
 
 
-def test_leader_stops_once_the_lead_cannot_be_overturned():
+def test_the_leader_rule_stops_once_the_lead_cannot_be_overturned():
     assert stopping.leader([0.1, 0.9], [8, 4], 0.05, 4).decision == "continue"
     verdict = stopping.leader([0.1, 0.9], [9, 4], 0.05, 3)
     assert (verdict.decision, verdict.leader, verdict.settled) == ("budget", 0, True)
@@ -141,7 +141,7 @@ def test_leader_stops_once_the_lead_cannot_be_overturned():
     assert not stopping.leader([0.5, 0.5], [9, 7], 0.05, 0).settled
 
 
-def test_leader_turns_guidance_off_unless_it_is_asked_for():
+def test_the_leader_rule_turns_guidance_off_unless_it_is_set_explicitly():
     assert make_settings("camd", "paper", {"stop": "leader"}).guidance == 0
     assert make_settings("camd", "paper", {"stop": "leader", "guidance": 0.2}).guidance == 0.2
 
@@ -161,13 +161,15 @@ def test_the_llm_judge_sees_the_picture_and_must_reach_the_threshold(yes, simila
     settings = {"clusterer": "llm", "round_size": 16, "similarity": similarity}
     last = decode("camd", model, prompt="What is it?", **settings).rounds[-1]
     assert (len(last.clusters), last.compared_by) == (clusters, "judge")
-    (asked,) = [view for view in model.views if view.text]
-    assert "sofa" in asked.text and "couch" in asked.text and len(asked.pictures) == 1
+    (judge_view,) = [view for view in model.views if view.text]
+    assert (
+        "sofa" in judge_view.text and "couch" in judge_view.text and len(judge_view.pictures) == 1
+    )
 
 
 @pytest.mark.parametrize("stop", ["coverage", "leader"])
 @pytest.mark.parametrize("prompt", ["What is he holding?", "Describe this image.", "How many?"])
-def test_samples_cut_off_before_they_answer_are_never_confident(prompt, stop):
+def test_samples_truncated_before_their_answer_never_give_a_confident_stop(prompt, stop):
     preamble = Scripted(lambda *_: logs(1, 0), Words("The image shows ", "<end>"))
     last = decode("camd", preamble, prompt=prompt, stop=stop).rounds[-1]
     assert last.decision == "budget"
@@ -189,7 +191,8 @@ def test_each_model_is_scored_over_its_fitted_ranges_unless_the_user_sets_others
         first = decode("camd", model, **settings).candidates[0]
         return first.alignment, first.coherence
 
-    cosine = math.sqrt(0.5)  # Between the image's (1, 0) and every token's (1, 1).
+    # This is the cosine between the image's (1, 0) and every token's (1, 1).
+    cosine = math.sqrt(0.5)
     assert terms("unknown") == pytest.approx(((1 + cosine) / 2, 1))
     assert terms("org/fitted@abc") == pytest.approx((2 * cosine - 1, 1))
     assert terms("fitted", alignment_min=0, alignment_max=1) == pytest.approx((cosine, 1))

@@ -1,4 +1,4 @@
-"""The checked decoder, on a scripted writer and scripted doubts."""
+"""Tests the checked decoder with a scripted model and a scripted claim checker."""
 
 import re
 
@@ -26,27 +26,30 @@ WORDS = [
 ]
 
 
-def written(follows, doubted, tokens=20, trace=True, **settings):
-    """`follows[word]` gives the probabilities of the next word; "" is the start."""
+def decode_checked(follows, doubted, tokens=20, trace=True, **settings):
+    """Runs the checked decoder with a checker that doubts the words in `doubted`.
+
+    `follows[word]` gives the probabilities of the next word, and `follows[""]` those of the first.
+    """
     vocabulary = Words(*WORDS)
     vocabulary.pieces = lambda ids, known: [vocabulary.decode([token]) for token in ids]
 
     def script(view, fed):
-        after = follows[WORDS[fed[-1]] if fed else ""]
-        return logs(*(after.get(word, 1e-9) for word in WORDS))
+        next_probs = follows[WORDS[fed[-1]] if fed else ""]
+        return logs(*(next_probs.get(word, 1e-9) for word in WORDS))
 
     def check_claims(spec, text, cut_short):
         return [
             Claim(
-                start=found.start(),
-                end=found.end(),
-                text=found[0],
-                question=f"Is there a {found[0]}?",
+                start=match.start(),
+                end=match.end(),
+                text=match[0],
+                question=f"Is there a {match[0]}?",
                 votes=[],
-                support=0.129 if found[0] in doubted else 0.9,
-                doubted=found[0] in doubted,
+                support=0.129 if match[0] in doubted else 0.9,
+                doubted=match[0] in doubted,
             )
-            for found in re.finditer("cat|dog|fox|mat", text)
+            for match in re.finditer("cat|dog|fox|mat", text)
         ]
 
     task = Task(
@@ -55,7 +58,7 @@ def written(follows, doubted, tokens=20, trace=True, **settings):
     return Outcome(decode(task, CheckedSettings(**settings)), vocabulary)
 
 
-def story(**things):
+def sentence_script(**things):
     animals = {f" {name}": share for name, share in things.items()}
     return {
         "": {"A": 1},
@@ -69,13 +72,13 @@ def story(**things):
     } | {animal: {".": 1} for animal in animals}
 
 
-def test_with_no_doubt_it_is_greedy():
-    outcome = written(story(cat=0.6, dog=0.4), [])
+def test_checked_decoding_equals_greedy_when_no_claim_is_doubted():
+    outcome = decode_checked(sentence_script(cat=0.6, dog=0.4), [])
     assert (outcome.text, any(step.reason for step in outcome.steps)) == ("A mat, by a cat.", False)
 
 
 def test_a_doubted_word_is_replaced_and_its_step_says_why():
-    outcome = written(story(cat=0.6, dog=0.4), ["cat"])
+    outcome = decode_checked(sentence_script(cat=0.6, dog=0.4), ["cat"])
     assert outcome.text == "A mat, by a dog."
     assert [step.token_id for step in outcome.steps] == outcome.tokens
     assert outcome.steps[5].reason == "Took back “cat.”: “Is there a cat?” had support 0.12."
@@ -91,22 +94,24 @@ def test_a_doubted_word_is_replaced_and_its_step_says_why():
     ],
     ids=["the replacement is doubted too", "none is likely", "it escapes the check"],
 )
-def test_the_whole_clause_goes_rather_than_swap_one_invention_for_another(things, doubted):
-    outcome = written(story(**things), doubted)
+def test_the_whole_clause_is_rolled_back_when_no_replacement_word_is_supported(things, doubted):
+    outcome = decode_checked(sentence_script(**things), doubted)
     assert outcome.text == "A mat, sits."
     assert outcome.steps[3].reason.startswith(("Took back “by a dog", "Took back “by a pet"))
-    assert written(story(**things), doubted, trace=False).tokens == outcome.tokens
+    assert decode_checked(sentence_script(**things), doubted, trace=False).tokens == outcome.tokens
 
 
 def test_a_claim_in_the_last_unfinished_clause_is_checked():
-    follows = story(cat=0.6, dog=0.4) | {" cat": {" sits": 1}}
-    assert written(follows, ["cat"], tokens=7).text == "A mat, by a dog."
+    follows = sentence_script(cat=0.6, dog=0.4) | {" cat": {" sits": 1}}
+    assert decode_checked(follows, ["cat"], tokens=7).text == "A mat, by a dog."
 
 
 @pytest.mark.parametrize("rollbacks", [0, 3, 12])
-def test_it_ends_though_everything_is_doubted(rollbacks):
+def test_decoding_terminates_when_every_claim_is_doubted(rollbacks):
     anything = dict.fromkeys([" cat", " dog", " fox", " mat"], 0.25)
     follows = dict.fromkeys(["", *WORDS], anything)
-    outcome = written(follows, ["cat", "dog", "fox", "mat"], tokens=6, max_rollbacks=rollbacks)
+    outcome = decode_checked(
+        follows, ["cat", "dog", "fox", "mat"], tokens=6, max_rollbacks=rollbacks
+    )
     assert len(outcome.tokens) == 6
     assert len(outcome.shown) <= 6 * (1 + 2 * rollbacks)

@@ -1,4 +1,4 @@
-"""The baselines on a real architecture: neutral settings change nothing, and real ones do."""
+"""Checks on a real architecture that neutral settings change nothing and default settings do."""
 
 import pytest
 import torch
@@ -49,20 +49,22 @@ def test_neutral_opera_equals_beam_search():
 
 
 @pytest.mark.parametrize("name", ["ated", "vcd", "icd", "sid", "ed", "farsight", "opera"])
-def test_the_logits_still_change_after_the_first_token(name, compare, tiny, photo):
+def test_a_method_changes_the_logits_at_every_step_after_the_first(name, compare, tiny, photo):
     settings = {name: {"beta": 0}} if name in ("vcd", "icd", "sid", "ed") else {}
     (result,) = compare(name, models=[tiny()], settings=settings).results
     plain = stepped(reader(tiny(), load_media(photo), "What is this?").prefill(), result.token_ids)[
         0
     ]
     assert len(result.steps) == 8
-    for at, step in enumerate(result.steps[1:], 1):
-        assert max(abs(choice.logit - plain[at, choice.token_id]) for choice in step.top) > 1e-3
+    for position, step in enumerate(result.steps[1:], 1):
+        assert (
+            max(abs(choice.logit - plain[position, choice.token_id]) for choice in step.top) > 1e-3
+        )
 
 
 @pytest.mark.parametrize("family", ["idefics3", "qwen2_vl"])
 @pytest.mark.parametrize(("beams", "penalty"), [(2, 1), (5, 1), (7, 0), (4, 2)])
-def test_beam_equals_generate(family, beams, penalty, compare, tiny, photo):
+def test_beam_search_matches_transformers_generate(family, beams, penalty, compare, tiny, photo):
     stock, settings = Reference(tiny(family)), {"beams": beams, "length_penalty": penalty}
     inputs = stock.inputs(load_media(photo), "What is this?")
     run = compare("beam", models=[tiny(family)], max_new_tokens=20, settings={"beam": settings})
@@ -73,11 +75,11 @@ def test_beam_equals_generate(family, beams, penalty, compare, tiny, photo):
 
 def test_watched_attention_equals_eager_attention(tiny, photo):
     stock, media = Reference(tiny(), attn_implementation="eager"), load_media(photo)
-    theirs = stock.forward(stock.inputs(media, "What?"), [70], output_attentions=True).attentions
+    expected = stock.forward(stock.inputs(media, "What?"), [70], output_attentions=True).attentions
     rows = reader(tiny(), media, "What?").prefill(View(watch="all"))
     rows.step([70])
     torch.testing.assert_close(
-        rows.attention, torch.stack(theirs, 1)[..., -1, :], atol=1e-4, rtol=0
+        rows.attention, torch.stack(expected, 1)[..., -1, :], atol=1e-4, rtol=0
     )
 
 
@@ -96,19 +98,19 @@ def test_forked_reordered_and_truncated_rows_equal_fresh_ones(tiny, photo):
     rows.select([1, 0, 0, 7, 6, 5, 4, 3, 2])
     rows.step([80] * 9)
     check(rows, *([first, 80] for first in (71, 70, 70, 77, 76, 75, 74, 73, 72)))
-    twin = rows.fork([3])
+    forked = rows.fork([3])
     rows.select([4, 0])
     rows.truncate(1)
-    twin.step([81])
+    forked.step([81])
     check(rows, [76], [71])
-    check(twin, [77, 80, 81])
+    check(forked, [77, 80, 81])
 
 
-def test_the_cache_grows_without_changing_a_long_answer(tiny, photo):
+def test_growing_the_kv_cache_does_not_change_the_logits_of_a_long_answer(tiny, photo):
     stock, media, answer = Reference(tiny()), load_media(photo), [*range(60, 210)]
-    ours = stepped(reader(tiny(), media, "What?").prefill(), answer)[0]
+    actual = stepped(reader(tiny(), media, "What?").prefill(), answer)[0]
     torch.testing.assert_close(
-        ours, stock.logits(stock.inputs(media, "What?"), answer), atol=2e-3, rtol=0
+        actual, stock.logits(stock.inputs(media, "What?"), answer), atol=2e-3, rtol=0
     )
 
 

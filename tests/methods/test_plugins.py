@@ -1,4 +1,4 @@
-"""What a plug-in can reach, and the three decoders that are written with nothing more."""
+"""Tests the plugin API, and the DoLa, M3ID and PAI decoders that use only that API."""
 
 import math
 import shutil
@@ -20,8 +20,8 @@ from tests.support.serving import ODD_METHODS
 QUESTION = "What is this?"
 
 
-def close(ours, theirs):
-    torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=0)
+def assert_close(actual, expected):
+    torch.testing.assert_close(actual, expected, atol=2e-3, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["idefics3", "qwen2_vl"])
@@ -35,30 +35,30 @@ def test_logits_of_any_layer_equal_transformers_hidden_states(name, tiny, photo)
     rows.step([71])
     head, norm = stock.model.get_output_embeddings(), stock.model.get_decoder().norm
     with torch.inference_mode():
-        close(rows.layer_logits(normalize=False)[0, :2], head(early))
-        close(rows.layer_logits()[0], torch.cat([head(norm(early)), rows.logits]))
+        assert_close(rows.layer_logits(normalize=False)[0, :2], head(early))
+        assert_close(rows.layer_logits()[0], torch.cat([head(norm(early)), rows.logits]))
     assert rows.tokens == [[70, 71]]
 
 
-def test_a_view_with_a_picture_of_its_own_or_none(tiny, photo, clip):
+def test_a_view_can_replace_or_remove_the_pictures(tiny, photo, clip):
     for media in map(load_media, (photo, clip)):
         model = reader(tiny("smolvlm"), media, QUESTION)
         inverted = [ImageOps.invert(frame) for frame in media.frames]
-        own, blind = model.prefill(View(pictures=inverted), View(pictures=[])).logits
+        replaced, text_only = model.prefill(View(pictures=inverted), View(pictures=[])).logits
         media.frames[:] = inverted
-        assert torch.equal(own, reader(tiny("smolvlm"), media, QUESTION).prefill().logits[0])
-        assert torch.equal(blind, reader(tiny("smolvlm"), None, QUESTION).prefill().logits[0])
+        assert torch.equal(replaced, reader(tiny("smolvlm"), media, QUESTION).prefill().logits[0])
+        assert torch.equal(text_only, reader(tiny("smolvlm"), None, QUESTION).prefill().logits[0])
 
 
-def test_queued_steps_give_what_steps_read_one_by_one_give(tiny, photo):
+def test_queued_steps_give_the_same_logits_as_immediate_steps(tiny, photo):
     model = reader(tiny(), photo, QUESTION)
-    queued, read = model.prefill(), model.prefill()
+    queued, immediate = model.prefill(), model.prefill()
     for token in (70, 71, 72):
         queued.step([token])
     queued.truncate(2)
     for token in (70, 71):
-        read.step([token])
-        expected = read.logits
+        immediate.step([token])
+        expected = immediate.logits
     assert torch.equal(queued.logits, expected)
 
 
@@ -71,7 +71,9 @@ class Counting(hf.LogitsProcessor):
         return scores
 
 
-def test_a_logits_processor_is_a_method_and_equals_generate(tiny, photo, compare):
+def test_a_logits_processor_can_be_registered_and_matches_transformers_generate(
+    tiny, photo, compare
+):
     def processors():
         return hf.LogitsProcessorList([hf.NoRepeatNGramLogitsProcessor(1), Counting()])
 
@@ -80,12 +82,12 @@ def test_a_logits_processor_is_a_method_and_equals_generate(tiny, photo, compare
     expected = stock.generate(
         stock.inputs(load_media(photo), QUESTION), 8, logits_processor=processors()
     )
-    for _ in range(2):  # Its state starts afresh.
-        greedy, ours = compare("greedy", "processed", models=[tiny()]).results
-        assert ours.token_ids == expected != greedy.token_ids
+    for _ in range(2):  # The processor's state is reset for each run.
+        greedy, processed = compare("greedy", "processed", models=[tiny()]).results
+        assert processed.token_ids == expected != greedy.token_ids
 
 
-def test_an_error_names_the_plug_ins_own_file_and_line(compare):
+def test_an_error_names_the_plugins_file_and_line(compare):
     load_plugin(ODD_METHODS)
     lines = ODD_METHODS.read_text().splitlines()
     for method, code in (("raises", "1 / 0"), ("hungry", "new_empty")):
@@ -102,7 +104,7 @@ def average(task, settings):
     )
 
 
-def test_an_ensemble_gets_the_vocabulary_check(tiny, compare, tmp_path):
+def test_a_plugin_ensemble_refuses_models_with_different_vocabularies(tiny, compare, tmp_path):
     decodelens.register_method("average", average, models="all")
     tokenizer = shutil.copytree(tiny(), tmp_path / "other") / "tokenizer.json"
     tokenizer.write_bytes(tokenizer.read_bytes().replace(b'w7"', b'v7"'))
@@ -117,7 +119,7 @@ def test_a_plugin_cannot_take_a_built_in_name(name):
         decodelens.register_method(name, average)
 
 
-def test_jensen_shannon():
+def test_jensen_shannon_divergence_matches_worked_values():
     p, q = torch.tensor(logs(1, 0)), torch.tensor([logs(0, 1), logs(0.5, 0.5), logs(1, 0)])
     assert dola.jensen_shannon(p, q).tolist() == pytest.approx([math.log(2), 0.215762, 0], abs=1e-5)
 
@@ -140,7 +142,7 @@ def test_reverse_kl_puts_the_mixture_first():
         ("high", 60, False, [40, 42, 44, 46, 48, 50, 52, 54, 56, 58]),
     ],
 )
-def test_dola_takes_the_layers_that_transformers_takes(half, depth, tied, layers):
+def test_dola_uses_the_same_candidate_layers_as_transformers(half, depth, tied, layers):
     assert list(dola.candidate_layers(half, depth, tied)) == layers
 
 
@@ -157,7 +159,7 @@ def test_dola_equals_its_equations_on_transformers_hidden_states(tiny, photo, co
     assert result.token_ids != last.argmax(-1).tolist()
 
 
-def test_dola_takes_the_farthest_layer_and_penalises_repeats():
+def test_dola_picks_the_most_divergent_layer_and_penalises_repeats():
     model = Scripted(lambda *_: logs(0.5, 0.4, 0.1, 0))
     model.depth, model.layers = 8, [logs(0.5, 0.4, 0.1, 0), logs(0.125, 0.11, 0.765, 0)]
     first, second = decode("dola", model, tokens=2).steps
@@ -166,46 +168,48 @@ def test_dola_takes_the_farthest_layer_and_penalises_repeats():
 
 
 def test_m3id_contrasts_more_as_the_answer_grows_and_only_where_unsure():
-    seeing, blind = logs(0.4, 0.35, 0.25, 0), logs(0.8, 0.1, 0.1, 0)
-    model = Scripted(lambda view, _: seeing if view.pictures is None else blind)
-    # The second overtakes once (e^(0.02 t) - 1) x ln 7 > ln(8 / 7), at t = 4.
+    with_image, without_image = logs(0.4, 0.35, 0.25, 0), logs(0.8, 0.1, 0.1, 0)
+    model = Scripted(lambda view, _: with_image if view.pictures is None else without_image)
+    # The second token overtakes the first once (e^(0.02 t) - 1) x ln 7 > ln(8 / 7), at t = 4.
     outcome = decode("m3id", model, tokens=5, confidence=0.5)
     assert outcome.tokens == [0, 0, 0, 1, 1]
     assert outcome.steps[0].values["weight of the contrast"] == pytest.approx(0.0202013, abs=1e-6)
     assert decode("m3id", model, tokens=5).tokens == [0] * 5
 
 
-def test_pai_raises_the_newest_positions_scores_on_the_image():
+def test_pai_amplifies_the_last_positions_attention_scores_on_the_image():
     scores, image = torch.tensor([[[1.0, -2, -torch.inf], [1, -2, 2]]]), torch.tensor([1, 1, 0]) > 0
     early, later, last = (pai.Amplify(0.5, 2, 3).weigh(scores, n, image, {}) for n in (1, 2, 3))
     assert torch.equal(early, scores.softmax(-1)) and torch.equal(last, early)
-    close(later, torch.tensor([[[1.0, -2, -torch.inf], [1.5, -1, 2]]]).softmax(-1))
+    assert_close(later, torch.tensor([[[1.0, -2, -torch.inf], [1.5, -1, 2]]]).softmax(-1))
 
 
-def test_pai_subtracts_the_stream_with_no_picture_within_its_cut_off():
-    seeing, blind = logs(0.5, 0.46, 0.04, 0), logs(0.9, 0.1, 1e-30, 0)
-    (step,) = decode("pai", Scripted(lambda v, _: seeing if v.policy else blind), tokens=1).steps
+def test_pai_subtracts_the_text_only_logits_within_its_plausibility_cutoff():
+    with_image, without_image = logs(0.5, 0.46, 0.04, 0), logs(0.9, 0.1, 1e-30, 0)
+    (step,) = decode(
+        "pai", Scripted(lambda v, _: with_image if v.policy else without_image), tokens=1
+    ).steps
     assert [choice.token_id for choice in step.top] == [1, 0]
     assert step.top[0].logit == pytest.approx(1.1 * math.log(0.46) - 0.1 * math.log(0.1), abs=1e-5)
 
 
-def test_a_policy_acts_as_it_was_at_the_step_and_no_rows_are_no_error(tiny, photo):
+def test_a_step_uses_the_policys_state_at_call_time_and_rows_can_be_emptied(tiny, photo):
     class Changing:
-        by = 1
+        scale = 1
 
         def weigh(self, scores, layer, image, memory):
-            return (self.by * scores).softmax(-1)
+            return (self.scale * scores).softmax(-1)
 
     model, policy = reader(tiny(), photo, QUESTION), Changing()
     rows, plain = model.prefill(View(policy=policy)), model.prefill()
-    for each in (rows, plain):
-        each.step([70])
-    policy.by = 9
-    close(rows.logits, plain.logits)
+    for stream in (rows, plain):
+        stream.step([70])
+    policy.scale = 9
+    assert_close(rows.logits, plain.logits)
     rows.select([])
     assert len(rows.logits) == 0
 
 
-def test_a_text_view_fills_a_plain_template_as_it_is(tiny, photo):
+def test_a_text_view_is_inserted_verbatim_into_a_plain_template(tiny, photo):
     model = reader(tiny("llava"), photo, QUESTION)
     assert model.prompt(model.chat(View(text="Hi"))).rendered == "USER: \nHi ASSISTANT:"

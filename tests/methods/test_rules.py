@@ -1,4 +1,4 @@
-"""What a method declares about itself is what it does, and what its older runs are taken to say."""
+"""Checks that each method's declared rules match its behaviour and those inferred for old runs."""
 
 import json
 import subprocess
@@ -35,19 +35,19 @@ def decoded(name, settings):
     models = [model(0), model(1)] if name == "ated" else [model(0)]
     stepwise = find_method(name).stepwise
     outcome = decode(name, *(models if stepwise else [one_word(Yes=0.5, No=0.5)]), **settings)
-    made = make_settings(name, "paper", settings)
+    method_settings = make_settings(name, "paper", settings)
     return Result(
         method=name,
-        models=[each.name for each in models],
-        settings=made.model_dump(),
+        models=[member.name for member in models],
+        settings=method_settings.model_dump(),
         steps=outcome.steps,
         rounds=outcome.rounds,
-        rules=find_method(name).rules(made),
+        rules=find_method(name).rules(method_settings),
     )
 
 
 @pytest.mark.parametrize(("name", "settings"), [STEPWISE[i] for i in (1, 3, 4, 5, 6)])
-def test_the_declared_sum_is_the_logit_that_was_chosen_from(name, settings):
+def test_the_declared_equation_reproduces_the_chosen_tokens_logit(name, settings):
     result = decoded(name, settings)
     step, terms = result.steps[0], result.rules.equations[-1].terms
     logit = {(table.title, table.model): table.logit for table in step.tables}
@@ -56,7 +56,7 @@ def test_the_declared_sum_is_the_logit_that_was_chosen_from(name, settings):
     assert total == pytest.approx(step.top[0].logit, abs=1e-4)
 
 
-def test_camds_declared_score_is_its_score_and_its_rounds_count_what_is_left():
+def test_camds_declared_equation_reproduces_its_score_and_rounds_count_remaining_samples():
     result = decoded("camd", {"lambda_g": 2, "max_samples": 6})
     candidate, terms = result.rounds[0].candidates[0], result.rules.equations[0].terms
     total = sum(term.factor * getattr(candidate, term.of) for term in terms)
@@ -64,7 +64,7 @@ def test_camds_declared_score_is_its_score_and_its_rounds_count_what_is_left():
     assert result.rounds[0].samples_left == 2
 
 
-def test_a_run_saved_without_rules_is_given_the_same_ones():
+def test_rules_inferred_for_a_run_saved_without_them_equal_the_declared_rules():
     cases = [*STEPWISE, *((name, {}) for name in SAMPLING.split()), ("camd", {"stop": "leader"})]
     results = [decoded(*case) for case in cases]
     ed = make_settings("ed", "paper", {"alpha": 0.25})

@@ -17,7 +17,9 @@ def sample_set(*confidences, clusters=None):
     samples = [Sample([0] * 10, [math.log(value)] * 10, ended=True) for value in confidences]
     clusters = clusters or [[i] for i in range(len(samples))]
     return SampleSet(
-        [Drawn(0, [each], "") for each in samples], clusters, [len(members) for members in clusters]
+        [Drawn(0, [sample], "") for sample in samples],
+        clusters,
+        [len(members) for members in clusters],
     )
 
 
@@ -26,10 +28,10 @@ def test_the_sampled_distribution_equals_transformers(top_k, top_p):
     generator = torch.Generator().manual_seed(0)
     logits = 2 * torch.randn(3, 1000, generator=generator)
     used = torch.randint(1000, (3, 40), generator=generator)
-    theirs = RepetitionPenaltyLogitsProcessor(1.3)(used, logits) / 0.7
-    theirs = TopPLogitsWarper(top_p)(used, TopKLogitsWarper(top_k)(used, theirs)).softmax(-1)
+    expected = RepetitionPenaltyLogitsProcessor(1.3)(used, logits) / 0.7
+    expected = TopPLogitsWarper(top_p)(used, TopKLogitsWarper(top_k)(used, expected)).softmax(-1)
     torch.testing.assert_close(
-        sampling_probs(penalise(logits, used, 1.3), 0.7, top_k, top_p), theirs, atol=1e-4, rtol=0
+        sampling_probs(penalise(logits, used, 1.3), 0.7, top_k, top_p), expected, atol=1e-4, rtol=0
     )
 
 
@@ -38,9 +40,9 @@ def test_draws_follow_the_cumulative_distribution_and_skip_zeros():
     assert draw(p, torch.tensor([0, 0.24, 0.25, 1])).tolist() == [1, 1, 3, 3]
 
 
-def test_sample_draws_in_proportion():
-    said = [decode("sample", one_word(a=0.7, b=0.3), seed=seed).text for seed in range(300)]
-    assert said.count("a") / 300 == pytest.approx(0.7, abs=0.07)
+def test_sample_draws_tokens_in_proportion_to_their_probability():
+    texts = [decode("sample", one_word(a=0.7, b=0.3), seed=seed).text for seed in range(300)]
+    assert texts.count("a") / 300 == pytest.approx(0.7, abs=0.07)
 
 
 def test_best_of_n_takes_the_likeliest_and_self_consistency_the_largest_cluster():
@@ -59,7 +61,7 @@ def test_a_sample_is_the_same_however_many_are_drawn_with_it():
     assert [c.text for c in one_by_one] == [c.text for c in together][: len(one_by_one)]
 
 
-def test_adaptive_consistency_first_stops_at_4_0_and_6_1_and_8_2():
+def test_adaptive_consistency_stops_at_the_expected_vote_margins():
     assert [next(a for a in range(20) if lead_confidence(a, b) >= 0.95) for b in range(3)] == [
         4,
         6,
@@ -90,12 +92,12 @@ def test_beta_bernoulli_counts_improvements():
     assert (decide(0.9, 0.6, 0.4, 0.4).statistic, decide(0.9, 0.6, 0.4, 0.4).stop) == (1 / 5, True)
 
 
-def test_expected_improvement_against_the_price_of_a_sample():
+def test_expected_improvement_stops_when_it_falls_below_the_cost_of_a_sample():
     def decide(cost):
         return adaptive.expected_improvement(
             adaptive.ImprovementSettings(token_cost=cost), sample_set(0.4, 0.5, 0.6)
         )
 
-    # Mean 0.5 and deviation 0.1, so z = -1: 0.1 x (0.241971 - 0.158655).
+    # The mean is 0.5 and the deviation 0.1, so z = -1 and EI = 0.1 x (0.241971 - 0.158655).
     assert decide(0.0008).statistic == pytest.approx(0.0083316, abs=1e-6)
     assert (decide(0.0008).stop, decide(0.0009).stop, decide(0.0009).chosen) == (False, True, 2)

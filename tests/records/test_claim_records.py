@@ -1,4 +1,4 @@
-"""Claims in a saved run, and the event that brings them."""
+"""Tests the claims in a saved run, and the `Checked` event that adds them."""
 
 import json
 
@@ -35,7 +35,7 @@ def test_an_old_run_has_no_claims():
     assert not any(result.claims or result.claims_note for result in run.results)
 
 
-def test_folded_claims_survive_saving(checked):
+def test_claims_added_by_an_event_survive_saving(checked):
     again = parse_run(checked.model_dump_json())
     assert again == checked
     assert (again.check.models, again.results[0].claims_note) == (["a", "b"], "Stopped.")

@@ -33,7 +33,7 @@ def bracketed(result):
         ("USB", 1, "一根[USB]线"),
     ],
 )
-def test_words_are_found_whole(words, occurrence, expected):
+def test_marks_match_whole_words_at_the_requested_occurrence(words, occurrence, expected):
     result = answer(expected.replace("[", "").replace("]", ""))
     result.mark(words, occurrence=occurrence)
     assert bracketed(result) == expected
@@ -50,7 +50,7 @@ def test_words_are_found_whole(words, occurrence, expected):
         (["good", "correct", 0], "count from 1"),
     ],
 )
-def test_a_refusal_changes_nothing(arguments, expected):
+def test_a_refused_mark_leaves_the_existing_marks_unchanged(arguments, expected):
     result = answer("A good location")
     result.mark("good location")
     with pytest.raises(InputError, match=expected):
@@ -68,7 +68,9 @@ def test_each_character_keeps_its_latest_label(spans):
         start, end = 2 * min(ends), 2 * max(ends) + 1
         result.mark(result.text[start:end], label)
         expected |= dict.fromkeys(range(start, end), label)
-    labelled = [(at, mark.label) for mark in result.marks for at in range(mark.start, mark.end)]
+    labelled = [
+        (offset, mark.label) for mark in result.marks for offset in range(mark.start, mark.end)
+    ]
     assert labelled == sorted(expected.items())
 
 

@@ -48,7 +48,7 @@ def test_a_stored_conversation_keeps_each_picture_in_its_turn():
     assert (stored.format, stored.prompt, stored.results[0].text) == (2, "And this?", "Cat.")
 
 
-def test_pickled_events_fold_into_the_run(compare):
+def test_replaying_pickled_events_rebuilds_the_run(compare):
     events = compare("greedy", "ated", "camd", "beam", "opera", call=decodelens.stream)
     events = [pickle.loads(pickle.dumps(event)) for event in events if event.type != "status"]
     folded = events[0].run
@@ -86,9 +86,9 @@ media = st.builds(
         results=st.lists(results, max_size=2),
     )
 )
-def test_any_run_survives_the_round_trip(tmp_path_factory, made):
-    made.save(path := tmp_path_factory.getbasetemp() / "round-trip.json")
-    assert Run.load(path) == made
+def test_any_run_survives_the_round_trip(tmp_path_factory, original):
+    original.save(path := tmp_path_factory.getbasetemp() / "round-trip.json")
+    assert Run.load(path) == original
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -122,7 +122,7 @@ def test_a_bad_file_gets_a_clear_error(run, tmp_path, damage, expected):
         Run.load(tmp_path / "run.json")
 
 
-def test_a_file_that_is_too_large(tmp_path, monkeypatch):
+def test_a_file_over_the_size_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("DECODELENS_MAX_RUN_MEGABYTES", "1")
     (tmp_path / "run.json").write_bytes(bytes(2 * 10**6))
     with pytest.raises(InputError, match="the limit is 1 MB"):

@@ -16,7 +16,7 @@ from tests.support.serving import ODD_METHODS
 pytestmark = pytest.mark.cuda
 
 
-def test_the_doctor_passes(capsys):
+def test_the_doctor_command_passes_on_a_gpu(capsys):
     status, report = main(["doctor", "--device", "cuda"]), capsys.readouterr().out
     assert status == 0 and "cuDNN off" in report, report
 
@@ -29,9 +29,9 @@ def test_bf16_on_the_gpu_is_close_to_float32_on_the_cpu(name, tiny, compare):
     assert gpu.models[0].dtype == (
         "bfloat16" if torch.cuda.get_device_capability() >= (8, 0) else "float32"
     )
-    ours, theirs = (run.results[0].steps[0] for run in (gpu, cpu))
-    assert ours.entropy == pytest.approx(theirs.entropy, abs=0.2)
-    assert ours.token_id in [choice.token_id for choice in theirs.top]
+    gpu_step, cpu_step = (run.results[0].steps[0] for run in (gpu, cpu))
+    assert gpu_step.entropy == pytest.approx(cpu_step.entropy, abs=0.2)
+    assert gpu_step.token_id in [choice.token_id for choice in cpu_step.top]
 
 
 def test_every_method_runs(compare, tmp_path):
@@ -41,7 +41,7 @@ def test_every_method_runs(compare, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["greedy", "ated", "vcd"])
-def test_a_step_waits_for_the_gpu_once(method, compare):
+def test_a_decode_step_synchronises_with_the_gpu_once(method, compare):
     events = (e for e in compare(method, device="cuda", call=decodelens.stream) if e.type == "edit")
     next(events)
     torch.cuda.set_sync_debug_mode("warn")
@@ -60,7 +60,7 @@ def test_running_out_of_memory_leaves_the_gpu_usable(compare):
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="there are not two GPUs")
-def test_members_are_spread_over_gpus(compare, tiny, monkeypatch):
+def test_ensemble_members_are_spread_over_gpus(compare, tiny, monkeypatch):
     pool.unload()
     monkeypatch.setenv(
         "DECODELENS_MEMORY_GB", str(3 * model_weights(tiny(), print).parameters / 1e9)

@@ -1,4 +1,4 @@
-"""Choosing a device and its precision, on faked answers from torch.cuda and NVML."""
+"""Tests the choice of device and precision, with torch.cuda and NVML mocked."""
 
 import re
 import shlex
@@ -21,7 +21,7 @@ CUDA_13 = "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120 compute_120".split()
 
 @pytest.fixture(autouse=True)
 def _fresh_process(monkeypatch):
-    def forget():
+    def clear_caches():
         device._start_up_check.cache_clear()
         device._warn_once.cache_clear()
 
@@ -30,37 +30,41 @@ def _fresh_process(monkeypatch):
     fake_driver(monkeypatch.setattr, "", failure=pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
     before = torch.backends.cuda.cudnn_sdp_enabled()
     torch.backends.cuda.enable_cudnn_sdp(True)
-    forget()
+    clear_caches()
     yield
-    forget()
+    clear_caches()
     torch.backends.cuda.enable_cudnn_sdp(before)
 
 
 @pytest.fixture
 def torch_sees(monkeypatch):
-    """Returns the state of the cuDNN switch at each start-up check."""
+    """Returns a function that makes torch report the given GPUs.
+
+    That function returns a list, which records whether cuDNN attention was enabled at each start-up
+    check.
+    """
 
     def fake(*cards, cuda="13.0", works=True):
         def try_attention(_):
-            switches.append(torch.backends.cuda.cudnn_sdp_enabled())
+            cudnn_states.append(torch.backends.cuda.cudnn_sdp_enabled())
             if not (cards and works):
                 raise RuntimeError("CUDA error")
 
-        answers = {
+        fakes = {
             "is_available": lambda: bool(cards),
             "device_count": lambda: len(cards),
-            "is_bf16_supported": lambda: True,  # As it is through emulation.
-            "get_device_name": lambda at: cards[at.index or 0][0],
-            "get_device_capability": lambda at: cards[at.index or 0][1],
+            "is_bf16_supported": lambda: True,  # Torch also reports emulated support.
+            "get_device_name": lambda gpu: cards[gpu.index or 0][0],
+            "get_device_capability": lambda gpu: cards[gpu.index or 0][1],
             "get_arch_list": lambda: CUDA_13,
         }
-        for name, answer in answers.items():
-            monkeypatch.setattr(torch.cuda, name, answer)
+        for name, function in fakes.items():
+            monkeypatch.setattr(torch.cuda, name, function)
         monkeypatch.setattr(torch.version, "cuda", cuda)
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
         monkeypatch.setattr(device, "_try_attention", try_attention)
-        switches = []
-        return switches
+        cudnn_states = []
+        return cudnn_states
 
     return fake
 
@@ -75,7 +79,7 @@ def torch_sees(monkeypatch):
         ([T4, A100], "cuda:1", "NVIDIA A100, bfloat16"),
     ],
 )
-def test_the_precision_follows_the_chosen_card(cards, wanted, described, torch_sees):
+def test_the_dtype_depends_on_the_chosen_gpu(cards, wanted, described, torch_sees):
     torch_sees(*cards)
     chosen = pick_device(wanted)
     assert describe_device(chosen) == described
@@ -83,14 +87,14 @@ def test_the_precision_follows_the_chosen_card(cards, wanted, described, torch_s
 
 
 def test_cudnn_attention_is_off_only_during_the_start_up_check(torch_sees):
-    switches = torch_sees(A100)
+    cudnn_states = torch_sees(A100)
     assert pick_device("cpu") == CPU and torch.backends.cuda.cudnn_sdp_enabled()
     assert pick_device().type == "cuda"
-    assert switches == [False] and torch.backends.cuda.cudnn_sdp_enabled()
+    assert cudnn_states == [False] and torch.backends.cuda.cudnn_sdp_enabled()
 
 
 @pytest.mark.parametrize("wanted", ["auto", "cuda"])
-def test_zero_gpus_parent_asks_cuda_nothing(wanted, monkeypatch):
+def test_the_zero_gpu_parent_process_makes_no_cuda_call(wanted, monkeypatch):
     monkeypatch.setenv("SPACES_ZERO_GPU", "true")
     for name in ("_lazy_init", "is_available", "get_device_name", "get_device_capability"):
         monkeypatch.setattr(torch.cuda, name, lambda *_: pytest.fail("CUDA was touched"))
@@ -124,7 +128,7 @@ def test_a_misspelt_device_is_refused(name):
         (T4, "470.82.01", "13.0", False, "Update the driver to 580", "cu130"),
     ],
 )
-def test_an_unusable_gpu_is_explained_once_with_a_command(
+def test_an_unusable_gpu_gets_one_warning_with_an_install_command(
     wanted, card, driver, cuda, visible, cause, tag, torch_sees, monkeypatch, caplog
 ):
     fake_driver(monkeypatch.setattr, driver, card)
@@ -139,13 +143,16 @@ def test_an_unusable_gpu_is_explained_once_with_a_command(
 
 
 @pytest.mark.parametrize("build", nvidia.BUILDS, ids=lambda build: build.tag)
-def test_each_advised_build_is_a_pair_within_our_range(build):
+def test_each_advised_torch_and_torchvision_pair_matches_and_meets_the_requirements(build):
     assert build.torch in REQUIRED["torch"] and build.torchvision in REQUIRED["torchvision"]
-    ours, vision = Version(build.torch), Version(build.torchvision)
-    assert (vision.minor, vision.micro) == (ours.minor + 15, ours.micro)
+    torch_version, vision_version = Version(build.torch), Version(build.torchvision)
+    assert (vision_version.minor, vision_version.micro) == (
+        torch_version.minor + 15,
+        torch_version.micro,
+    )
 
 
-def test_other_causes_advise_no_installation(torch_sees, monkeypatch):
+def test_gpu_faults_that_reinstalling_cannot_fix_get_no_pip_command(torch_sees, monkeypatch):
     def advice(wanted):
         device._start_up_check.cache_clear()
         text = str(device.device_problem(wanted))

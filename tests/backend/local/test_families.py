@@ -1,4 +1,4 @@
-"""One contract for every family, on tiny random models of the real classes."""
+"""Checks that every model family meets one contract, on tiny random models of the real classes."""
 
 from functools import cache
 
@@ -27,27 +27,27 @@ def media(request):
     return load_media(request.getfixturevalue(request.param))
 
 
-def close(ours, theirs):
-    torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=0)
+def assert_close(actual, expected):
+    torch.testing.assert_close(actual, expected, atol=2e-3, rtol=0)
 
 
-def test_greedy_equals_generate(source, media, compare):
+def test_greedy_matches_transformers_generate(source, media, compare):
     stock = reference(source)
     (result,) = compare("greedy", media=media, models=[source], max_new_tokens=12).results
     assert result.token_ids == stock.generate(stock.inputs(media, QUESTION), 12), result.error
 
 
-def test_cached_equals_uncached_on_the_clean_and_the_noised_stream(source, media):
+def test_cached_logits_match_uncached_logits_for_clean_and_noised_inputs(source, media):
     stock = reference(source)
     clean, noised = stepped(
         reader(source, media, QUESTION).prefill(View(), View(noise=500)), ANSWER
     )
-    close(clean, stock.logits(stock.inputs(media, QUESTION), ANSWER))
-    close(noised, stock.logits(stock.inputs(media, QUESTION, noise=500), ANSWER))
+    assert_close(clean, stock.logits(stock.inputs(media, QUESTION), ANSWER))
+    assert_close(noised, stock.logits(stock.inputs(media, QUESTION, noise=500), ANSWER))
     assert not torch.allclose(clean, noised, atol=1e-4)
 
 
-def test_interleaved_equals_separate(source, photo, clip):
+def test_interleaving_two_generations_does_not_change_their_logits(source, photo, clip):
     def start():
         inputs = ((photo, QUESTION), (clip, "And a much longer question?"))
         return [reader(source, load_media(path), text).prefill() for path, text in inputs]
@@ -57,22 +57,24 @@ def test_interleaved_equals_separate(source, photo, clip):
     for token in ANSWER:
         for rows in together:
             rows.step([token])
-    assert all(torch.equal(rows.logits, z) for rows, z in zip(together, separate, strict=True))
+    assert all(
+        torch.equal(rows.logits, logits) for rows, logits in zip(together, separate, strict=True)
+    )
 
 
-def test_rows_of_unequal_length_equal_rows_alone(source, photo):
+def test_batched_rows_of_unequal_length_match_unbatched_rows(source, photo):
     model, views = reader(source, load_media(photo), QUESTION), [View(), View(prefix="Be odd.")]
     batch = stepped(model.prefill(*views), ANSWER)
     for row, view in zip(batch, views, strict=True):
-        close(row, stepped(model.prefill(view), ANSWER)[0])
+        assert_close(row, stepped(model.prefill(view), ANSWER)[0])
     assert not torch.allclose(batch[0], batch[1], atol=1e-4)
 
 
-def test_a_typed_placeholder_stays_text(source, photo):
+def test_an_image_placeholder_typed_in_the_prompt_is_tokenised_as_text(source, photo):
     media, typed = load_media(photo), "Is <image> or <end_of_utterance> or <|image_pad|> a tag?"
-    plain, odd = (reader(source, media, text) for text in (QUESTION, typed))
-    assert odd.prompt(odd.chat()).image.sum() == plain.prompt(plain.chat()).image.sum()
-    assert typed in odd.vocabulary.decode(odd.prompt_ids())
+    plain, with_tags = (reader(source, media, text) for text in (QUESTION, typed))
+    assert with_tags.prompt(with_tags.chat()).image.sum() == plain.prompt(plain.chat()).image.sum()
+    assert typed in with_tags.vocabulary.decode(with_tags.prompt_ids())
 
 
 METHODS = [method.name for method in BUILT_IN if method.video]
@@ -102,7 +104,7 @@ def test_every_method_runs_on_images_and_videos(source, media, compare, scorer):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("detail", ["low", "high"])
-def test_ed_runs_where_image_tokens_have_a_place(name, detail, tiny, compare):
+def test_ed_runs_only_when_image_tokens_map_to_picture_regions(name, detail, tiny, compare):
     options = {"models": [tiny(name)], "max_new_tokens": 2, "detail": detail}
     if name in ("instructblip", "generic"):
         with pytest.raises(InputError, match="no place in the picture"):
@@ -113,7 +115,7 @@ def test_ed_runs_where_image_tokens_have_a_place(name, detail, tiny, compare):
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3000, 2), (2, 3000)])
-def test_extreme_shapes_are_answered(source, size, tmp_path, compare):
+def test_images_with_extreme_sizes_and_aspect_ratios_are_answered(source, size, tmp_path, compare):
     Image.new("RGB", size, "red").save(tmp_path / "odd.png")
     run = compare("greedy", media=tmp_path / "odd.png", models=[source], max_new_tokens=1)
     assert run.results[0].token_ids, run.results[0].error
@@ -123,6 +125,6 @@ def test_extreme_shapes_are_answered(source, size, tmp_path, compare):
     ("name", "path"),
     [("idefics3", "frames"), ("smolvlm", "native"), ("llava", "sheet"), ("qwen2_vl", "native")],
 )
-def test_the_run_says_how_a_video_went_in(name, path, tiny, clip, compare):
+def test_the_run_records_the_video_input_mode(name, path, tiny, clip, compare):
     run = compare("greedy", media=clip, models=[tiny(name)], max_new_tokens=1)
     assert run.models[0].video == path

@@ -1,4 +1,4 @@
-"""Half-precision packing is chosen where it can be. Falling back would only be slower."""
+"""Checks that fp16 weight packing is used where possible, since a fallback is silently slower."""
 
 import pytest
 import torch
@@ -21,7 +21,7 @@ def test_weights_trained_in_bfloat16_are_packed_as_fp16():
 @pytest.mark.parametrize(
     "source", [None, pytest.param("HuggingFaceTB/SmolVLM-256M-Instruct", marks=pytest.mark.real)]
 )
-def test_a_run_multiplies_with_fp16_weights(source, tiny, compare):
+def test_a_run_uses_the_fp16_linear_kernel(source, tiny, compare):
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         run = compare("greedy", models=[source or tiny()], max_new_tokens=2, media=None)
     assert run.models[0].kernels == "fp16"

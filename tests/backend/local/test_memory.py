@@ -1,4 +1,4 @@
-"""What fits a device, and what a request may take of it."""
+"""Tests which models fit on a device, and how much working memory a request may use."""
 
 import json
 import subprocess
@@ -38,15 +38,18 @@ CARDS = {
 
 @pytest.fixture
 def cards(monkeypatch):
-    """Pretends to have these GPUs, and gives the list of what is then downloaded onto which."""
+    """Returns a function that fakes GPUs of the given sizes in GiB.
+
+    That function returns a list, which records the source and GPU index of each model loaded.
+    """
     downloads = []
 
-    def load(spec, *more):
-        (device,) = (value for value in more if isinstance(value, torch.device))
+    def load(spec, *args):
+        (device,) = (value for value in args if isinstance(value, torch.device))
         downloads.append((spec.source, device.index))
         return SimpleNamespace()
 
-    def have(*gibibytes):
+    def fake_gpus(*gibibytes):
         monkeypatch.setattr(torch.cuda, "device_count", lambda: len(gibibytes))
         monkeypatch.setattr(memory, "capacity", lambda card: gibibytes[card.index] * 2**30)
         return downloads
@@ -59,10 +62,10 @@ def cards(monkeypatch):
     monkeypatch.setattr(pool, "aux_weights", lambda *_: memory.Weights(23e6, torch.float32))
     monkeypatch.setattr(memory, "pick_dtype", lambda device: torch.bfloat16)
     monkeypatch.setattr(placement, "pick_device", lambda *_: CUDA)
-    return have
+    return fake_gpus
 
 
-def loads(name):
+def can_load(name):
     with pool.Lease(CUDA) as lease:
         try:
             return bool(lease.load([*map(ModelSpec.named, lineups.LINEUPS[name]), EMBEDDER]))
@@ -71,19 +74,19 @@ def loads(name):
 
 
 @pytest.mark.parametrize("card", CARDS)
-def test_a_line_up_that_passes_the_check_loads_and_another_downloads_nothing(card, cards):
+def test_a_line_up_loads_if_it_fits_and_otherwise_downloads_nothing(card, cards):
     gibibytes, fitting = CARDS[card]
     downloads = cards(gibibytes)
     for name, members in lineups.LINEUPS.items():
         downloads.clear()
-        assert placement.fits(members) == loads(name) == (name in fitting), name
+        assert placement.fits(members) == can_load(name) == (name in fitting), name
         assert name in fitting or not downloads
         weights = [resident.size for resident in pool._residents.values()]
         caches = sum(memory.cache_budget(size, CUDA) for size in weights)
         assert sum(weights) + caches < 0.87 * gibibytes * 2**30
 
 
-def test_zero_gpu_holds_the_papers_pair(monkeypatch):
+def test_zero_gpu_fits_the_ated_pair_but_not_the_trio(monkeypatch):
     monkeypatch.setenv("SPACES_ZERO_GPU", "true")
     monkeypatch.delenv("DECODELENS_DEVICE")
     assert placement.fits(lineups.LINEUPS["ated-pair"])
@@ -91,25 +94,27 @@ def test_zero_gpu_holds_the_papers_pair(monkeypatch):
         placement.check_fits(lineups.LINEUPS["ated-trio"])
 
 
-def test_members_go_to_the_next_gpu_and_none_is_split(cards):
+def test_models_overflow_to_the_next_gpu_and_are_never_split(cards):
     downloads = cards(22, 22)
-    assert loads("ated-pair")
+    assert can_load("ated-pair")
     assert [index for _, index in downloads] == [0, 1, 0]
     cards(14.6, 14.6)
     with pytest.raises(InputError, match="no model is split"):
         placement.check_fits([lineups.QWEN])
 
 
-def test_a_card_without_bfloat16_is_charged_for_float32(cards, monkeypatch):
+def test_a_gpu_without_bfloat16_is_budgeted_for_float32_weights(cards, monkeypatch):
     downloads = cards(22, 22)
     monkeypatch.setattr(
         memory, "pick_dtype", lambda card: (torch.float32, torch.bfloat16)[card.index]
     )
-    assert loads("qwen")
+    assert can_load("qwen")
     assert downloads[0] == (lineups.QWEN, 1)
 
 
-def test_an_unknown_model_is_measured_from_its_configuration(tiny, compare, monkeypatch):
+def test_an_unknown_model_is_sized_from_its_config_without_downloading_weights(
+    tiny, compare, monkeypatch
+):
     fetched = []
 
     def locate(source, report, weights=True):
@@ -126,7 +131,7 @@ def test_an_unknown_model_is_measured_from_its_configuration(tiny, compare, monk
     assert fetched and not any(fetched)
 
 
-def test_the_budget_evicts_the_idle_and_never_one_in_use(tiny, monkeypatch):
+def test_the_memory_budget_evicts_idle_models_and_never_one_in_use(tiny, monkeypatch):
     first, second, third = (tiny("idefics3", seed) for seed in (0, 1, 2))
     decodelens.unload()
     monkeypatch.setenv(
@@ -142,59 +147,66 @@ def test_the_budget_evicts_the_idle_and_never_one_in_use(tiny, monkeypatch):
     assert (pool.is_loaded(first), pool.is_loaded(third)) == (False, True)
 
 
-def test_a_policy_holds_one_layers_attention_matrix_at_a_time(tiny, photo):
-    alive, counts, stack = [], [], torch.stack
+def test_an_attention_policy_holds_one_layers_attention_matrix_at_a_time(tiny, photo):
+    matrix_refs, counts, stack = [], [], torch.stack
 
     class Counting(Registers):
         def weigh(self, *arguments):
-            counts.append(sum(matrix() is not None for matrix in alive))
+            counts.append(sum(matrix() is not None for matrix in matrix_refs))
             return super().weigh(*arguments)
 
-    def watched(tensors, *more, **options):
-        alive.append(weakref.ref((stacked := stack(tensors, *more, **options)).untyped_storage()))
+    def tracking_stack(tensors, *args, **options):
+        matrix_refs.append(
+            weakref.ref((stacked := stack(tensors, *args, **options)).untyped_storage())
+        )
         return stacked
 
     with pytest.MonkeyPatch.context() as patch:
         model = reader(tiny(), photo, "What?")
         model.prefill()
-        patch.setattr(torch, "stack", watched)
+        patch.setattr(torch, "stack", tracking_stack)
         model.prefill(View(policy=Counting(0.8), watch="all"))
     assert counts == [0] * 4
 
 
 @pytest.fixture
-def allow(monkeypatch):
+def limit_memory(monkeypatch):
     monkeypatch.setattr(bound_model, "FRAME_BYTES", 1000)
     return lambda size: monkeypatch.setattr(pool, "working_memory", lambda checkpoint: size)
 
 
 @pytest.fixture
 def cache_sizes(monkeypatch):
-    found, hold = [], kv_cache.KVLayer.hold
+    byte_counts, hold = [], kv_cache.KVLayer.hold
 
-    def holding(self, store, rows=None):
-        found.append(4 * store.nbytes)  # The tiny models have four layers.
+    def recording_hold(self, store, rows=None):
+        byte_counts.append(4 * store.nbytes)  # The tiny models have four layers.
         hold(self, store, rows)
 
-    monkeypatch.setattr(kv_cache.KVLayer, "hold", holding)
-    return found
+    monkeypatch.setattr(kv_cache.KVLayer, "hold", recording_hold)
+    return byte_counts
 
 
 @pytest.mark.parametrize("method", ["self_consistency", "camd"])
-def test_samples_go_in_smaller_batches_with_the_same_result(method, compare, allow, cache_sizes):
+def test_low_memory_splits_samples_into_smaller_batches_with_the_same_result(
+    method, compare, limit_memory, cache_sizes
+):
     settings = {"max_samples": 32} | (
         {"round_size": 16, "max_samples": 20} if method == "camd" else {}
     )
     options = {"settings": {method: settings}, "max_new_tokens": 70, "prompt": "Why? " * 50}
-    (whole,) = compare(method, **options).results
+    (one_batch,) = compare(method, **options).results
     assert max(cache_sizes) > 3e6
     cache_sizes.clear()
-    allow(3e6)
-    (parts,) = compare(method, **options).results
+    limit_memory(3e6)
+    (split_batches,) = compare(method, **options).results
     assert 1e6 < max(cache_sizes) < 3e6
-    assert (parts.token_ids, parts.cost.tokens) == (whole.token_ids, whole.cost.tokens)
-    for ours, theirs in zip(parts.rounds, whole.rounds, strict=True):
-        assert [c.text for c in ours.candidates] == [c.text for c in theirs.candidates]
+    assert (split_batches.token_ids, split_batches.cost.tokens) == (
+        one_batch.token_ids,
+        one_batch.cost.tokens,
+    )
+    for actual, expected in zip(split_batches.rounds, one_batch.rounds, strict=True):
+        assert [c.text for c in actual.candidates] == [c.text for c in expected.candidates]
 
 
 @pytest.mark.parametrize(
@@ -209,10 +221,10 @@ def test_samples_go_in_smaller_batches_with_the_same_result(method, compare, all
         ("greedy", {"prompt": "x" * 5000}, "or low detail"),
     ],
 )
-def test_what_cannot_be_divided_is_refused_before_it_starts(
-    method, options, expected, compare, allow, cache_sizes
+def test_an_oversized_request_that_cannot_be_split_is_refused_before_prefill(
+    method, options, expected, compare, limit_memory, cache_sizes
 ):
-    allow(3e6)
+    limit_memory(3e6)
     with pytest.raises(InputError, match=f"working memory.*{expected}"):
         compare(method, **options)
     assert cache_sizes == []
@@ -222,40 +234,44 @@ def test_what_cannot_be_divided_is_refused_before_it_starts(
     "grow",
     [lambda rows: rows.select([0] * 10_000), lambda rows: [rows.fork([0]) for _ in range(100)]],
 )
-def test_a_plug_in_that_forks_too_many_rows_fails_alone(grow, compare, allow):
+def test_a_plugin_that_forks_too_many_rows_fails_without_affecting_other_methods(
+    grow, compare, limit_memory
+):
     def wide(task, settings):
         grow(task.model.prefill())
         yield Answer([])
 
     decodelens.register_method("wide", wide, stepwise=False)
     expected = essence(compare("vcd").results[0])
-    allow(3e6)
-    failed, fine = compare("wide", "vcd").results
-    assert ("working memory" in failed.error, essence(fine)) == (True, expected)
+    limit_memory(3e6)
+    failed, unaffected = compare("wide", "vcd").results
+    assert ("working memory" in failed.error, essence(unaffected)) == (True, expected)
 
 
-def test_methods_that_do_not_fit_together_run_one_after_another(compare, allow):
+def test_methods_that_do_not_fit_together_run_one_after_another(compare, limit_memory):
     def order():
         events = compare("sample", "beam", "vcd", "icd", call=decodelens.stream)
         return [event.index for event in events if event.type == "edit"]
 
     assert (together := order()) != sorted(together)
-    allow(1.5e6)
+    limit_memory(1.5e6)
     assert order() == sorted(together)
 
 
-def test_many_tiled_pictures_are_refused_before_they_are_processed_together(compare, allow, photo):
-    allow(3e7)
+def test_many_tiled_pictures_are_refused_before_they_are_processed_together(
+    compare, limit_memory, photo
+):
+    limit_memory(3e7)
     with pytest.raises(InputError, match="use fewer pictures or low detail"):
         compare("greedy", media=[photo] * 7, detail="high")
 
 
-def test_a_processor_never_sees_a_huge_still(tiny):
+def test_a_huge_image_is_downscaled_before_it_reaches_the_processor(tiny):
     model = reader(tiny(), Image.new("RGB", (6000, 3000)), "What?")
     assert model.chat()[0].parts[0].frames[0].size == (2048, 1024)
 
 
-CAPPED = """
+MEMORY_CAPPED_SCRIPT = """
 import json, re, resource, sys
 import decodelens
 ask = dict(models=sys.argv[2], methods=["self_consistency"], detail="high", max_new_tokens=4)
@@ -272,10 +288,10 @@ print(json.dumps([result.error, len(result.rounds[0].candidates)]))
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_64_samples_at_high_detail_fit_under_a_memory_limit(tmp_path):
-    # SmolVLM-256M's tiles and KV cache, which takes 3 GB for 64 rows, with little to compute.
+    # This cheap model has SmolVLM-256M's tiles and KV cache, which takes 3 GB for 64 rows.
     shape = Shape(192, 30, 3, 3, 64, vision_width=32, vision_layers=1)
     model = save_smolvlm(tmp_path / "model", shape, 0)
-    command = [sys.executable, "-c", CAPPED, EXAMPLES / "coffee.png", model]
+    command = [sys.executable, "-c", MEMORY_CAPPED_SCRIPT, EXAMPLES / "coffee.png", model]
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT.parent)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == ["", 64]

@@ -1,4 +1,4 @@
-"""Every image-text class in transformers does what docs/models.md says of it."""
+"""Checks that every image-text class in transformers behaves as docs/models.md states."""
 
 import json
 
@@ -31,7 +31,7 @@ def _unload():
     decodelens.unload()
 
 
-def test_the_table_has_each_class_once_and_a_path_for_each_that_can_be_made():
+def test_the_docs_table_lists_each_class_once_with_a_path_for_each_buildable_class():
     names = [name for name, _ in LISTED]
     assert len(set(names)) == len(names)
     assert all((outcome in PATHS) == has_maker(name) for name, outcome in LISTED)
@@ -45,7 +45,7 @@ def test_a_class_takes_its_documented_path_and_matches_transformers(model_type, 
 
 
 @pytest.mark.parametrize("model_type", [k for k, v in INSTALLED.items() if v.startswith("Refused")])
-def test_a_class_that_cannot_answer_is_refused_from_its_configuration(model_type, tmp_path):
+def test_an_unsupported_class_is_refused_from_its_config(model_type, tmp_path):
     config = {"model_type": model_type}
     if model_type == "vision-encoder-decoder":
         config |= {"encoder": {"model_type": "vit"}, "decoder": {"model_type": "gpt2"}}
@@ -66,29 +66,31 @@ def test_a_missing_library_is_named_when_the_model_is_sized(error, library, tmp_
         raise error
 
     hf.Gemma3Config().save_pretrained(tmp_path)
-    monkeypatch.setattr(sizes, "local_folder", lambda source: None)  # As for a Hub id.
+    monkeypatch.setattr(sizes, "local_folder", lambda source: None)  # A Hub id has no local folder.
     monkeypatch.setattr(hf.AutoModelForImageTextToText, "from_config", build)
     with pytest.raises(InputError, match=f"needs the {library} library"):
         sizes.model_weights(str(tmp_path), lambda *_: None)
 
 
-def test_a_callers_own_model_runs_on_the_plain_path_and_is_left_as_it_was(tmp_path, compare):
+def test_a_preloaded_model_runs_on_the_plain_path_and_is_not_modified(tmp_path, compare):
     folder = save_class("glm4v", tmp_path / "glm4v")
     model = hf.AutoModelForImageTextToText.from_pretrained(folder)
-    own = compare("greedy", "vcd", models=[(model, hf.AutoProcessor.from_pretrained(folder))])
-    loaded = compare("greedy", models=[folder])
-    assert (own.models[0].family, own.results[1].error) == ("plain", "")
-    assert own.results[0].token_ids == loaded.results[0].token_ids
+    preloaded = compare("greedy", "vcd", models=[(model, hf.AutoProcessor.from_pretrained(folder))])
+    from_folder = compare("greedy", models=[folder])
+    assert (preloaded.models[0].family, preloaded.results[1].error) == ("plain", "")
+    assert preloaded.results[0].token_ids == from_folder.results[0].token_ids
     assert model.model.rope_deltas is None
 
 
 @pytest.mark.parametrize("model_type", ["unlimited_ocr", "step3p7"])
-def test_an_answer_longer_than_a_sliding_window(model_type, tmp_path, embedder, monkeypatch):
+def test_an_answer_longer_than_the_sliding_window_matches_transformers(
+    model_type, tmp_path, embedder, monkeypatch
+):
     monkeypatch.setattr(checks, "TOKENS", 40)
     monkeypatch.setattr(checks, "METHODS", ["greedy"])
     assert check_class(model_type, tmp_path, embedder) == "generic"
 
 
-def test_a_method_that_drops_the_picture_says_so_where_the_model_needs_one(tmp_path, compare):
+def test_a_method_that_drops_the_picture_reports_an_error_if_the_model_needs_one(tmp_path, compare):
     run = compare("vcd", "m3id", models=[save_class("blip-2", tmp_path / "blip-2")])
     assert not run.results[0].error and "with no picture" in run.results[1].error

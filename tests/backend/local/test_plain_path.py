@@ -1,4 +1,4 @@
-"""Models that no adapter fits run through their own forward and cache."""
+"""Tests the plain path, on which a model with no family adapter uses its own forward and cache."""
 
 import pytest
 import torch
@@ -15,7 +15,10 @@ QUESTION, ANSWER = "What is this?", [70, 71, 72, 73]
 
 @pytest.fixture(params=["qwen3_5", "gemma3"])
 def source(request, tiny, monkeypatch):
-    """With its adapter taken away: one has recurrent states and M-RoPE, one a sliding window."""
+    """Yields a tiny model whose family adapter is removed.
+
+    Qwen3.5 covers recurrent states and M-RoPE, and Gemma 3 covers a sliding window.
+    """
     monkeypatch.delitem(families.FAMILIES, request.param)
     yield tiny(request.param, 5)
     pool.unload()
@@ -23,34 +26,36 @@ def source(request, tiny, monkeypatch):
 
 def stock_for(source, photo, **options):
     stock = Reference(source)
-    stock.kind = "plain"  # The processor's own sizes.
+    stock.kind = "plain"  # The reference keeps the processor's default image sizes.
     stock.banned = [
         i for i in stock.banned if i in reader(source, photo, "?").vocabulary.placeholders
     ]
     return stock, stock.inputs(load_media(photo), QUESTION, **options)
 
 
-def test_rows_give_the_models_own_logits_however_they_are_forked_and_cut(source, photo):
-    def close(ours, theirs):
-        torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=0)
+def test_logits_match_transformers_after_rows_are_forked_and_truncated(source, photo):
+    def assert_close(actual, expected):
+        torch.testing.assert_close(actual, expected, atol=2e-3, rtol=0)
 
     stock, inputs = stock_for(source, photo)
     rows = reader(source, photo, QUESTION).prefill(View(), View(noise=500))
     clean, noised = stepped(rows, ANSWER)
-    close(clean, stock.logits(inputs, ANSWER))
-    close(noised, stock.logits(stock_for(source, photo, noise=500)[1], ANSWER))
-    twin = rows.fork([0])
+    assert_close(clean, stock.logits(inputs, ANSWER))
+    assert_close(noised, stock.logits(stock_for(source, photo, noise=500)[1], ANSWER))
+    forked = rows.fork([0])
     rows.select([0, 0])
     rows.step([80, 81])
-    close(rows.logits, torch.stack([stock.logits(inputs, [*ANSWER, t])[-1] for t in (80, 81)]))
-    twin.truncate(2)
-    twin.step([82])
-    close(twin.logits[0], stock.logits(inputs, [*ANSWER[:2], 82])[-1])
+    assert_close(
+        rows.logits, torch.stack([stock.logits(inputs, [*ANSWER, t])[-1] for t in (80, 81)])
+    )
+    forked.truncate(2)
+    forked.step([82])
+    assert_close(forked.logits[0], stock.logits(inputs, [*ANSWER[:2], 82])[-1])
 
 
-def test_methods_run_or_say_what_they_need(source, photo, compare):
-    plain = ["greedy", "sample", "vcd", "icd", "m3id", "beam", "ated", "camd", "checked"]
-    run = compare(*plain, models=[source], max_new_tokens=4)
+def test_supported_methods_run_and_the_others_are_refused_with_a_reason(source, photo, compare):
+    supported = ["greedy", "sample", "vcd", "icd", "m3id", "beam", "ated", "camd", "checked"]
+    run = compare(*supported, models=[source], max_new_tokens=4)
     assert (run.models[0].family, {r.error for r in run.results}) == ("plain", {""})
     needs = {"opera": "to read attention", "sid": "to change attention", "dola": "inner layers"}
     for name, need in needs.items():
@@ -59,18 +64,24 @@ def test_methods_run_or_say_what_they_need(source, photo, compare):
     stock, inputs = stock_for(source, photo)
     assert run.results[0].token_ids == stock.generate(inputs, 4)
     assert run.results[5].token_ids == stock.generate(inputs, 4, num_beams=5)
-    assert len({each.alignment for each in run.results[7].rounds[0].candidates}) > 1
+    assert len({candidate.alignment for candidate in run.results[7].rounds[0].candidates}) > 1
     pool.forget_inputs()
     (alone,) = compare("camd", models=[source], max_new_tokens=4).results
     assert essence(alone) == essence(run.results[7])
 
 
-def test_conversations_clips_typed_tags_and_the_check(source, photo, clip, compare):
+def test_conversations_videos_typed_placeholders_and_text_only_prompts_are_answered(
+    source, photo, clip, compare
+):
     turns = [("user", [{"type": "image", "path": photo}, {"type": "text", "text": "<image>?"}])]
     turns += [("assistant", "A cup."), ("user", "Is <|image_pad|> a tag?")]
     messages = [{"role": role, "content": content} for role, content in turns]
-    for given in ({"messages": messages}, {"media": clip, "prompt": "?"}, {"prompt": "No picture"}):
-        result = decodelens.generate(**given, method="vcd", models=[source], max_new_tokens=2)
+    for inputs in (
+        {"messages": messages},
+        {"media": clip, "prompt": "?"},
+        {"prompt": "No picture"},
+    ):
+        result = decodelens.generate(**inputs, method="vcd", models=[source], max_new_tokens=2)
         assert (result.error, len(result.token_ids)) == ("", 2)
 
 

@@ -1,4 +1,4 @@
-"""Checkpoints that were saved quantised, and what is decided before any weights download."""
+"""Tests pre-quantised checkpoints, and the checks that run before any weights are downloaded."""
 
 import json
 import shutil
@@ -23,30 +23,30 @@ CPU = torch.device("cpu")
 
 @pytest.fixture(scope="module")
 def nf4(tmp_path_factory):
-    """Beside the folder `whole`, from which it was made."""
+    """Saves an NF4 checkpoint beside its unquantised source, which is in the folder `whole`."""
     root = tmp_path_factory.mktemp("quantised")
     whole = save_smolvlm(root / "whole", TINY._replace(width=64, inner=128, layers=2), 0, 0.2)
-    kept = ["model.vision_model", "model.connector", "lm_head"]
-    bits = transformers.BitsAndBytesConfig(
-        load_in_4bit=True, bnb_4bit_quant_type="nf4", llm_int8_skip_modules=kept
+    skipped_modules = ["model.vision_model", "model.connector", "lm_head"]
+    config = transformers.BitsAndBytesConfig(
+        load_in_4bit=True, bnb_4bit_quant_type="nf4", llm_int8_skip_modules=skipped_modules
     )
     transformers.AutoModelForImageTextToText.from_pretrained(
-        whole, quantization_config=bits, device_map="cpu", dtype=torch.float32
+        whole, quantization_config=config, device_map="cpu", dtype=torch.float32
     ).save_pretrained(shutil.copytree(whole, root / "nf4"))
     return root / "nf4"
 
 
 @pytest.fixture
 def on_hub(monkeypatch, tmp_path):
-    """Serves folders under Hub ids, and notes for each request whether it was for weights."""
-    folders, asked = {}, []
+    """Serves local folders under Hub ids, and records whether each download is a weights file."""
+    folders, was_weights = {}, []
 
     def describe(repo, **_):
         files = [SimpleNamespace(rfilename=path.name) for path in Path(folders[repo]).iterdir()]
         return SimpleNamespace(sha="a" * 40, siblings=files)
 
     def download(repo, file, revision, **_):
-        asked.append(file.endswith(".safetensors"))
+        was_weights.append(file.endswith(".safetensors"))
         (snapshot := hub.snapshot_folder(repo, revision)).mkdir(parents=True, exist_ok=True)
         shutil.copy(Path(folders[repo], file), snapshot)
 
@@ -54,22 +54,22 @@ def on_hub(monkeypatch, tmp_path):
     monkeypatch.setattr(hub, "_commits", {})
     monkeypatch.setattr(hub, "model_info", describe)
     monkeypatch.setattr(hub, "hf_hub_download", download)
-    return folders, asked
+    return folders, was_weights
 
 
 def test_a_quantised_model_matches_transformers_and_runs_the_methods(nf4, photo, compare):
-    stock, whole = Reference(str(nf4), device_map="cpu"), nf4.with_name("whole")
+    stock, unquantised = Reference(str(nf4), device_map="cpu"), nf4.with_name("whole")
     expected = stock.logits(stock.inputs(load_media(photo), "What?"), [70, 71])
-    ours, unrounded = (
-        (stepped(reader(str(each), photo, "What?").prefill(), [70, 71])[0] - expected).abs().max()
-        for each in (nf4, whole)
+    nf4_error, unquantised_error = (
+        (stepped(reader(str(folder), photo, "What?").prefill(), [70, 71])[0] - expected).abs().max()
+        for folder in (nf4, unquantised)
     )
-    assert ours < unrounded / 10  # Some CPUs multiply NF4 weights in bfloat16.
-    run = compare("ated", "camd", "farsight", models=[nf4, whole])
+    assert nf4_error < unquantised_error / 10  # Some CPUs multiply NF4 weights in bfloat16.
+    run = compare("ated", "camd", "farsight", models=[nf4, unquantised])
     assert (run.models[0].kernels, {r.error for r in run.results}) == ("bitsandbytes", {""})
 
 
-def test_it_is_put_on_the_chosen_device_as_it_is_read(nf4, monkeypatch):
+def test_a_quantised_model_is_loaded_directly_onto_the_chosen_device(nf4, monkeypatch):
     def refuse(folder, device_map, **_):
         raise RuntimeError(device_map)
 
@@ -79,11 +79,12 @@ def test_it_is_put_on_the_chosen_device_as_it_is_read(nf4, monkeypatch):
         loader.load_checkpoint(ModelSpec.named(str(nf4)), 0, torch.device("cuda:1"), print)
 
 
-def test_it_is_charged_for_its_bytes_also_before_it_downloads(nf4, on_hub):
+def test_a_quantised_model_is_sized_by_its_packed_bytes_even_before_download(nf4, on_hub):
     on_hub[0]["own/nf4"] = nf4
     tensors = load_file(nf4 / "model.safetensors")
     assert sizes.model_weights(str(nf4), print).on(CPU) == sum(t.nbytes for t in tensors.values())
-    # Two layers of q and o (64 x 64), k and v (32 x 64) and three of 128 x 64, at 4.5 bits.
+    # Each of the two layers has q and o (64 x 64), k and v (32 x 64) and three MLP matrices (128 x
+    # 64). NF4 takes 4.5 bits per weight.
     matrices = 2 * (2 * 4096 + 2 * 2048 + 3 * 8192)
     assert sizes.model_weights("own/nf4", print).packed_bytes == matrices * 4.5 / 8
     assert on_hub[1] and not any(on_hub[1])
@@ -98,7 +99,7 @@ def test_it_is_charged_for_its_bytes_also_before_it_downloads(nf4, on_hub):
         ({"config_groups": {"group_0": {"weights": {"num_bits": 4}}}}, 4),
     ],
 )
-def test_a_7b_model_is_sized_by_its_bits(config, bits):
+def test_the_size_of_a_7b_model_follows_its_quantisation_bit_width(config, bits):
     with torch.device("meta"):
         model = transformers.LlavaForConditionalGeneration(transformers.LlavaConfig())
     matrices = 32 * (4 * 4096**2 + 3 * 4096 * 11008)
@@ -127,13 +128,13 @@ def another_vocabulary(folder):
         (another_vocabulary, "different vocabularies"),
     ],
 )
-def test_a_members_fault_is_found_before_any_members_weights_download(
+def test_a_faulty_ensemble_member_is_refused_before_any_weights_are_downloaded(
     change, expected, tiny, on_hub, tmp_path, compare
 ):
-    folders, asked = on_hub
+    folders, was_weights = on_hub
     folders |= {"own/first": tiny(), "own/second": shutil.copytree(tiny(), tmp_path / "second")}
     change(Path(folders["own/second"]))
     decodelens.register_method("mixes", lambda task, settings: iter(()), models="all")
     with pytest.raises(InputError, match=expected):
         compare("mixes", models=list(folders))
-    assert asked and not any(asked) and not pool.is_loaded("own/first")
+    assert was_weights and not any(was_weights) and not pool.is_loaded("own/first")

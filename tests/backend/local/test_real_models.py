@@ -1,4 +1,4 @@
-"""The fast path on real checkpoints, against stock transformers in float32."""
+"""Compares the fast path on real checkpoints with stock transformers in float32."""
 
 from copy import copy
 from functools import cache
@@ -21,7 +21,8 @@ pytestmark = pytest.mark.real
 
 QUESTION = "Describe this image."
 MEDIA = decodelens.load_media(EXAMPLES / "coffee.png")
-LOGIT_ERROR = 1e-3  # So greedy can differ from float32 only where two logits are closer than 0.002.
+# With this tolerance, greedy can differ from float32 only where two logits are within 0.002.
+LOGIT_ERROR = 1e-3
 
 
 def compare(*methods, model=SMOL_256M, **options):
@@ -31,8 +32,7 @@ def compare(*methods, model=SMOL_256M, **options):
 
 @pytest.fixture(scope="module")
 def reference():
-    """reference(source) loads stock transformers once, and runs its slow vision tower once for each
-    distinct picture."""
+    """Returns a cached loader of stock models that encode each distinct picture only once."""
 
     @cache
     def load(source):
@@ -53,7 +53,9 @@ def reference():
 
 
 @pytest.mark.parametrize("source", [SMOL_256M, SMOL2_500M])
-def test_greedy_and_plain_ated_equal_generate(source, reference):
+def test_greedy_and_single_model_ated_without_contrast_match_transformers_generate(
+    source, reference
+):
     stock = reference(source)
     content = [{"type": "image", "image": MEDIA.frames[0]}, {"type": "text", "text": QUESTION}]
     inputs = AutoProcessor.from_pretrained(stock.source).apply_chat_template(
@@ -77,9 +79,9 @@ def test_cached_logits_equal_transformers_uncached_logits(source, noises, refere
     stock, model = reference(source), reader(source, MEDIA, QUESTION)
     answer = model.vocabulary.encode(" A cup of coffee stands on a red saucer.")
     rows = model.prefill(*(View(noise=noise) for noise in noises))
-    for ours, noise in zip(stepped(rows, answer), noises, strict=True):
-        theirs = stock.logits(stock.inputs(MEDIA, QUESTION, noise), answer)
-        torch.testing.assert_close(ours, theirs, atol=LOGIT_ERROR, rtol=0)
+    for actual, noise in zip(stepped(rows, answer), noises, strict=True):
+        expected = stock.logits(stock.inputs(MEDIA, QUESTION, noise), answer)
+        torch.testing.assert_close(actual, expected, atol=LOGIT_ERROR, rtol=0)
 
 
 def test_a_result_depends_on_its_seed_and_not_on_the_other_methods():
@@ -137,8 +139,8 @@ def test_the_llm_clusterer_gives_the_probabilities_of_transformers(judge, monkey
             return_dict=True,
             return_tensors="pt",
         )
-        chances = model(**inputs).logits[0, -1].softmax(0)
-        return float(chances[yes].sum() / chances[yes + no].sum())
+        probs = model(**inputs).logits[0, -1].softmax(0)
+        return float(probs[yes].sum() / probs[yes + no].sum())
 
     assert similarities == pytest.approx([probability_of_yes(*pair) for pair in pairs], abs=1e-3)
 

@@ -1,4 +1,4 @@
-"""An image token's box, against the pixels that the processor really gives that token."""
+"""Compares each image token's box with the pixels that the processor really gives that token."""
 
 import numpy as np
 import pytest
@@ -14,24 +14,23 @@ from tests.support.reference import reader
 SIZES = [(240, 100), (90, 200)]
 
 
-def map_of_itself(size, blue=0):
-    """Red is x, green is y and blue names the picture, so any patch says where it came from."""
+def coordinate_image(size, blue=0):
+    """Makes an image with x in red, y in green and an id in blue, so patches show their origin."""
     x, y = np.meshgrid(*((np.arange(side) + 0.5) / side for side in size))
     return Image.fromarray(np.uint8(np.dstack([255 * x, 255 * y, np.full_like(x, blue)]).round()))
 
 
 def colours_by_token(name, model, pictures, view):
-    """[tokens, 3] from 0 to 1, by each architecture's own way from pixels to tokens."""
+    """Returns each image token's mean RGB in [0, 1], following the architecture's patch layout."""
     family = model.family
     vision = model.prompt_of(pictures, model.chat(view)).vision
     settings, pixels = family.processor.image_processor, vision[pixel_keys(vision)[0]]
-    mean, spread = torch.tensor(settings.image_mean), torch.tensor(settings.image_std)
-    if name.startswith("qwen"):  # Four patches in a row make a token. The first frame of two.
-        return pixels.view(-1, 4, 3, 2, 14 * 14)[:, :, :, 0].mean((1, 3)) * spread + mean
+    mean, std = torch.tensor(settings.image_mean), torch.tensor(settings.image_std)
+    # Four consecutive patches make one token, and only the first of its two frames is used.
+    if name.startswith("qwen"):
+        return pixels.view(-1, 4, 3, 2, 14 * 14)[:, :, :, 0].mean((1, 3)) * std + mean
     side = {"idefics3": 64, "smolvlm": 16}.get(name, 8)
-    tiles = (
-        torch.nn.functional.avg_pool2d(pixels.flatten(0, -4), side).flatten(2).mT * spread + mean
-    )
+    tiles = torch.nn.functional.avg_pool2d(pixels.flatten(0, -4), side).flatten(2).mT * std + mean
     if name == "llava_next":
         packed, _ = family.model.model.pack_image_features(
             [tiles], vision["image_sizes"], "default", torch.full((3,), torch.nan)
@@ -42,7 +41,7 @@ def colours_by_token(name, model, pictures, view):
     return tiles.flatten(0, 1)
 
 
-def assert_placed(name, model, blues, view=View()):  # noqa: B008
+def assert_boxes_match_pixels(name, model, blues, view=View()):  # noqa: B008
     places = model.token_places(view)
     colours = torch.cat(
         [colours_by_token(name, model, p, view) for p in pictures_in(model.chat(view))]
@@ -56,29 +55,29 @@ def assert_placed(name, model, blues, view=View()):  # noqa: B008
     centres = (places.box[:, :2] + places.box[:, 2:]) / 2
     assert placed.sum() >= 4
     torch.testing.assert_close(centres[placed], colours[placed, :2], atol=0.025, rtol=0)
-    named = torch.tensor(blues)[places.picture, places.frame] / 255
-    torch.testing.assert_close(named[placed], colours[placed, 2], atol=0.025, rtol=0)
+    expected_blues = torch.tensor(blues)[places.picture, places.frame] / 255
+    torch.testing.assert_close(expected_blues[placed], colours[placed, 2], atol=0.025, rtol=0)
 
 
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("crop", [None, (0.1, 0.3, 0.7, 0.9)])
 @pytest.mark.parametrize("name", "idefics3 smolvlm llava llava_next video_llava qwen2_vl".split())
-def test_through_tiles_padding_and_crops(name, crop, size, tiny):
-    pictures = [map_of_itself(size, 50), map_of_itself(size[::-1], 200)]
+def test_token_boxes_match_pixels_with_tiling_padding_and_crops(name, crop, size, tiny):
+    pictures = [coordinate_image(size, 50), coordinate_image(size[::-1], 200)]
     model = reader(tiny(name), pictures, "Where?", detail="high")
-    assert_placed(name, model, [[50], [200]], View(crop=crop))
+    assert_boxes_match_pixels(name, model, [[50], [200]], View(crop=crop))
 
 
 @pytest.mark.parametrize("name", "idefics3 smolvlm llava_next video_llava qwen2_vl".split())
-def test_in_the_frames_of_a_clip_or_the_cells_of_its_sheet(name, tiny):
+def test_token_boxes_match_pixels_in_video_frames_and_contact_sheets(name, tiny):
     blues = [20, 90, 160, 230]
-    clip = {"type": "video", "video": [map_of_itself((112, 112), blue) for blue in blues]}
+    clip = {"type": "video", "video": [coordinate_image((112, 112), blue) for blue in blues]}
     model = reader(tiny(name), None, messages=[{"role": "user", "content": [clip]}])
-    assert_placed(name, model, [blues])
+    assert_boxes_match_pixels(name, model, [blues])
 
 
-def test_a_processor_that_pads_to_a_square(tiny, monkeypatch):
-    model = reader(tiny("llava"), map_of_itself((200, 90)), "Padded?")
+def test_tokens_in_the_padding_of_a_square_processor_have_no_box(tiny, monkeypatch):
+    model = reader(tiny("llava"), coordinate_image((200, 90)), "Padded?")
     square = {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 32}}
     padding = transformers.LlavaImageProcessor(do_pad=True, **square)
     monkeypatch.setattr(model.family.processor, "image_processor", padding)
@@ -89,5 +88,5 @@ def test_a_processor_that_pads_to_a_square(tiny, monkeypatch):
     assert colours[0, :, 0].std() < 0.03 < colours[1, :, 0].std()
 
 
-def test_tokens_of_a_q_former_have_no_place(tiny, photo):
+def test_q_former_tokens_have_no_boxes(tiny, photo):
     assert reader(tiny("instructblip"), photo, "Where?").token_places() is None

@@ -1,4 +1,4 @@
-"""Evaluations on a served model."""
+"""Tests evaluations that use a model behind an inference server."""
 
 import threading
 
@@ -27,7 +27,7 @@ def evaluate(tmp_path, photo, embedder):
     return run
 
 
-def test_items_are_in_flight_together(serve, evaluate):
+def test_items_are_requested_concurrently(serve, evaluate):
     barrier = threading.Barrier(6, timeout=60)
 
     def answers(body):
@@ -38,7 +38,9 @@ def test_items_are_in_flight_together(serve, evaluate):
     assert [o.answers[0].credit for o in evaluate(serve(answers).address).outcomes] == [1] * 6
 
 
-def test_the_file_names_the_variant_and_the_model_but_no_password(serve, evaluate, tmp_path):
+def test_the_results_file_records_the_variant_and_the_model_but_no_password(
+    serve, evaluate, tmp_path
+):
     server = serve({"Yes": 1}, **NO_LOGPROBS)
     results = evaluate(server.url.replace("//", "//me:hunter2@"), ["camd"], keep_traces=True)
     camd = results.header.columns[1]
@@ -46,7 +48,7 @@ def test_the_file_names_the_variant_and_the_model_but_no_password(serve, evaluat
     assert "hunter2" not in (tmp_path / "results.jsonl").read_text()
 
 
-def test_an_outage_ends_the_evaluation_and_it_resumes(serve, evaluate):
+def test_an_outage_stops_the_evaluation_and_a_rerun_resumes_it(serve, evaluate):
     def fails_later(body):
         is_late = pictures_in(body) and int(question_in(body).split()[2]) >= 2
         return Fault(401, "Expired") if is_late else None
@@ -60,7 +62,7 @@ def test_an_outage_ends_the_evaluation_and_it_resumes(serve, evaluate):
     assert len(server.picture_requests) == 4 + 4
 
 
-def test_another_model_at_the_address_or_thinking_cannot_continue_a_file(
+def test_resuming_is_refused_if_the_served_model_or_the_thinking_setting_changed(
     serve, evaluate, monkeypatch
 ):
     monkeypatch.setattr(discovery, "LISTING_LIFETIME", 0)
@@ -73,7 +75,7 @@ def test_another_model_at_the_address_or_thinking_cannot_continue_a_file(
         evaluate(server.url)
 
 
-def test_requests_are_estimated_first_and_an_impossible_method_is_refused(serve, evaluate):
+def test_the_request_count_is_estimated_first_and_an_unsupported_method_is_refused(serve, evaluate):
     with pytest.raises(InputError, match="Beam search needs"):
         evaluate(serve().address, ["beam"])
     server, notices = serve({"Yes": 1}), {}

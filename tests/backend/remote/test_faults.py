@@ -1,4 +1,4 @@
-"""Each fault of a server gives one sentence, and no credential ever shows."""
+"""Checks that each server fault gives a one-sentence error and that no credential is shown."""
 
 import base64
 import logging
@@ -36,7 +36,7 @@ def eventually(condition):
         ("https://host/v1/chat/completions", "https://host/v1", "host"),
     ],
 )
-def test_a_name_holds_no_credentials(source, name, short):
+def test_a_display_name_contains_no_credentials(source, name, short):
     assert (display_name(source), short_name(name)) == (name, short)
 
 
@@ -55,7 +55,7 @@ def test_a_malformed_address_is_refused_without_repeating_it(source):
     assert "hunter2" not in str(caught.value)
 
 
-def test_a_wrong_address_is_named(serve, compare):
+def test_an_unreachable_address_or_a_wrong_path_is_explained(serve, compare):
     with InferenceServer() as closed:
         pass
     with pytest.raises(InputError, match=f"{closed.url} could not be reached"):
@@ -65,19 +65,19 @@ def test_a_wrong_address_is_named(serve, compare):
 
 
 @pytest.mark.parametrize("models", [("vlm",), ("vlm", "other")])
-def test_a_wrong_model_name_lists_the_right_ones(serve, compare, models):
+def test_an_unknown_model_name_is_refused_with_the_available_names(serve, compare, models):
     with pytest.raises(InputError, match=r"has no model 'typo'; it lists \"vlm"):
         compare("greedy", models=f"{serve(models=models).url}#typo")
 
 
-def test_the_name_is_optional_only_for_a_single_model(serve, compare):
+def test_the_model_name_is_optional_only_if_the_server_has_one_model(serve, compare):
     assert compare("greedy", models=serve().url).models[0].revision == "vlm"
     with pytest.raises(InputError, match="name one after the address"):
         compare("greedy", models=serve(models=("a", "b")).url)
 
 
 @pytest.mark.parametrize(
-    ("fault", "sentence", "kept"),
+    ("fault", "sentence", "partial_text"),
     [
         (Fault(429, "Slow down", {"Retry-After": "0.01"}), "too many requests", ""),
         (Fault(400, "The maximum context length is 8 tokens"), "does not fit the context", ""),
@@ -89,18 +89,18 @@ def test_the_name_is_optional_only_for_a_single_model(serve, compare):
         (Fault(stream="stall"), "sent nothing for 2 s", "A"),
     ],
 )
-def test_a_fault_ends_one_answer_and_keeps_the_rest(
-    serve, compare, monkeypatch, fault, sentence, kept
+def test_a_server_fault_fails_one_answer_and_keeps_its_partial_text_and_the_others(
+    serve, compare, monkeypatch, fault, sentence, partial_text
 ):
-    faulty, sound = serve(fault=on_pictures(fault)), serve()
+    faulty, healthy = serve(fault=on_pictures(fault)), serve()
     if fault.stream == "stall":
         monkeypatch.setenv("DECODELENS_MAX_SERVED_SILENCE_SECONDS", "2")
-    failed, other = compare("greedy", models=[faulty.address, sound.address]).results
+    failed, other = compare("greedy", models=[faulty.address, healthy.address]).results
     assert sentence in failed.error
-    assert (failed.finish, failed.text, other.text) == ("error", kept, "A cat.")
+    assert (failed.finish, failed.text, other.text) == ("error", partial_text, "A cat.")
 
 
-def test_a_passing_429_is_retried(serve, answer):
+def test_a_transient_429_is_retried(serve, answer):
     faults = [Fault(429, "Slow down", {"Retry-After": "0.01"})]
     server = serve(fault=lambda body: faults.pop() if faults and pictures_in(body) else None)
     assert (answer(server).text, len(server.picture_requests)) == ("A cat.", 2)
@@ -126,7 +126,9 @@ def test_stop_cancels_the_requests_in_flight(serve, photo, embedder):
     assert eventually(lambda: server.abandoned == 2)
 
 
-def test_only_our_key_is_sent_and_it_never_shows(serve, compare, monkeypatch, caplog):
+def test_only_the_decodelens_api_key_is_sent_and_it_is_never_shown(
+    serve, compare, monkeypatch, caplog
+):
     caplog.set_level(logging.DEBUG)
     for name in ("API_KEY", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"OPENAI_{name}", "foreign")

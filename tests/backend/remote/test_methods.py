@@ -1,4 +1,4 @@
-"""The methods on a served model, against a stand-in whose probabilities are known."""
+"""Tests the decoding methods against a fake inference server with known probabilities."""
 
 import math
 import threading
@@ -42,7 +42,7 @@ def test_greedy_records_the_servers_probabilities(serve, answer):
     assert step.entropy == pytest.approx(-0.75 * math.log(0.75) - 0.25 * math.log(0.25), abs=1e-5)
 
 
-def test_sampling_sends_its_settings_and_repeats_under_a_seed(serve, answer):
+def test_sampling_sends_its_settings_and_is_reproducible_with_a_seed(serve, answer):
     server = serve({f"{n}": 1 for n in range(1000)})
     settings = {"sample": {"temperature": 0.5, "top_k": 7}}
     texts = [answer(server, "sample", settings=settings, seed=seed).text for seed in (1, 1, 2)]
@@ -51,24 +51,28 @@ def test_sampling_sends_its_settings_and_repeats_under_a_seed(serve, answer):
 
 
 @pytest.mark.parametrize(
-    ("kind", "first", "second"),
+    ("kind", "first_run_ns", "second_run_ns"),
     [("VLLM", [4], [4]), ("OLLAMA", [4, 1, 1, 1], [1] * 4), ("LLAMA_CPP", [4] + [1] * 4, [1] * 4)],
 )
-def test_n_is_used_only_where_it_works(serve, answer, kind, first, second):
+def test_the_n_parameter_is_used_only_on_servers_that_support_it(
+    serve, answer, kind, first_run_ns, second_run_ns
+):
     server = serve(**getattr(stand_in, kind))
     for _ in range(2):
         result = answer(server, "best_of_n", settings={"best_of_n": {"max_samples": 4}})
         assert len(result.rounds[0].candidates) == 4
-    assert [body.get("n", 1) for body in server.picture_requests] == first + second
-    assert len(server.requests) - len(server.picture_requests) == 2  # The probe, once.
+    assert [body.get("n", 1) for body in server.picture_requests] == first_run_ns + second_run_ns
+    # The server is probed only once.
+    assert len(server.requests) - len(server.picture_requests) == 2
 
 
-def test_single_samples_are_in_flight_together_with_distinct_seeds(serve, answer):
+def test_single_sample_requests_are_concurrent_and_have_distinct_seeds(serve, answer):
     server = serve(**stand_in.OLLAMA)
     answer(server, "self_consistency", settings={"self_consistency": {"max_samples": 2}})
     server.requests.clear()
     barrier = threading.Barrier(6, timeout=60)
-    server.answers = lambda body: {str(barrier.wait()): 1}  # No reply until all six have come.
+    # The server replies only when all six requests have arrived.
+    server.answers = lambda body: {str(barrier.wait()): 1}
     result = answer(server, "self_consistency", settings={"self_consistency": {"max_samples": 6}})
     assert not result.error
     assert len({body["seed"] for body in server.requests}) == 6
@@ -94,12 +98,12 @@ def test_camd_without_log_probabilities_is_a_vote(serve, answer):
     assert result.cost.tokens == 2 * counts.total()
 
 
-def test_camd_keeps_to_a_token_budget(serve, answer):
+def test_camd_respects_the_token_budget(serve, answer):
     result = answer(serve(), "camd", settings={"camd": {"max_total_tokens": 9}})
     assert result.cost.tokens == 8
 
 
-def test_a_refused_sampling_setting_is_named(serve, answer):
+def test_a_sampling_setting_that_the_server_rejects_is_named_in_the_remark(serve, answer):
     assert "does not accept repetition_penalty" in answer(serve(**stand_in.OPENAI), "camd").remark
 
 
@@ -112,7 +116,9 @@ def test_a_refused_sampling_setting_is_named(serve, answer):
         ("NO_LOGPROBS", "best_of_n", "gives no log-probabilities"),
     ],
 )
-def test_a_method_that_needs_more_is_refused_before_any_work(serve, compare, kind, method, reason):
+def test_a_method_that_the_server_cannot_support_is_refused_before_decoding(
+    serve, compare, kind, method, reason
+):
     server = serve(**getattr(stand_in, kind))
     with pytest.raises(InputError, match=reason):
         compare("greedy", method, models=server.address)
@@ -120,8 +126,11 @@ def test_a_method_that_needs_more_is_refused_before_any_work(serve, compare, kin
     assert not server.picture_requests
 
 
-def seeing_and_blind():
-    """The first picture that comes is the clean one, since greedy is run first."""
+def clean_and_noised_answers():
+    """Returns a script that answers differently for the clean picture and for any other.
+
+    The script takes the first picture that it receives as the clean one, since greedy runs first.
+    """
     clean = []
 
     def answers(body):
@@ -135,8 +144,8 @@ def seeing_and_blind():
 
 @pytest.mark.parametrize("kind", ["VLLM", "LLAMA_CPP"])
 @pytest.mark.parametrize("method", ["vcd", "ated"])
-def test_contrast_runs_on_the_listed_tokens(serve, answer, kind, method):
-    server = serve(seeing_and_blind(), **getattr(stand_in, kind))
+def test_contrastive_methods_use_the_servers_top_k_log_probabilities(serve, answer, kind, method):
+    server = serve(clean_and_noised_answers(), **getattr(stand_in, kind))
     assert answer(server).text == "A cat."
     result = answer(server, method)
     assert (result.text, result.finish, result.variant) == ("A dog.", "eos", "top-k approximation")
@@ -156,7 +165,7 @@ def test_ated_fuses_two_servers(serve, compare):
     assert second.requests[-1]["messages"][-1] == {"role": "assistant", "content": " A dog."}
 
 
-def test_served_and_local_models_mix(serve, compare, tiny):
+def test_served_and_local_models_can_form_one_ensemble(serve, compare, tiny):
     server = serve()
     run = compare("greedy", "ated", models=[tiny(), server.address], max_new_tokens=3)
     local, served, fused = run.results
@@ -168,7 +177,7 @@ def test_served_and_local_models_mix(serve, compare, tiny):
     assert server.requests[-1]["messages"][-1]["content"] == "".join(fused.pieces[:-1])
 
 
-def test_a_clip_goes_as_frames_and_earlier_turns_go_too(serve, answer, clip):
+def test_a_video_is_sent_as_frames_along_with_the_system_message(serve, answer, clip):
     server = serve()
     answer(server, media=clip, frames=3, system="Be brief.")
     assert len(pictures_in(server.requests[-1])) == 3
@@ -176,7 +185,7 @@ def test_a_clip_goes_as_frames_and_earlier_turns_go_too(serve, answer, clip):
 
 
 @pytest.mark.real
-def test_claims_are_checked_by_the_odds_of_yes(serve, photo, monkeypatch):
+def test_claim_support_is_computed_from_the_probability_of_yes(serve, photo, monkeypatch):
     def answers(body):
         return {"Yes": 0.9, "No": 0.1} if "cup" in question_in(body) else {"No": 0.8, "Hm": 0.2}
 
@@ -185,8 +194,8 @@ def test_claims_are_checked_by_the_odds_of_yes(serve, photo, monkeypatch):
     cup, dog = decodelens.check(photo, "There is a cup next to a dog.", server.address)
     assert (cup.support, cup.regions) == (pytest.approx(0.9), [])
     assert (dog.support, dog.doubted) == (pytest.approx(0.2), True)
-    blind = make_request(serve(**stand_in.NO_LOGPROBS).address).models
-    assert "gives no log-probabilities" in check_refusal(blind)
+    models_without_logprobs = make_request(serve(**stand_in.NO_LOGPROBS).address).models
+    assert "gives no log-probabilities" in check_refusal(models_without_logprobs)
 
 
 @pytest.mark.parametrize("streams", [True, False])
@@ -201,7 +210,7 @@ def test_reasoning_is_kept_as_a_block_when_thinking_is_on(serve, compare, stream
         compare("vcd", models=server.address, thinking=True)
 
 
-def test_a_long_answer_is_sent_once_and_folds_to_its_text(serve, compare):
+def test_a_long_answer_streams_as_append_only_edits_that_rebuild_its_text(serve, compare):
     text = "word \n\n" * 300 + "end"
     server = serve({text: 1})
     events = list(
@@ -215,13 +224,13 @@ def test_a_long_answer_is_sent_once_and_folds_to_its_text(serve, compare):
     assert run.results[0].text == text
 
 
-def test_a_limit_beyond_the_context_is_left_to_the_server(serve, answer):
+def test_a_max_tokens_limit_that_the_server_rejects_is_dropped(serve, answer):
     refusal = Fault(400, "'max_tokens' is too large: the maximum context length is 4096 tokens")
     server = serve(fault=lambda body: refusal if body.get("max_tokens", 0) > 4096 else None)
     assert answer(server, max_new_tokens=32768).text == "A cat."
 
 
-def test_a_server_that_lists_fewer_alternatives_is_asked_for_fewer(serve, answer):
+def test_top_logprobs_is_lowered_to_the_servers_limit(serve, answer):
     server = serve(top_logprobs=5)
     assert len(answer(server).steps[1].top) == 2
     assert server.requests[-1]["top_logprobs"] == 5

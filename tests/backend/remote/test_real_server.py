@@ -1,4 +1,4 @@
-"""Greedy and CAMD on a real SmolVLM behind `transformers serve`."""
+"""Runs greedy and CAMD on a real SmolVLM behind `transformers serve`."""
 
 import os
 import sys
