@@ -69,6 +69,7 @@ def test_stop_takes_effect_before_the_next_model_call(photo, pair, monkeypatch):
     request = make_request(methods=["ated", "vcd"], models=pair)
     for event in run_job(read_input(photo, "What?"), request, stop=stop):
         if event.type == "edit" and event.keep == 2:
+            assert calls
             stop.set()
             calls.clear()
     first, second = event.run.results

@@ -85,7 +85,7 @@ def test_other_families_mix_no_devices_and_synchronise_once_per_step(
 ):
     options = {"models": [tiny(family)], "device": "cuda:0", "max_new_tokens": 4, "check": True}
     steps = synchronisations_by_step(cuda, monkeypatch, lambda: compare("beam", **options))
-    assert [len(step) for step in steps] == [1] * len(steps), steps
+    assert {len(step) for step in steps} == {1}, steps
 
 
 def test_an_ensemble_across_tokenizers_synchronises_once_per_step(

@@ -166,7 +166,7 @@ def test_an_attention_policy_holds_one_layers_attention_matrix_at_a_time(tiny, p
         model.prefill()
         patch.setattr(torch, "stack", tracking_stack)
         model.prefill(View(policy=Counting(0.8), watch="all"))
-    assert counts == [0] * 4
+    assert matrix_refs and counts == [0] * 4
 
 
 @pytest.fixture
