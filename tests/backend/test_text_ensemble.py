@@ -91,10 +91,8 @@ def test_a_leading_space_on_the_first_word_does_not_split_a_candidate():
 
 
 def test_untokenisable_strings_are_not_candidates_and_end_tokens_are_merged():
-    one, other = (
-        scripted_model({"": {"猫": 0.8, "cat": 0.1, "<end>": 0.1}}),
-        scripted_model({"": {"<end>": 1}}),
-    )
+    one = scripted_model({"": {"猫": 0.8, "cat": 0.1, "<end>": 0.1}})
+    other = scripted_model({"": {"<end>": 1}})
     assert first_step_probs(one, other) == [{"cat": 0.5, "<end>": 0.5}, {"<end>": 1}]
 
 
@@ -120,10 +118,8 @@ def random_model(vocabulary, spaced):
 def test_every_member_is_fed_the_same_text(text, writer, spaced):
     models = list(map(random_model, vocabularies(), spaced))
     candidates, members = candidates_of(models), [model.prefill() for model in models]
-    ensemble, candidate_ids = (
-        TextRows(candidates, members),
-        {s: n for n, s in candidates.strings.items()},
-    )
+    ensemble = TextRows(candidates, members)
+    candidate_ids = {string: index for index, string in candidates.strings.items()}
     writer_vocabulary, chosen = vocabularies()[writer], []
     for token in candidates.spellers[writer].spell(text.encode()):
         chosen.append(candidate_ids[writer_vocabulary.strings[token]])
@@ -131,9 +127,8 @@ def test_every_member_is_fed_the_same_text(text, writer, spaced):
         for model, rows, space in zip(models, members, spaced, strict=True):
             consumed = b"".join(model.vocabulary.strings[token_id] for token_id in rows.tokens[0])
             leading_space = b" " * (space and not all(spaced))
-            assert consumed == leading_space + b"".join(
-                candidates.strings[token_id] for token_id in chosen
-            )
+            chosen_text = b"".join(candidates.strings[token_id] for token_id in chosen)
+            assert consumed == leading_space + chosen_text
     assert "".join(candidates.pieces(chosen)) == text
     if text[-1:].strip():
         # The tokenizers confirm that the members hold a valid tokenisation of the text.
@@ -258,10 +253,8 @@ def test_samples_alternate_between_members_and_are_scored_by_all(method):
 
     one, other = member(["yes", "no"], yes=0.8, no=0.2), member(["no", "yes"], no=0.6, yes=0.4)
     outcome = decode(method, one, other, members="all", max_samples=4, top_k=1)
-    assert [(candidate.model, candidate.text) for candidate in outcome.candidates] == [
-        (0, "yes"),
-        (1, "no"),
-    ] * 2
+    samples = [(candidate.model, candidate.text) for candidate in outcome.candidates]
+    assert samples == [(0, "yes"), (1, "no")] * 2
     # The log-probability is averaged over the word and the end token, and then over both members.
     expected = [math.log(0.8 * 0.4) / 4, math.log(0.2 * 0.6) / 4]
     assert [candidate.generation for candidate in outcome.candidates[:2]] == pytest.approx(expected)
@@ -282,9 +275,8 @@ def test_the_answer_is_decoded_with_the_tokenizer_of_the_member_that_sampled_it(
     for seed in range(4):
         overrides = {method: {"members": "all", "max_samples": 6}}
         (result,) = compare(method, models=models, settings=overrides, seed=seed).results
-        chosen = [candidate for r in result.rounds for candidate in r.candidates][
-            result.rounds[-1].chosen
-        ]
+        candidates = [candidate for r in result.rounds for candidate in r.candidates]
+        chosen = candidates[result.rounds[-1].chosen]
         assert (result.error, len(result.models)) == ("", 2)
         assert (
             result.text.replace("\ufffd", "").strip() == chosen.text.replace("\ufffd", "").strip()

@@ -88,11 +88,8 @@ def test_wrong_arithmetic_in_a_method_fails_the_check(doctor, monkeypatch):
         found = original_search(*arguments, **options)
         return found if on_host[0] else (found - 1).clamp(min=0)
 
-    on_host, original_deliver, original_search = (
-        [True],
-        recorder.Recording.deliver,
-        torch.searchsorted,
-    )
+    on_host = [True]
+    original_deliver, original_search = recorder.Recording.deliver, torch.searchsorted
     monkeypatch.setattr(recorder.Recording, "deliver", deliver)
     monkeypatch.setattr(torch, "searchsorted", search)
     status, report = doctor(Case("sample", "sample", members=1))

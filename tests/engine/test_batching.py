@@ -143,7 +143,7 @@ def test_batching_32_items_takes_at_most_a_quarter_of_the_forward_passes(tiny, t
     (tmp_path / "pope.jsonl").write_text("\n".join(map(json.dumps, rows)))
     for n in range(32):
         picture(n).save(tmp_path / f"{n}.png")
-    model, calls, by_batch_size = stock(tiny()), [], {}
+    model, calls, texts, call_counts = stock(tiny()), [], {}, {}
     for part in (model[0].model.vision_model, model[0].model.text_model):
         part.register_forward_hook(lambda module, *_: calls.append(type(module)))
     for size in (1, None):
@@ -153,16 +153,10 @@ def test_batching_32_items_takes_at_most_a_quarter_of_the_forward_passes(tiny, t
             "pope", tmp_path / "pope.jsonl", models=[model], batch_size=size, **options
         )
         answers = [outcome.answers[0] for outcome in read_results(options["out"]).outcomes]
-        by_batch_size[size] = (
-            [answer.text for answer in answers],
-            list(map(calls.count, set(calls))),
-        )
+        texts[size] = [answer.text for answer in answers]
+        call_counts[size] = list(map(calls.count, set(calls)))
         assert {answer.batch_size for answer in answers} == {size or 8}
         assert ("--batch-size 1" in str(table)) == (size is None)
-    assert by_batch_size[None][0] == by_batch_size[1][0]
-    assert all(
-        4 * batched_calls <= single_calls
-        for batched_calls, single_calls in zip(
-            by_batch_size[None][1], by_batch_size[1][1], strict=True
-        )
-    )
+    assert texts[None] == texts[1]
+    for batched, unbatched in zip(call_counts[None], call_counts[1], strict=True):
+        assert 4 * batched <= unbatched

@@ -87,9 +87,8 @@ def assert_batch_invariant(model, mix, passes):
         together[0].next_pass.run(together)
         assert passes[-1] == sorted(size for _, size in mix)
     for actual, expected in zip(together, alone, strict=True):
-        assert torch.equal(actual.logits, expected.logits) and torch.equal(
-            actual.hidden, expected.hidden
-        )
+        assert torch.equal(actual.logits, expected.logits)
+        assert torch.equal(actual.hidden, expected.hidden)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -125,9 +125,8 @@ def test_every_method_takes_any_conversation(name, turns, tiny, compare, scorer)
 
 
 def test_the_run_holds_the_whole_conversation(compare, tmp_path):
-    compare("greedy", media=None, prompt=None, messages=as_messages(CONVERSATION)).save(
-        tmp_path / "r.json"
-    )
+    original = compare("greedy", media=None, prompt=None, messages=as_messages(CONVERSATION))
+    original.save(tmp_path / "r.json")
     run = Run.load(tmp_path / "r.json")
     assert (run.format, run.prompt) == (2, "And this?")
     assert [m.content for m in run.messages] == [
@@ -350,10 +349,8 @@ def test_the_command_line_takes_a_conversation(form, tiny, compare, tmp_path, mo
         compare("sample", media=None, prompt=None, messages=as_messages(CONVERSATION)),
         Run.load("run.json"),
     )
-    assert (run.messages, run.results[0].token_ids) == (
-        from_python.messages,
-        from_python.results[0].token_ids,
-    )
+    assert run.messages == from_python.messages
+    assert run.results[0].token_ids == from_python.results[0].token_ids
 
 
 def test_the_command_line_takes_several_pictures_or_none(photo, clip, tiny, tmp_path):

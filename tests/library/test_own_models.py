@@ -70,10 +70,8 @@ def test_preloaded_and_named_models_can_form_one_ensemble(pair, compare):
     preloaded = (stock.model, stock.processor)
     (mixed,), (named,) = (compare("ated", models=m).results for m in ([preloaded, pair[1]], pair))
     assert (mixed.token_ids, mixed.models) == (named.token_ids, named.models)
-    assert compare("ated", models=[preloaded, preloaded]).results[0].models == [
-        "idefics3-0",
-        "idefics3-0-2",
-    ]
+    (doubled,) = compare("ated", models=[preloaded, preloaded]).results
+    assert doubled.models == ["idefics3-0", "idefics3-0-2"]
 
 
 def test_an_invalid_model_and_processor_pair_gets_a_clear_error(tiny, compare):

@@ -170,10 +170,8 @@ def test_members_whose_end_tokens_have_different_ids_still_stop(order):
         words = Words("a", "b", *added)
         words.added, words.ends = frozenset({2, 3}), frozenset({2 + added.index("<end>")})
         added_probs = {"<end>": 0.9, "<other>": 0}
-        end_logits, continue_logits = (
-            logs(0.05, 0.05, *map(added_probs.get, added)),
-            logs(0.9, 0.1, 0, 0),
-        )
+        end_logits = logs(0.05, 0.05, *map(added_probs.get, added))
+        continue_logits = logs(0.9, 0.1, 0, 0)
         return Scripted(
             lambda _, fed: end_logits if len(fed) == 2 else continue_logits, words, added[0]
         )

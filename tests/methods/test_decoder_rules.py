@@ -49,9 +49,8 @@ def test_ed_mixes_logits_and_takes_its_plausibility_cutoff_from_the_crops():
 
 def test_farsight_equals_a_softmax_over_a_long_explicit_row_of_registers():
     scores, sigma = torch.tensor([[[0.5, -1.0]]]), 0.8
-    with_explicit_registers = torch.cat([scores[0, 0], -sigma * torch.arange(1, 200)]).softmax(0)[
-        :2
-    ]
+    registers = -sigma * torch.arange(1, 200)
+    with_explicit_registers = torch.cat([scores[0, 0], registers]).softmax(0)[:2]
     weights = farsight.Registers(sigma).weigh(scores, 0, torch.zeros(2), {})[0, 0]
     assert weights.tolist() == pytest.approx(with_explicit_registers.tolist())
     assert float(weights[0]) == pytest.approx(1.648721 / (1.648721 + 0.367879 + 0.815966))

@@ -186,9 +186,8 @@ def test_pai_amplifies_the_last_positions_attention_scores_on_the_image():
 
 def test_pai_subtracts_the_text_only_logits_within_its_plausibility_cutoff():
     with_image, without_image = logs(0.5, 0.46, 0.04, 0), logs(0.9, 0.1, 1e-30, 0)
-    (step,) = decode(
-        "pai", Scripted(lambda v, _: with_image if v.policy else without_image), tokens=1
-    ).steps
+    model = Scripted(lambda view, _: with_image if view.policy else without_image)
+    (step,) = decode("pai", model, tokens=1).steps
     assert [choice.token_id for choice in step.top] == [1, 0]
     assert step.top[0].logit == pytest.approx(1.1 * math.log(0.46) - 0.1 * math.log(0.1), abs=1e-5)
 

@@ -146,10 +146,8 @@ def test_an_unusable_gpu_gets_one_warning_with_an_install_command(
 def test_each_advised_torch_and_torchvision_pair_matches_and_meets_the_requirements(build):
     assert build.torch in REQUIRED["torch"] and build.torchvision in REQUIRED["torchvision"]
     torch_version, vision_version = Version(build.torch), Version(build.torchvision)
-    assert (vision_version.minor, vision_version.micro) == (
-        torch_version.minor + 15,
-        torch_version.micro,
-    )
+    assert vision_version.minor == torch_version.minor + 15
+    assert vision_version.micro == torch_version.micro
 
 
 def test_gpu_faults_that_reinstalling_cannot_fix_get_no_pip_command(torch_sees, monkeypatch):

@@ -156,9 +156,8 @@ def test_an_attention_policy_holds_one_layers_attention_matrix_at_a_time(tiny, p
             return super().weigh(*arguments)
 
     def tracking_stack(tensors, *args, **options):
-        matrix_refs.append(
-            weakref.ref((stacked := stack(tensors, *args, **options)).untyped_storage())
-        )
+        stacked = stack(tensors, *args, **options)
+        matrix_refs.append(weakref.ref(stacked.untyped_storage()))
         return stacked
 
     with pytest.MonkeyPatch.context() as patch:
@@ -201,10 +200,8 @@ def test_low_memory_splits_samples_into_smaller_batches_with_the_same_result(
     limit_memory(3e6)
     (split_batches,) = compare(method, **options).results
     assert 1e6 < max(cache_sizes) < 3e6
-    assert (split_batches.token_ids, split_batches.cost.tokens) == (
-        one_batch.token_ids,
-        one_batch.cost.tokens,
-    )
+    assert split_batches.token_ids == one_batch.token_ids
+    assert split_batches.cost.tokens == one_batch.cost.tokens
     for actual, expected in zip(split_batches.rounds, one_batch.rounds, strict=True):
         assert [c.text for c in actual.candidates] == [c.text for c in expected.candidates]
 
