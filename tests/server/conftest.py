@@ -11,12 +11,11 @@ def local_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def address(local_folder, pair):
-    """A server with the default rules, and small limits."""
+    """Starts a local server with the default access rules and small limits."""
     options = ["serve", "--models", ",".join(pair), "--plugin", ODD_METHODS]
-    limits = {"MEGABYTES": "2", "STORED_MEGABYTES": "3", "RECONNECT_SECONDS": "1"}
-    variables = {f"DECODELENS_MAX_{name}": value for name, value in limits.items()}
-    with serving(local_folder, *options, **variables) as found:
-        yield found
+    limits = {"megabytes": 2, "stored_megabytes": 3, "reconnect_seconds": 1}
+    with serving(local_folder, *options, limits=limits) as server_address:
+        yield server_address
 
 
 @pytest.fixture(scope="session")

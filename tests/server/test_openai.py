@@ -29,7 +29,7 @@ from tests.support.serving import (
     until,
 )
 
-pytestmark = pytest.mark.slow  # This file starts a server of its own.
+pytestmark = pytest.mark.slow  # This file starts a separate server.
 
 VLLM = {"top_k": 1, "repetition_penalty": 1.2}
 TOOLS = [{"type": "function", "function": {"name": "search", "parameters": {"type": "object"}}}]
@@ -43,12 +43,10 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def address(folder, pair):
     options = ["serve", "--models", ",".join(pair), "--plugin", ODD_METHODS, "--preset", "tuned"]
-    # Long enough that only the route's own notice of a client's leaving can free the model.
-    limits = {"QUEUE": "2", "CHAT_MEGABYTES": "8", "UNATTENDED_SECONDS": "600"}
-    with serving(
-        folder, *options, **{f"DECODELENS_MAX_{k}": v for k, v in limits.items()}
-    ) as found:
-        yield found
+    # The unattended limit is long, so the model is freed only if the route detects a disconnect.
+    limits = {"queue": 2, "chat_megabytes": 8, "unattended_seconds": 600}
+    with serving(folder, *options, limits=limits) as server_address:
+        yield server_address
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +79,7 @@ def post(address, **options):
     return httpx.post(f"{address}v1/chat/completions", trust_env=False, timeout=60, **options)
 
 
-def test_the_models_are_the_methods(client):
+def test_the_models_route_lists_the_decoding_methods(client):
     assert {"greedy", "ated", "camd", "endless"} <= {model.id for model in client.models.list()}
     assert client.models.retrieve("camd").id == "camd"
     with pytest.raises(openai.NotFoundError, match="did you mean camd"):
@@ -90,7 +88,7 @@ def test_the_models_are_the_methods(client):
         client.embeddings.create(model="greedy", input="What?")
 
 
-def test_greedy_its_usage_and_its_logprobs_are_those_of_transformers(chat, pair, photo):
+def test_greedy_text_usage_and_logprobs_match_transformers(chat, pair, photo):
     earlier = [("system", "Be brief."), ("user", "Hello"), ("assistant", "Hi")]
     sent = [{"role": r, "content": c} for r, c in earlier] + question(photo)
     reply = chat(messages=sent, logprobs=True, top_logprobs=20)
@@ -125,16 +123,20 @@ def test_greedy_its_usage_and_its_logprobs_are_those_of_transformers(chat, pair,
     assert spelled.rstrip("\ufffd").strip() == text(reply)
 
 
-def test_a_sampled_token_has_its_own_logprob_whether_or_not_it_is_among_the_top(chat):
+def test_a_sampled_tokens_logprob_does_not_depend_on_top_logprobs(chat):
     fields = {"logprobs": True, "extra_body": {"top_k": 20}}
-    listed = chat("sample", top_logprobs=20, **fields).choices[0].logprobs.content
-    alone = chat("sample", **fields).choices[0].logprobs.content
-    assert any(entry.token != entry.top_logprobs[0].token for entry in listed)
-    for entry, same in zip(listed, alone, strict=True):
+    with_top = chat("sample", top_logprobs=20, **fields).choices[0].logprobs.content
+    without_top = chat("sample", **fields).choices[0].logprobs.content
+    assert any(entry.token != entry.top_logprobs[0].token for entry in with_top)
+    for entry, plain_entry in zip(with_top, without_top, strict=True):
         assert sum(math.exp(other.logprob) for other in entry.top_logprobs) == pytest.approx(
             1, 1e-3
         )
-        assert (same.token, same.logprob, same.top_logprobs) == (entry.token, entry.logprob, [])
+        assert (plain_entry.token, plain_entry.logprob, plain_entry.top_logprobs) == (
+            entry.token,
+            entry.logprob,
+            [],
+        )
 
 
 @pytest.mark.parametrize(("stop", "spelled"), [(None, "one 猫 STOP two"), ("ST", "one 猫 ")])
@@ -153,7 +155,7 @@ def test_a_voting_method_lists_logprobs_as_ignored(chat):
     assert reply.decodelens["ignored"] == ["logprobs", "top_logprobs"]
 
 
-def test_each_of_n_choices_is_the_answer_to_the_next_seed(chat):
+def test_n_choices_equal_single_requests_with_consecutive_seeds(chat):
     singles = [chat("sample", seed=seed) for seed in (5, 6, 7)]
     expected = list(map(text, singles))
     assert len(set(expected)) == 3
@@ -188,42 +190,42 @@ def test_a_large_seed_repeats_its_answer(chat, seed):
     assert text(reply) != text(chat("sample", seed=seed + 1))
 
 
-def test_untidy_messages_are_read_like_tidy_ones(chat, photo):
-    def seen(*messages):
+def test_scattered_system_messages_null_content_and_url_safe_base64_are_normalised(chat, photo):
+    def usage_and_logprobs(*messages):
         reply = chat(messages=messages, logprobs=True)
         return reply.usage, reply.choices[0].logprobs
 
-    (asked,), (url_safe,) = question(photo), question(photo)
+    (standard,), (url_safe,) = question(photo), question(photo)
     header, data = url_safe["content"][0]["image_url"]["url"].split(",")
     data = base64.urlsafe_b64encode(base64.b64decode(data)).decode().rstrip("=")
     assert {"-", "_"} <= set(data)
     url_safe["content"][0]["image_url"]["url"] = f"{header},{data}"
     hello = {"role": "user", "content": "Hello"}
-    assert seen(
+    assert usage_and_logprobs(
         {"role": "system", "content": "Be brief."},
         hello,
         {"role": "assistant", "content": None},
         {"role": "developer", "content": "Be kind."},
         url_safe,
         {"role": "system", "content": "Count."},
-    ) == seen(
+    ) == usage_and_logprobs(
         {"role": "system", "content": "Be brief.\nBe kind.\nCount."},
         hello,
         {"role": "assistant", "content": ""},
-        asked,
+        standard,
     )
 
 
 @pytest.mark.parametrize(
     ("options", "preset", "delta"), [({}, "tuned", 0.2), ({"preset": "paper"}, "paper", 0.05)]
 )
-def test_the_operators_preset_holds_unless_the_request_names_one(chat, options, preset, delta):
+def test_the_servers_preset_applies_unless_the_request_names_one(chat, options, preset, delta):
     details = chat("camd", dict(options), max_tokens=1).decodelens
     assert (details["preset"], details["settings"]["delta"]) == (preset, delta)
 
 
 @pytest.mark.parametrize("method", ["ated", "sample", "beam", "camd"])
-def test_streamed_and_plain_answers_are_the_librarys(chat, compare, method):
+def test_streamed_and_plain_answers_match_the_python_api(chat, compare, method):
     (result,) = compare(method, seed=3, preset="tuned").results
     reply = chat(method, seed=3)
     chunks = list(chat(method, seed=3, stream=True, stream_options={"include_usage": True}))
@@ -237,11 +239,11 @@ def test_streamed_and_plain_answers_are_the_librarys(chat, compare, method):
 
 
 @pytest.mark.parametrize("method", ["camd", "self_consistency"])
-def test_a_voting_method_reports_its_vote_and_samples_at_temperature_zero(chat, compare, method):
+def test_a_voting_method_reports_its_vote_and_ignores_temperature_zero(chat, compare, method):
     rounds = compare(method).results[0].rounds
     details = chat(method, {"preset": "paper"}, temperature=0, top_p=1).decodelens
-    samples = sum(len(each.candidates) for each in rounds)
-    (winner,) = (each for each in rounds[-1].clusters if rounds[-1].chosen in each.members)
+    samples = sum(len(round_.candidates) for round_ in rounds)
+    (winner,) = (cluster for cluster in rounds[-1].clusters if rounds[-1].chosen in cluster.members)
     assert (details["decision"], details["samples"]) == (rounds[-1].decision, samples)
     assert details["agreement"] == (0 if winner.abstains else len(winner.members) / samples)
     assert (details["ignored"], details["settings"]["temperature"]) == (
@@ -278,7 +280,9 @@ def test_a_voting_method_reports_its_vote_and_samples_at_temperature_zero(chat, 
         ("greedy", {"extra_body": {"top_k": 40, "repetition_penalty": 1}}, {}, {}, ["top_k"]),
     ],
 )
-def test_what_reaches_a_methods_settings(chat, method, sent, settings, used, ignored):
+def test_sampling_parameters_reach_the_methods_settings_or_are_listed_as_ignored(
+    chat, method, sent, settings, used, ignored
+):
     details = chat(method, {"settings": settings}, max_tokens=1, **sent).decodelens
     assert used.items() <= details["settings"].items()
     assert details["ignored"] == ignored
@@ -299,7 +303,7 @@ def test_what_reaches_a_methods_settings(chat, method, sent, settings, used, ign
         ({"messages": [{"role": "user", "content": "Hi", "name": "Ada"}]}, ["messages.name"]),
     ],
 )
-def test_a_parameter_without_effect_is_listed(chat, fields, ignored):
+def test_a_parameter_without_effect_is_listed_as_ignored(chat, fields, ignored):
     assert sorted(chat(max_tokens=1, **fields).decodelens["ignored"]) == ignored
 
 
@@ -321,7 +325,7 @@ def test_the_extra_field_chooses_models_and_frames(chat, compare, pair, clip):
     assert (text(reply), reply.usage.prompt_tokens) == (run.results[0].text, run.seen[0].tokens)
 
 
-def test_either_name_limits_the_length_and_harmless_parameters_pass(chat):
+def test_max_tokens_and_max_completion_tokens_limit_the_length_and_no_op_parameters_pass(chat):
     harmless = {"n": 1, "user": "me", "frequency_penalty": 0, "tools": [], "stop": None}
     reply = chat("endless", max_completion_tokens=3, **harmless)
     assert (reply.usage.completion_tokens, reply.choices[0].finish_reason) == (3, "length")
@@ -409,7 +413,7 @@ def test_a_bad_body_gets_openais_error(address, body, status):
     assert answer.json()["error"].keys() == {"message", "type", "param", "code"}
 
 
-def test_a_failure_is_an_error_also_in_mid_stream(chat):
+def test_a_failure_is_an_error_even_in_the_middle_of_a_stream(chat):
     with pytest.raises(openai.InternalServerError, match="ZeroDivisionError"):
         chat("raises")
     assert text(chat("retracts")) == "second"
@@ -423,15 +427,15 @@ def test_a_photograph_of_several_megabytes_is_read(chat, tmp_path):
     assert chat("endless", messages=question(tmp_path / "noise.png")).usage.completion_tokens == 8
 
 
-def test_only_data_addresses_are_read(chat, photo):
-    with counting_requests() as (url, asked):
-        for named in (url, str(photo), photo.as_uri()):
-            parts = [{"type": kind, kind: {"url": named}} for kind in ("image_url", "video_url")]
-            parts += [{"type": "image", "path": named, "meta": {"_type": "gradio.FileData"}}]
+def test_media_must_be_a_data_url_and_no_address_or_path_is_read(chat, photo):
+    with counting_requests() as (url, requests):
+        for location in (url, str(photo), photo.as_uri()):
+            parts = [{"type": kind, kind: {"url": location}} for kind in ("image_url", "video_url")]
+            parts += [{"type": "image", "path": location, "meta": {"_type": "gradio.FileData"}}]
             for part in parts:
                 with pytest.raises(openai.BadRequestError, match="none is fetched"):
                     chat(messages=[{"role": "user", "content": [part]}])
-    assert asked == []
+    assert requests == []
 
 
 def test_another_web_page_cannot_drive_a_local_server(address):
@@ -448,7 +452,7 @@ def test_another_web_page_cannot_drive_a_local_server(address):
 
 
 def test_requests_wait_in_the_pages_queue_and_free_it_when_they_leave(address, chat, photo, folder):
-    alone = text(chat())
+    expected = text(chat())
     body = {"model": "greedy", "messages": question(photo), "stream": True}
     with ThreadPoolExecutor() as pool, ExitStack() as connections:
         connections.enter_context(chat("endless", max_tokens=4000, stream=True))
@@ -465,7 +469,7 @@ def test_requests_wait_in_the_pages_queue_and_free_it_when_they_leave(address, c
         waiting.close()
         until(lambda: in_queue(address) == 2)
         connections.close()
-        assert text(last.result(30)) == alone
+        assert text(last.result(30)) == expected
     with pytest.raises(openai.APITimeoutError):
         chat("endless", max_tokens=4000, timeout=1)
     until(lambda: in_queue(address) == 0)

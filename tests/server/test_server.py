@@ -33,7 +33,7 @@ from tests.support.serving import (
     upload,
 )
 
-pytestmark = pytest.mark.slow  # This file starts a server of its own.
+pytestmark = pytest.mark.slow  # This file starts a separate server.
 
 
 @pytest.fixture(scope="module")
@@ -44,12 +44,10 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def address(folder, pair):
     options = ["serve", "--hosted", "--models", ",".join(pair), "--plugin", ODD_METHODS]
-    limits = {"QUEUE": "7", "MEGABYTES": "2", "RUN_MEGABYTES": "1", "HOSTED_SECONDS": "12"}
-    limits |= {"RUNS_PER_CLIENT": "2", "UNATTENDED_SECONDS": "2", "RECONNECT_SECONDS": "4"}
-    with serving(
-        folder, *options, **{f"DECODELENS_MAX_{k}": v for k, v in limits.items()}
-    ) as found:
-        yield found
+    limits = {"queue": 7, "megabytes": 2, "run_megabytes": 1, "hosted_seconds": 12}
+    limits |= {"runs_per_client": 2, "unattended_seconds": 2, "reconnect_seconds": 4}
+    with serving(folder, *options, limits=limits) as server_address:
+        yield server_address
 
 
 @pytest.fixture(scope="module")
@@ -80,10 +78,10 @@ def collect(address, event_id):
 
 def test_compare_needs_only_a_file_and_a_prompt(client, clip, compare):
     run = ask(client, clip)
-    same = compare("greedy", "ated", media=clip, prompt="What?", max_new_tokens=64)
+    library_run = compare("greedy", "ated", media=clip, prompt="What?", max_new_tokens=64)
     assert [result.method for result in run.results] == ["greedy", "greedy", "ated", "camd"]
-    assert [r.token_ids for r in run.results[:3]] == [r.token_ids for r in same.results]
-    assert run.media == same.media
+    assert [r.token_ids for r in run.results[:3]] == [r.token_ids for r in library_run.results]
+    assert run.media == library_run.media
 
 
 @pytest.mark.parametrize(
@@ -111,24 +109,30 @@ def test_a_visitor_cannot_name_a_model_folder(client, photo, tiny):
 
 
 def test_an_address_is_never_fetched(client, address, photo):
-    with counting_requests() as (url, asked):
+    with counting_requests() as (url, requests):
         with pytest.raises(AppError, match="addresses and paths are not accepted"):
             ask(client, url)
         for route in ("file=", "proxy="):
             assert (
                 httpx.get(f"{address}gradio_api/{route}{url}", trust_env=False).status_code == 404
             )
-        own, marked = upload(address, photo), {"path": url, "meta": {"_type": "gradio.FileData"}}
-        for fields in ({"file": {"path": url}}, {"file": own, "settings": {"spells": marked}}):
+        uploaded, remote_file = (
+            upload(address, photo),
+            {"path": url, "meta": {"_type": "gradio.FileData"}},
+        )
+        for fields in (
+            {"file": {"path": url}},
+            {"file": uploaded, "settings": {"spells": remote_file}},
+        ):
             assert "event: error" in collect(address, call(address, prompt="What?", **fields))
         assert "not accepted" in page_events(address, file=url, prompt="What?")[-2]["message"]
-    assert asked == []
+    assert requests == []
 
 
 def test_a_setting_named_path_stays_text(address, photo):
-    # Or the client itself takes the run's settings for a file to download.
+    # Otherwise the client itself mistakes the run's settings for a file to download.
     client = Client(address, verbose=False, download_files=False)
-    with counting_requests() as (url, asked):
+    with counting_requests() as (url, requests):
         for text in ("left/right", str(photo), url):
             options = {"methods": ["spells"], "settings": {"spells": {"path": text}}}
             options["max_new_tokens"] = 200
@@ -136,7 +140,7 @@ def test_a_setting_named_path_stays_text(address, photo):
             file = upload(address, photo)["path"]
             edits = page_events(address, file=file, prompt="What?", **options)
             assert "".join(piece for edit in edits for piece in edit.get("pieces", [])) == text
-    assert asked == []
+    assert requests == []
 
 
 def test_a_server_path_is_never_read(address, folder, photo):
@@ -159,7 +163,7 @@ def test_every_route_has_a_limit_on_bytes(address):
 
 
 @pytest.mark.slow
-def test_eight_visitors_get_their_own_results_and_a_ninth_hears_that_the_queue_is_full(
+def test_eight_visitors_get_separate_results_and_a_ninth_is_told_that_the_queue_is_full(
     address, client, photo, compare
 ):
     visitors = [Client(address, verbose=False) for _ in range(8)]
@@ -177,9 +181,9 @@ def test_eight_visitors_get_their_own_results_and_a_ninth_hears_that_the_queue_i
         assert httpx.get(f"{address}lens/static/easy.json", trust_env=False).json()["format"] == 2
         assert not slow.done()
     assert slow.result().results[0].finish == "deadline"
-    for n, each in enumerate(calls, 1):
+    for n, future in enumerate(calls, 1):
         assert (
-            each.result().results[0].token_ids
+            future.result().results[0].token_ids
             == compare("sample", prompt=f"I am {n}", seed=n).results[0].token_ids
         )
 
@@ -188,22 +192,24 @@ ENDLESS = {"prompt": "What?", "methods": ["endless"], "max_new_tokens": 4000}
 
 
 def test_one_session_gets_its_share_of_the_queue_and_no_more(address, photo):
-    greedy, other = Client(address, verbose=False), Client(address, verbose=False)
+    heavy_user, other = Client(address, verbose=False), Client(address, verbose=False)
     options = {"file": handle_file(photo), "api_name": "/compare", **ENDLESS}
-    jobs = [greedy.submit(**options) for _ in range(2)]
+    jobs = [heavy_user.submit(**options) for _ in range(2)]
     until(lambda: in_queue(address) == 2)
     with pytest.raises(AppError, match="You already have 2 in the queue"):
-        greedy.predict(**options)
+        heavy_user.predict(**options)
     admitted = other.submit(**options | {"max_new_tokens": 1})
     until(lambda: in_queue(address) == 3)
-    post(address, "lens/stop", json={"id": greedy.session_hash})
+    post(address, "lens/stop", json={"id": heavy_user.session_hash})
     assert admitted.result()["results"][0]["finish"] == "length"
     until(lambda: all(job.done() for job in jobs))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs a second loopback address")
-def test_a_direct_client_gains_nothing_by_naming_other_addresses(address, client, photo):
-    def clear_the_queue():  # Calls that nobody collects give way to one that is waited for.
+def test_a_direct_client_cannot_avoid_its_queue_limit_with_a_forwarded_header(
+    address, client, photo
+):
+    def clear_the_queue():  # A call with a waiting client preempts the calls that nobody collects.
         ask(client, photo, methods=["sample"], max_new_tokens=1)
         until(lambda: in_queue(address) == 0)
 
@@ -216,7 +222,7 @@ def test_a_direct_client_gains_nothing_by_naming_other_addresses(address, client
         third = call(address, direct, {"X-Forwarded-For": "203.0.113.3"}, **fields)
     assert "You already have 2" in collect(address, third)
     clear_the_queue()
-    for n in (1, 2, 3):  # From a proxy on this machine, the same header is believed.
+    for n in (1, 2, 3):  # The same header is trusted when it comes from a proxy on this machine.
         call(address, headers={"X-Forwarded-For": f"203.0.113.{n}"}, **fields)
     until(lambda: in_queue(address) == 3)
     clear_the_queue()
@@ -232,7 +238,9 @@ def test_a_direct_client_gains_nothing_by_naming_other_addresses(address, client
         ("203.0.113.7", "198.51.100.1", "203.0.113.7"),
     ],
 )
-def test_on_a_space_the_client_is_whoever_reached_its_proxy(monkeypatch, peer, forwarded, expected):
+def test_on_a_space_the_client_address_is_the_one_that_its_proxy_saw(
+    monkeypatch, peer, forwarded, expected
+):
     monkeypatch.setattr(os, "environ", {"SPACE_ID": "some/space"})
     callers.trust_proxies()
     scope = {"type": "http", "client": (peer, 1)}
@@ -265,9 +273,9 @@ def test_a_call_that_nobody_collects_is_preempted_only_by_a_waiting_client(addre
 
 @pytest.mark.slow
 def test_a_pages_job_is_resumed_by_its_id_and_preempted_by_a_waiting_client(address, client, photo):
-    order = {"file": upload(address, photo)["path"], **ENDLESS}
-    job = start_job(address, **order)
-    start_job(address, id=job, **order)  # A browser that is unsure asks again.
+    fields = {"file": upload(address, photo)["path"], **ENDLESS}
+    job = start_job(address, **fields)
+    start_job(address, id=job, **fields)  # A browser repeats the request if it got no reply.
     first = poll(address, job)
     assert in_queue(address) == 1
     assert poll(address, job[:-1], stop=True) is None
@@ -309,12 +317,12 @@ CLIENTS = {
 
 
 @pytest.mark.slow
-def test_clients_keep_their_places_until_they_are_killed(address, photo):
+def test_each_kind_of_api_client_keeps_its_place_in_the_queue_until_it_is_killed(address, photo):
     with ExitStack() as stack:
-        given = (
+        assignments = (
             f"address, photo, file, fields = {address, str(photo), upload(address, photo), ENDLESS}"
         )
-        start = f"import gradio_client, httpx; {given}; "
+        start = f"import gradio_client, httpx; {assignments}; "
         start += "http = httpx.Client(trust_env=False, timeout=60)"
         for code in CLIENTS.values():
             process = stack.enter_context(
@@ -324,7 +332,7 @@ def test_clients_keep_their_places_until_they_are_killed(address, photo):
         until(lambda: in_queue(address) == 3)
         time.sleep(3)  # Longer than a run may go unattended.
         assert in_queue(address) == 3
-    # Run out to their deadlines, they would take over 24 seconds.
+    # If the runs continued to their deadlines, they would take over 24 seconds.
     until(lambda: in_queue(address) == 0, seconds=10)
 
 
@@ -332,9 +340,9 @@ def test_the_default_is_loopback_and_any_other_host_is_hosted_mode(monkeypatch):
     monkeypatch.setattr(context, "_warm_up", lambda lineup: None)
     monkeypatch.setenv("DECODELENS_TOKEN", "unused")
     monkeypatch.delenv("GRADIO_SERVER_NAME", raising=False)
-    own, shared = (
+    local, shared = (
         context.make_context(None, None, False),
         context.make_context("0.0.0.0", None, False),
     )
-    assert (own.host, own.hosted, shared.hosted) == ("127.0.0.1", False, True)
-    assert "ated-pair" in own.lineups.keys() - shared.lineups.keys()
+    assert (local.host, local.hosted, shared.hosted) == ("127.0.0.1", False, True)
+    assert "ated-pair" in local.lineups.keys() - shared.lineups.keys()

@@ -52,12 +52,18 @@ def free_port():
 
 
 @contextmanager
-def serving(folder, *arguments, command=APP, **variables):
-    """Yields the server's address, without its token."""
+def serving(folder, *arguments, command=APP, limits=None, **variables):
+    """Starts a server, and yields its address without the token.
+
+    `limits` maps names in `decodelens.limits`, such as "queue", to their values. `variables` are
+    further environment variables.
+    """
     port, log = free_port(), folder / "server.log"
     environment = os.environ | {"GRADIO_SERVER_PORT": str(port), "GRADIO_SERVER_NAME": "127.0.0.1"}
     environment |= {"GRADIO_TEMP_DIR": str(folder / "uploads")}
     environment |= {"DECODELENS_HOME": str(folder / "home"), "DECODELENS_TOKEN": TOKEN}
+    for name, value in (limits or {}).items():
+        environment[f"DECODELENS_MAX_{name.upper()}"] = str(value)
     environment |= variables
     address = f"http://127.0.0.1:{port}/"
     with running([*command, *arguments], f"{address}config", log, environment):
@@ -160,11 +166,11 @@ def page_events(address, headers=None, **fields):
 @contextmanager
 def counting_requests():
     """Yields a picture's URL on a loopback server, and the list of paths requested from it."""
-    asked = []
+    requested_paths = []
 
     class Counter(BaseHTTPRequestHandler):
         def do_GET(self):
-            asked.append(self.path)
+            requested_paths.append(self.path)
             self.send_error(404)
 
         do_HEAD = do_GET
@@ -172,7 +178,7 @@ def counting_requests():
     with HTTPServer(("127.0.0.1", 0), Counter) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}/a.png", asked
+            yield f"http://127.0.0.1:{server.server_port}/a.png", requested_paths
         finally:
             server.shutdown()
 
