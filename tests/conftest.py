@@ -107,7 +107,7 @@ def clip(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def compare(photo, pair, embedder):
-    """decodelens.compare on tiny models, with no download."""
+    """Calls decodelens.compare on tiny models, so that nothing is downloaded."""
 
     def run(*methods, media=photo, prompt="What is this?", call=decodelens.compare, **options):
         method_settings = options.pop("settings", {})

@@ -28,19 +28,19 @@ def draw(tmp_path):
     return lambda runs, **options: Drawn(tmp_path, runs, **options)
 
 
-def region(left):
-    return Region(picture=0, box=(left, 0, 1, 1), weight=1)
+def region(left_edge):
+    return Region(picture=0, box=(left_edge, 0, 1, 1), weight=1)
 
 
 def map_lefts(figure):
-    """Where each highlighted region starts, as a share of its small picture's width."""
+    """Returns each highlighted region's left edge, as a fraction of its thumbnail's width."""
     return [
         (box[0] - float(picture.get("x"))) / float(picture.get("width"))
         for box, picture in zip(figure.boxes(YELLOW), figure.images[1:], strict=True)
     ]
 
 
-def answers(*texts, name="easy"):
+def run_with_answers(*texts, name="easy"):
     run = unchecked(name)
     for result, text in zip(run.results, texts, strict=False):
         result.text = text
@@ -49,7 +49,7 @@ def answers(*texts, name="easy"):
 
 @pytest.mark.filterwarnings("ignore:The figure is")
 @pytest.mark.parametrize("inches", [2.5, 3.25, 7])
-def test_type_is_legible_and_every_word_is_whole_and_inside_the_page(draw, inches):
+def test_text_is_at_least_7_points_and_every_word_is_whole_and_inside_the_page(draw, inches):
     runs = [Run.load(RECORDINGS / f"{name}.json") for name in ("caption", "video")]
     runs[1].results[1].text = "Uncharacteristically transparent polyethylenes."
     runs[1].results[1].claims, runs[1].disagreement = [], None
@@ -68,25 +68,25 @@ def test_type_is_legible_and_every_word_is_whole_and_inside_the_page(draw, inche
         right = line.x + TextPath((0, 0), line.text, size, font).vertices[:, 0].max()
         assert size >= 7 and 0 <= line.x < right <= 72 * inches
         edges.append((line.x, right, line.y))
-    for at, (left, right, y) in enumerate(edges):
-        assert not [e for e in edges[:at] if abs(e[2] - y) < 7 and e[0] < right and left < e[1]]
+    for index, (left, right, y) in enumerate(edges):
+        assert not [e for e in edges[:index] if abs(e[2] - y) < 7 and e[0] < right and left < e[1]]
 
 
 def test_four_long_answers_are_stacked_in_one_column_and_side_by_side_in_two(draw):
     headings = ["Greedy (A)", "Greedy (B)", "ATED (A+B)", "CAMD (A)"]
     narrow, wide = (draw(recorded("caption"), width=inches) for inches in (3.25, 7))
-    assert len({narrow.at[heading].x for heading in headings}) == 1
-    assert len({wide.at[heading].y for heading in headings}) == 1
+    assert len({narrow.line_of[heading].x for heading in headings}) == 1
+    assert len({wide.line_of[heading].y for heading in headings}) == 1
 
 
-def test_a_pdf_has_its_width_and_only_truetype_fonts(tmp_path):
+def test_a_pdf_has_the_requested_width_and_only_truetype_fonts(tmp_path):
     decodelens.report(recorded("easy"), tmp_path / "a.pdf", width=3.25)
     content = (tmp_path / "a.pdf").read_bytes()
     assert re.search(rb"/MediaBox \[ 0 0 234 ", content)
     assert b"/CIDFontType2" in content and b"/Type3" not in content
 
 
-def test_details_are_in_the_caption_and_shared_things_are_printed_once(draw):
+def test_settings_go_in_the_caption_and_a_shared_prompt_or_model_is_printed_once(draw):
     first, second = checked_caption(), checked_caption()
     second.seed = 7
     figure = draw([first, second])
@@ -95,11 +95,11 @@ def test_details_are_in_the_caption_and_shared_things_are_printed_once(draw):
     assert "Seeds, by row: 0, 7." in figure.caption and "Greedy (A) 64;" in figure.caption
     assert figure.text.count(first.prompt) == figure.text.count("SmolVLM-500M-Instruct") == 1
     one_model = draw(first, columns=[1, "camd"])
-    assert {"Greedy", "CAMD", "Model: SmolVLM-500M-Instruct"} <= one_model.at.keys()
+    assert {"Greedy", "CAMD", "Model: SmolVLM-500M-Instruct"} <= one_model.line_of.keys()
 
 
-def test_remarks_that_change_the_meaning_stay(draw):
-    run = answers("<think>A dog?\n</think>\n\nA cat.", "<think>Hm, it", "It is a", "")
+def test_notes_on_reasoning_truncation_failure_and_approximation_are_printed(draw):
+    run = run_with_answers("<think>A dog?\n</think>\n\nA cat.", "<think>Hm, it", "It is a", "")
     run.results[0].mark("cat")
     run.results[1].finish = run.results[2].finish = "length"
     run.results[3].finish = "error"
@@ -111,23 +111,32 @@ def test_remarks_that_change_the_meaning_stay(draw):
         *("A cat.", "(reasoning not shown)", "(cut off while reasoning)", "(failed)"),
         *("It is a […]", "[…] cut off at the token limit", "top-k approximation"),
         "Ours: This approximates the method.",
-    } <= figure.at.keys()
+    } <= figure.line_of.keys()
     assert "dog" not in figure.text and "Hm" not in figure.text
     assert figure.words_on(FILLS["hallucinated"]) == ["cat", "hallucinated"]
 
 
 def test_several_runs_get_a_row_each_and_share_their_columns(draw):
-    first, second = answers("a0", "a1", "a2", "a3"), answers("b0", "b1", "b2", "b3")
+    first, second = (
+        run_with_answers("a0", "a1", "a2", "a3"),
+        run_with_answers("b0", "b1", "b2", "b3"),
+    )
     del second.results[2]
     figure = draw([first, second], columns=["camd", "ated"], width=5.5)
-    at = figure.at
-    assert at["CAMD (A)"].x == at["a3"].x == at["b3"].x < at["ATED (A+B)"].x == at["a2"].x
-    assert at["a3"].y == at["a2"].y < at["b3"].y
-    assert at["not run"][1:] == (at["a2"].x, at["b3"].y) and "a0" not in at
+    line_of = figure.line_of
+    assert (
+        line_of["CAMD (A)"].x
+        == line_of["a3"].x
+        == line_of["b3"].x
+        < line_of["ATED (A+B)"].x
+        == line_of["a2"].x
+    )
+    assert line_of["a3"].y == line_of["a2"].y < line_of["b3"].y
+    assert line_of["not run"][1:] == (line_of["a2"].x, line_of["b3"].y) and "a0" not in line_of
     assert len(figure.images) == 2
 
 
-def test_other_settings_get_a_column_of_their_own(draw):
+def test_a_method_with_different_settings_gets_a_separate_column(draw):
     first, second = recorded("easy"), recorded("easy")
     second.results[2].settings["alpha"] = 0.25
     text = draw([first, second], columns=[3]).text
@@ -136,7 +145,7 @@ def test_other_settings_get_a_column_of_their_own(draw):
 
 @pytest.mark.parametrize("inches", [2.5, 7])
 def test_a_column_is_renamed_and_highlighted(draw, inches):
-    run = answers("a0", "a1", "a2", "a3")
+    run = run_with_answers("a0", "a1", "a2", "a3")
     figure = draw(run, rename={"ated": "Ours", "greedy": "Base"}, highlight="ated", width=inches)
     tinted = [
         line.text
@@ -158,29 +167,30 @@ def test_what_ifs_are_named_by_their_token_and_an_empty_one_is_left_out(draw):
     assert text.count("what if") == 2
 
 
-def test_a_marked_word_is_set_on_its_mark_whatever_the_font(draw):
-    run = answers("It is <a> cat.")
+def test_a_marked_word_is_pinned_to_its_highlight_so_that_any_font_lines_up(draw):
+    run = run_with_answers("It is <a> cat.")
     run.results[0].mark("cat")
     figure = draw(run, columns=[1])
     (cat,) = (e for e in figure.svg.iterfind(".//{*}tspan") if e.text == "cat")
     left, _, right, _ = figure.boxes(FILLS["hallucinated"])[0]
     assert float(cat.get("x")) == pytest.approx(left + 0.5, abs=0.02)
     assert float(cat.get("textLength")) == pytest.approx(right - left - 1, abs=0.02)
-    assert "It is <a> cat." in figure.at
+    assert "It is <a> cat." in figure.line_of
 
 
-def test_doubts_are_dotted_and_explained(draw):
+def test_doubted_claims_get_a_dotted_line_and_a_legend_entry(draw):
     def dotted(figure):
         return sum(DOUBT_COLOUR in e.get("style", "") for e in figure.svg.iterfind(".//{*}path"))
 
     figure = draw(checked_caption(), width=20)
-    assert dotted(figure) == 3 and "doubted by the check" in figure.at  # One is the key's.
+    # Two claims are doubted, and the third dotted line is in the legend.
+    assert dotted(figure) == 3 and "doubted by the check" in figure.line_of
     figure = draw(unchecked())
     assert not dotted(figure) and "doubt" not in figure.text + figure.caption
 
 
 def test_disputed_words_are_shaded_only_if_the_shown_answers_differ(draw):
-    run = answers("A red cup", "A white cup", "A red cup", "A cup")
+    run = run_with_answers("A red cup", "A white cup", "A red cup", "A cup")
     spans = [[(2, 5)], [(2, 7)], [(2, 5)], []]
     colour = Difference(
         kind="colour", subject="cup", values=["red", "white", "red", None], spans=spans
@@ -201,21 +211,21 @@ def test_charts_draw_the_recorded_weights_and_posteriors_with_labels(draw):
     figure = draw(run, columns=["ated", "camd"], charts=True)
     first, second = ([d - b for _, b, _, d in figure.boxes(colour)] for colour in COLOURS[:2])
     assert [a / (a + b) for a, b in zip(first, second, strict=True)] == pytest.approx([0.25, 0.6])
-    assert {"Ten", "rows", "A", "B", "stops at 95%", camd.text} <= figure.at.keys()
+    assert {"Ten", "rows", "A", "B", "stops at 95%", camd.text} <= figure.line_of.keys()
 
     posteriors = sorted((c.posterior for c in camd.rounds[-1].clusters), reverse=True)
     bars = [c - a for a, _, c, _ in figure.boxes(LEADING_BAR) + figure.boxes(OTHER_BAR)]
     assert bars[1] / bars[0] == pytest.approx(posteriors[1] / posteriors[0], rel=1e-3)
-    assert f"{posteriors[0]:.0%}" in figure.at
+    assert f"{posteriors[0]:.0%}" in figure.line_of
     with pytest.warns(RuntimeWarning, match="no charts"):
         draw(run, columns=["greedy"], charts=True)
 
 
-def test_a_map_lies_on_the_picture_where_its_word_was_looked_for(draw):
-    run = answers("A red cup")
-    looked = [[], [Region(picture=0, box=(0.5, 0.25, 0.75, 0.5), weight=0.4)], []]
+def test_a_words_attention_map_is_drawn_at_its_recorded_region_of_the_picture(draw):
+    run = run_with_answers("A red cup")
+    regions = [[], [Region(picture=0, box=(0.5, 0.25, 0.75, 0.5), weight=0.4)], []]
     run.results[0].pieces = [" A", " red", " cup"]
-    run.results[0].grounding = [Grounding(logprob=0, logprob_without=0, regions=r) for r in looked]
+    run.results[0].grounding = [Grounding(logprob=0, logprob_without=0, regions=r) for r in regions]
     figure = draw(run, columns=[1], maps=["red"])
     ((left, _, right, _),) = figure.boxes(YELLOW)
     x, width = (float(figure.images[-1].get(name)) for name in ("x", "width"))
@@ -233,7 +243,7 @@ def test_maps_begin_with_the_doubted_claims_and_come_only_on_request(draw):
 
 
 def test_the_checks_shared_map_is_drawn_once_and_under_no_method(draw):
-    run = answers("A cup", "A cup")
+    run = run_with_answers("A cup", "A cup")
     claim = checked_caption().results[2].claims[0]
     run.check, run.results = checked_caption().check, run.results[:2]
     shared = {"start": 2, "end": 5, "text": "cup", "regions": [region(0)]}
@@ -242,16 +252,16 @@ def test_the_checks_shared_map_is_drawn_once_and_under_no_method(draw):
     figure = draw(run, maps=True)
     assert len(map_lefts(figure)) == 1 and "the same for every method" in figure.text
 
-    for result, left in zip(run.results, (0.25, 0.5), strict=True):
+    for result, left_edge in zip(run.results, (0.25, 0.5), strict=True):
         result.pieces = ["A cup"]
-        result.grounding = [Grounding(logprob=0, logprob_without=0, regions=[region(left)])]
+        result.grounding = [Grounding(logprob=0, logprob_without=0, regions=[region(left_edge)])]
     figure = draw(run, maps=True)
     assert map_lefts(figure) == pytest.approx([0.25, 0.5], abs=0.01)
     assert "the same for every method" not in figure.text
 
 
 def test_a_caption_that_the_user_edited_is_never_replaced(tmp_path):
-    run, figure, caption = answers(), tmp_path / "a.svg", tmp_path / "a-caption.tex"
+    run, figure, caption = run_with_answers(), tmp_path / "a.svg", tmp_path / "a-caption.tex"
     for run.seed in (1, 2):
         assert decodelens.report(run, figure, columns=[1]) == [figure, caption]
     caption.write_text(edited := caption.read_text().replace("Seed 2.", "My words."))
@@ -265,7 +275,7 @@ def test_a_caption_that_the_user_edited_is_never_replaced(tmp_path):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 @pytest.mark.filterwarnings("ignore:No installed font")
 def test_the_caption_compiles_whatever_the_names(tmp_path):
-    run = answers()
+    run = run_with_answers()
     run.results[0].models = [r"org/a_b%c^^M\undefined"]
     rename = {"ated": r"#1 & {$x_} 猫 é \bad", "camd": HOSTILE[:80]}
     decodelens.report(run, tmp_path / "my_figure 1.pdf", rename=rename, width=3.25)
@@ -301,8 +311,8 @@ def test_options_that_cannot_be_met_are_refused(name, options, expected, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
-def test_the_command_takes_the_options_and_warns_of_boxes(tmp_path, capsys):
-    answers("𒀀 is a sign").save(saved := tmp_path / "run.json")
+def test_the_report_command_takes_figure_options_and_warns_of_missing_glyphs(tmp_path, capsys):
+    run_with_answers("𒀀 is a sign").save(saved := tmp_path / "run.json")
     options = ["--columns", "1,ated", "--width", "4", "--out", str(tmp_path / "a.png")]
     assert main(["report", str(saved), str(saved), *options]) == 0
     assert Image.open(tmp_path / "a.png").width == 1200

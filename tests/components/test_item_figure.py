@@ -26,27 +26,27 @@ PUBLISHED = RESULTS / "examples.jsonl.gz"
 
 @pytest.fixture
 def pets(tmp_path, monkeypatch):
-    """Two items without runs, whose pictures in data/ are red and blue."""
+    """Returns results for two items without runs. Their pictures, in data/, are red and blue."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data").mkdir()
-    made = results({"greedy": [1, 0], "ated": [1, 1]})
-    for outcome, colour in zip(made.outcomes, ("red", "blue"), strict=True):
+    evaluation = results({"greedy": [1, 0], "ated": [1, 1]})
+    for outcome, colour in zip(evaluation.outcomes, ("red", "blue"), strict=True):
         Image.new("RGB", (40, 30), colour).save(path := tmp_path / "data" / outcome.media)
         outcome.sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
-    return made
+    return evaluation
 
 
 @pytest.fixture
 def draw(tmp_path):
-    def drawn(made, *items, **options):
-        write_results(tmp_path / "results.jsonl", made)
+    def draw_items(evaluation, *items, **options):
+        write_results(tmp_path / "results.jsonl", evaluation)
         return Drawn(tmp_path, tmp_path / "results.jsonl", items=items, **options)
 
-    return drawn
+    return draw_items
 
 
 def colours(figure):
-    """The strongest channel of each picture."""
+    """Returns the strongest colour channel of each picture, as in "RB"."""
     links = (image.get("{http://www.w3.org/1999/xlink}href") for image in figure.images)
     images = (Image.open(io.BytesIO(base64.b64decode(link.partition(",")[2]))) for link in links)
     pixels = (image.convert("RGB").getpixel((5, 5)) for image in images)
@@ -64,25 +64,27 @@ def test_only_a_file_with_the_recorded_hash_is_shown(pets, draw, tmp_path):
     Image.new("RGB", (40, 30), "lime").save(tmp_path / "0.png")
     assert colours(draw(pets, "0")) == "R"
 
-    (near := tmp_path / "far" / "away").mkdir(parents=True)
-    (tmp_path / "data").rename(near / "data")
+    (parent := tmp_path / "far" / "away").mkdir(parents=True)
+    (tmp_path / "data").rename(parent / "data")
     pets.outcomes[1].media = "pets/1.png"  # A batch keeps its files without their folders.
     assert colours(draw(pets, "0", "1")) == "RB"
 
-    (near / "and" / "deep").mkdir(parents=True)
-    (near / "data").rename(near / "and" / "deep" / "data")
+    (parent / "and" / "deep").mkdir(parents=True)
+    (parent / "data").rename(parent / "and" / "deep" / "data")
     pets.outcomes[1].media = "1.png"
     assert colours(draw(pets, "0", "1", media="far")) == "RB"
     with pytest.warns(RuntimeWarning, match="0.png is not the one that was evaluated.*--media"):
         figure = draw(pets, "0")
-    assert not figure.images and "[0.png]" in figure.at
+    assert not figure.images and "[0.png]" in figure.line_of
 
     pets.outcomes[1].thumbnail = thumbnail(Image.new("RGB", (40, 30), "blue"), 40)
     with pytest.warns(RuntimeWarning, match="1.png was not found. Its thumbnail is shown"):
         assert colours(draw(pets, "1")) == "B"
 
 
-def test_a_failed_item_has_no_hash_and_takes_no_namesake_from_a_guessed_folder(pets, draw):
+def test_a_failed_item_without_a_hash_does_not_use_a_same_named_file_from_a_guessed_folder(
+    pets, draw
+):
     failed = pets.outcomes[0]
     failed.error, failed.answers, failed.sha256 = "Out of memory.", [], ""
     with pytest.warns(RuntimeWarning, match="0.png was not found"):
@@ -132,7 +134,7 @@ def test_a_run_is_found_although_it_names_its_helper_models_with_their_commits(p
     assert "Posterior" in draw(pets, "0", charts=True).text
 
 
-def test_variants_and_seeds_stand_next_to_their_method(pets, draw, tmp_path):
+def test_variants_and_seeds_are_placed_next_to_their_method(pets, draw, tmp_path):
     labels = ["greedy", "vcd", "camd", "vcd alpha=0", "vcd seed=5", "vcd alpha=0 seed=5"]
     pets.header.settings = {"seed": 3}
     pets.header.columns = [
@@ -153,7 +155,7 @@ def test_variants_and_seeds_stand_next_to_their_method(pets, draw, tmp_path):
     assert '>a=0</th><th scope="col">VCD</th><th scope="col" data-highlighted>Greedy<' in page
 
 
-def test_failures_cut_offs_and_invented_objects_are_shown(pets, draw):
+def test_failures_truncated_answers_and_hallucinated_objects_are_shown(pets, draw):
     pets.header.kind, pets.header.settings = "chair", {"max_new_tokens": 2}
     first, second = pets.outcomes
     second.error, second.answers = "ATED: out of memory.", []
@@ -161,12 +163,17 @@ def test_failures_cut_offs_and_invented_objects_are_shown(pets, draw):
         answer.text, answer.verdict, answer.finish = "Two Dogs", "invents dog, person", finish
         answer.counts = {"hallucinated": 2}
     figure = draw(pets, "0", "1")
-    assert {"Two Dogs […]", "Two Dogs", "(hallucinates: person)"} <= figure.at.keys()
+    assert {"Two Dogs […]", "Two Dogs", "(hallucinates: person)"} <= figure.line_of.keys()
     assert figure.words_on(FILLS["hallucinated"]) == ["Dogs", "Dogs", "hallucinated"]
-    assert "This item failed: ATED: out of memory." in figure.at and "Reference" not in figure.text
+    assert (
+        "This item failed: ATED: out of memory." in figure.line_of
+        and "Reference" not in figure.text
+    )
 
 
-def test_unlabelled_answers_are_compared_unless_their_run_was(pets, draw, monkeypatch):
+def test_unlabelled_answers_are_compared_unless_their_run_has_a_stored_comparison(
+    pets, draw, monkeypatch
+):
     def disagreement(*values):
         spans = [[(0, 3)]] * len(values)
         difference = Difference(kind="answer", subject="", values=values, spans=spans)
@@ -204,11 +211,11 @@ def test_unlabelled_answers_are_compared_unless_their_run_was(pets, draw, monkey
         ("a.tex", {"items": ["1"]}, "must end in one of .html"),
     ],
 )
-def test_a_mistake_is_explained_and_writes_nothing(name, options, expected, tmp_path):
+def test_a_bad_item_selection_is_explained_and_writes_nothing(name, options, expected, tmp_path):
     with pytest.raises(InputError, match=expected):
         decodelens.report(PUBLISHED, tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
 
 
-def test_the_titles_are_those_of_the_methods():
+def test_the_figures_method_titles_match_the_registry():
     assert {method.name: method.title for method in BUILT_IN} == TITLES

@@ -1,4 +1,4 @@
-"""The scripts' own unit tests, and what the scripts and Python must agree on."""
+"""Runs the page scripts' unit tests, and checks that the scripts agree with the Python code."""
 
 import json
 import re
@@ -17,11 +17,13 @@ SCRIPTS = TOP / "tests" / "scripts"
 FOLDING = json.loads((SCRIPTS / "events.json").read_bytes())
 
 
-def test_the_scripts_unit_tests():
+def test_the_javascript_unit_tests_pass():
     command = ["node", "--test", "--test-reporter=tap"]
-    done = subprocess.run(command, cwd=SCRIPTS, capture_output=True, encoding="utf-8", timeout=300)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(r"^# pass [1-9]", done.stdout, re.MULTILINE)
+    process = subprocess.run(
+        command, cwd=SCRIPTS, capture_output=True, encoding="utf-8", timeout=300
+    )
+    assert process.returncode == 0, process.stdout + process.stderr
+    assert re.search(r"^# pass [1-9]", process.stdout, re.MULTILINE)
 
 
 def test_the_committed_types_are_current():
@@ -35,7 +37,7 @@ def test_the_lock_file_names_no_registry():
 
 
 @pytest.mark.parametrize("case", FOLDING["cases"], ids=lambda case: case["name"])
-def test_folding(case):
+def test_folding_events_into_a_run_gives_the_expected_run(case):
     start = FOLDING["run"]
     run = Run.model_validate(start)
     for event in TypeAdapter(list[Event]).validate_python(case["events"]):
@@ -48,4 +50,5 @@ def test_folding(case):
 def test_every_kind_of_event_is_folded_in_both_languages():
     tried = {event["type"] for case in FOLDING["cases"] for event in case["events"]}
     kinds = {kind.model_fields["type"].default for kind in get_args(Event)}
-    assert tried == kinds - {"started", "done"}  # These two bring a run of their own.
+    # These two events carry a whole run, so they are not folded.
+    assert tried == kinds - {"started", "done"}

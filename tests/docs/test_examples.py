@@ -21,8 +21,8 @@ from tests.support.paths import TOP
 from tests.support.sample_files import make_terse, write_samples
 from tests.support.serving import TOKEN, serving
 
-# Commands that are not run, by a pattern for their beginning. Those of `decodelens` are still
-# parsed, and the module of a `python -m` must exist.
+# These patterns match the start of commands that are not run. An exempt `decodelens` command is
+# still parsed, and the module of an exempt `python -m` command must exist.
 NOT_RUN = {
     r"(\S+ -m )?pip install|python3 -m venv|\S*lmms/bin/|npm ci": "It installs packages.",
     r"HF_HUB_OFFLINE=1 lmms/bin/": "It needs lmms-eval's own environment.",
@@ -55,7 +55,8 @@ def samples(tmp_path_factory, tiny, embedder, nli):
         make_terse(shutil.copytree(tiny("idefics3", seed), hub / name))
     shutil.copytree(embedder, hub / EMBEDDER.source)
     shutil.copytree(nli, hub / NLI.source)
-    for organisation in hub.iterdir():  # Links, so that all the pages share the loaded models.
+    # With symbolic links, all the pages share the loaded models.
+    for organisation in hub.iterdir():
         (folder / organisation.name).symlink_to(organisation)
     yield folder
     decodelens.unload()
@@ -112,7 +113,7 @@ def run_command(words, monkeypatch):
 
 def run_python(code, page, line, namespace):
     """An expression that is followed by a comment such as `# 0.3` must have that value."""
-    code = "\n" * line + code  # So that a traceback shows the page's own lines.
+    code = "\n" * line + code  # The padding makes a traceback show the page's line numbers.
     for statement in ast.parse(code).body:
         comment = code.splitlines()[statement.end_lineno - 1].partition("  # ")[2]
         if isinstance(statement, ast.Expr) and re.fullmatch(r"None|[\d.,\[\] ]+", comment):
@@ -145,7 +146,7 @@ def test_every_exemption_is_still_needed():
 
 
 def test_commands_inside_sentences_and_tables_parse():
-    """Only those with an option, since the others name a command and may leave out its files."""
+    """Checks only commands with an option, since the others may leave out required arguments."""
     for page in PAGES:
         for command in re.findall(r"`(decodelens \w+ [^`]*--[^`]*)`", prose_of(page)):
             assert_parses(shlex.split(command))

@@ -25,7 +25,7 @@ def test_the_readme_links_to_every_page():
 
 def test_the_paths_in_the_development_page_exist():
     paths = re.findall(r"`([\w.]+/[\w./]*)`", prose_of(TOP / "docs" / "development.md"))
-    # The page gives some paths from `decodelens/`, and some from the folder in the same table row.
+    # Some paths are relative to `decodelens/`, and some to the folder in the same table row.
     folders = [TOP, *(TOP / "decodelens" / name for name in ("", "methods", "evaluation"))]
     folders.append(TOP / "decodelens" / "backend" / "local")
     missing = {path for path in paths if not any((folder / path).exists() for folder in folders)}

@@ -29,20 +29,20 @@ def percent(choices, word):
     return f"{probability:.0%}"
 
 
-def test_the_examples_that_it_names(gallery, run):
+def test_the_tutorial_names_the_prompt_the_recording_and_existing_examples(gallery, run):
     titles = {entry["name"]: entry["title"] for entry in gallery}
     path = f"assets/recordings/{gallery[0]['name']}.json"
     assert_in_tutorial(run.prompt, path, titles["easy"], titles["worse"])
 
 
-def test_the_greedy_answers(run):
+def test_the_tutorial_quotes_the_recorded_greedy_answers_and_probabilities(run):
     for letter, result in zip("AB", run.results[:2], strict=True):
         assert result.method == "greedy" and "".join(result.pieces[:2]).strip() == "There are"
         four, three = (percent(result.steps[2].top, word) for word in ("four", "three"))
         assert_in_tutorial(f"| {letter} | {four} | {three} | {result.text} |")
 
 
-def test_ateds_choice_of_the_disputed_word(run):
+def test_the_tutorial_quotes_ateds_recorded_numbers_for_the_disputed_word(run):
     greedy, _, ated, _ = run.results
     step = ated.steps[2]
     top = {(table.title, table.model): table.top for table in step.tables}
@@ -62,7 +62,7 @@ def test_ateds_choice_of_the_disputed_word(run):
     )
 
 
-def test_camds_rounds(run):
+def test_the_tutorial_quotes_camds_recorded_rounds(run):
     camd = run.results[3]
     settings, first_round = camd.settings, camd.rounds[0]
     rows = []

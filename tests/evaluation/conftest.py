@@ -16,8 +16,8 @@ def evaluate(tmp_path, monkeypatch, tiny):
     Path("set.csv").write_text(f"media,question,answers\n{rows}")
 
     def run(methods=None, **options):
-        usual = {"models": tiny(), "max_new_tokens": 2}
-        return decodelens.evaluate("vqa", "set.csv", methods=methods, **usual | options)
+        defaults = {"models": tiny(), "max_new_tokens": 2}
+        return decodelens.evaluate("vqa", "set.csv", methods=methods, **defaults | options)
 
     return run
 

@@ -1,4 +1,4 @@
-"""Each benchmark's columns, as the Hub's parquet and VLMEvalKit's TSV have them."""
+"""Reads each benchmark's columns from the Hub's parquet layout and VLMEvalKit's TSV layout."""
 
 import base64
 import csv
@@ -36,13 +36,13 @@ MMMU |= {"options": "['Yes', \"It's not\"]", "question_type": "multiple-choice"}
 MMMU |= {"image_1": picture("red"), "image_2": None, "image_3": picture("blue")}
 
 
-def test_mmbench(tmp_path):
+def test_an_mmbench_row_drops_nan_cells_and_keeps_an_option_called_none(tmp_path):
     data, (item,) = read(tmp_path, MMBENCH)
     assert (item.id, item.question, item.truth) == ("7", "Who?\nA. cat\nB. None", ("B",))
     assert (item.subtask, colours(item), data.ignored) == ("pets", ["red"], ("source",))
 
 
-def test_a_test_split_has_no_answers(tmp_path):
+def test_a_test_split_with_withheld_answers_is_unlabelled(tmp_path):
     for withheld in ("?", "nan", "", None):
         data, (item,) = read(tmp_path, MMBENCH | {"answer": withheld})
         assert (data.kind, item.truth) == ("unlabelled", ())
@@ -56,20 +56,20 @@ def test_scienceqa_counts_from_zero_and_may_have_no_picture(tmp_path):
 
 
 def test_mmmu_puts_each_picture_where_it_is_named(tmp_path):
-    open_ = MMMU | {"id": "2", "options": "[]", "answer": "['24/7', '3.429']"}
-    _, (item, other) = read(tmp_path, MMMU, open_)
+    open_question = MMMU | {"id": "2", "options": "[]", "answer": "['24/7', '3.429']"}
+    _, (item, open_item) = read(tmp_path, MMMU, open_question)
     assert item.question == "Is <image 2> like <image 1>?\nA. Yes\nB. It's not"
     parts = conversation(item.question, load_pictures(item, 4), None).messages[0].parts
     assert [part.frames[0].getpixel((0, 0))[0] for part in parts[1::2]] == [0, 255]
-    assert (other.options, other.truth) == ((), ("24/7", "3.429"))
+    assert (open_item.options, open_item.truth) == ((), ("24/7", "3.429"))
 
 
-def test_mathvista_asks_its_own_query(tmp_path):
+def test_mathvista_uses_its_query_column_as_the_prompt(tmp_path):
     row = {"pid": "1", "question": "x?", "image": "images/1.jpg", "decoded_image": picture("blue")}
     query = "Hint: give the letter.\nQuestion: x?\nChoices:\n(A) 2\n(B) 1"
-    chosen = row | {"query": query, "choices": ["2", "1"], "answer": "1"}
+    multiple_choice = row | {"query": query, "choices": ["2", "1"], "answer": "1"}
     _, items = read(
-        tmp_path, chosen, row | {"pid": "2", "query": "When?", "answer": "[2014, 2016]"}
+        tmp_path, multiple_choice, row | {"pid": "2", "query": "When?", "answer": "[2014, 2016]"}
     )
     assert [(item.question, item.truth, colours(item)) for item in items] == [
         (query, ("B",), ["blue"]),
@@ -101,7 +101,7 @@ def test_pope_names_a_picture_by_its_content_where_paths_repeat(tmp_path):
     assert [len(group) for group in by_pictures(items)] == [2, 1]
 
 
-def test_vlmevalkits_tsv(tmp_path):
+def test_a_vlmevalkit_tsv_resolves_shared_pictures_and_groups_rotations(tmp_path):
     red, blue = (base64.b64encode(png(c) + bytes(200_000)).decode() for c in ("red", "blue"))
     path = write_tsv(
         tmp_path / "set.tsv",
@@ -118,7 +118,7 @@ def test_vlmevalkits_tsv(tmp_path):
     assert [(item.rotation_group, item.rotations) for item in items] == [("1", 2)] * 2 + [("2", 1)]
 
 
-def test_a_picture_that_was_replaced_meanwhile_is_not_used(tmp_path):
+def test_a_picture_that_changed_after_the_file_was_read_is_refused(tmp_path):
     _, (item,) = read(tmp_path, MMBENCH)
     write(tmp_path / "set.parquet", MMBENCH | {"image": picture("blue")})
     with pytest.raises(InputError, match="has changed since"):
@@ -132,7 +132,7 @@ def test_pictures_are_not_held_in_memory(tmp_path, name):
     if name == "set.tsv":
         rows = ([base64.b64encode(content).decode(), "?"] for content in contents)
         write_tsv(tmp_path / name, ["image", "question"], *rows)
-    else:  # In one row group.
+    else:  # The parquet file has a single row group.
         rows = ({"image": {"bytes": content}, "question": "?"} for content in contents)
         write(tmp_path / name, *rows, write_batch_size=4, use_dictionary=False)
     before, arrow = pyarrow.total_allocated_bytes(), 0
@@ -147,10 +147,13 @@ def test_pictures_are_not_held_in_memory(tmp_path, name):
     assert peak + arrow < sum(map(len, contents)) / 2
 
 
-def test_items_with_none_one_and_two_pictures_run_and_resume(tmp_path, pair, capsys):
-    none = MMMU | {"id": "0", "question": "Why?", "image_1": None, "image_3": None}
+def test_items_with_zero_one_and_two_pictures_run_and_resume(tmp_path, pair, capsys):
+    text_only = MMMU | {"id": "0", "question": "Why?", "image_1": None, "image_3": None}
     path = write(
-        tmp_path / "set.parquet", MMMU, none, none | {"id": "1", "image_1": picture("red")}
+        tmp_path / "set.parquet",
+        MMMU,
+        text_only,
+        text_only | {"id": "1", "image_1": picture("red")},
     )
     command = ["eval", "vqa", str(path), "--models", ",".join(map(str, pair)), "--methods", "ated"]
     command += ["--max-new-tokens", "2", "--out", str(out := tmp_path / "out.jsonl")]

@@ -25,7 +25,7 @@ def results_text(items):
 
 
 @pytest.mark.parametrize("images", [1, 7, 1500])
-def test_blocks_of_draws_equal_one_matrix_of_them(images):
+def test_resampling_in_blocks_equals_resampling_with_one_matrix(images):
     values = np.random.default_rng(1).integers(5, size=(2, images))
     columns = [[{"right": value} if value else {"none": 1} for value in row] for row in values]
     drawn = np.random.default_rng(0).multinomial(images, [1 / images] * images, 2000)
@@ -33,7 +33,7 @@ def test_blocks_of_draws_equal_one_matrix_of_them(images):
         assert sums["right"].tolist() == [row.sum(), *(drawn @ row)]
 
 
-def test_a_count_of_its_own_for_every_image_is_refused():
+def test_a_distinct_subtask_for_each_of_20000_images_is_refused():
     with pytest.raises(InputError, match="too many subtasks"):
         resampled_sums([({str(n): 1} for n in range(20_000))], 20_000)
 
@@ -41,14 +41,16 @@ def test_a_count_of_its_own_for_every_image_is_refused():
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-def test_results_in_any_encoding_with_the_last_line_cut(tmp_path, pack, encoding, newline):
+def test_results_load_in_any_encoding_and_a_truncated_last_line_is_dropped(
+    tmp_path, pack, encoding, newline
+):
     text = results_text(3).replace("\n", newline)[:-9]
     (tmp_path / "results").write_bytes(pack(text.encode(encoding)))
     outcomes = read_results(tmp_path / "results").outcomes
     assert [(o.id, o.answers[0].text) for o in outcomes] == [("0", "猫"), ("1", "猫")]
 
 
-def test_packed_results_that_are_cut_off_or_too_large(tmp_path):
+def test_gzipped_results_that_are_truncated_or_too_large_are_refused(tmp_path):
     for data, expected in (
         (gzip.compress(results_text(3).encode())[:-20], "damaged or cut off"),
         (gzip.compress(bytes(1_000_001)), "limit of 1 MB"),
@@ -71,10 +73,10 @@ print(*summary.lines[0].metrics[summary.main])
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.slow
-def test_twenty_thousand_items_under_a_memory_cap(tmp_path):
+def test_twenty_thousand_items_are_summarised_within_250_mb(tmp_path):
     (tmp_path / "results").write_text(results_text(20_000), encoding="utf-8")
     command = [sys.executable, "-c", CAPPED, str(tmp_path / "results")]
-    said = subprocess.check_output(command, text=True, timeout=120, cwd=ROOT.parent)
+    output = subprocess.check_output(command, text=True, timeout=120, cwd=ROOT.parent)
     margin = 1.96 * 50 / 20_000**0.5
     expected = [50, 50 - margin, 50 + margin]
-    assert list(map(float, said.split())) == pytest.approx(expected, abs=0.06)
+    assert list(map(float, output.split())) == pytest.approx(expected, abs=0.06)

@@ -14,7 +14,8 @@ from decodelens.evaluation.results import read_results
 from decodelens.evidence import concreteness, run_signals
 from tests.support.fixed_answers import says
 
-# Its nouns are among the examples of concreteness, so a random embedder sorts them rightly.
+# Both nouns are among the concreteness examples, so even a random embedder classifies them
+# correctly.
 TEXT = "A ladder and a drum."
 GERMAN = "Auf dem Bild ist eine Katze, die auf einem Tisch sitzt und nicht schläft."
 
@@ -37,9 +38,9 @@ def test_the_check_gives_the_claims_of_a_single_run_and_changes_no_answer(
         assert [a.text for a in before.answers] == [a.text for a in after.answers]
         assert before.answers[1].doubts is None
         assert [TEXT[start:end] for start, end in after.answers[1].doubts] == ["ladder", "drum"]
-    same = {"methods": ["greedy", "fixed"], "models": tiny(), "max_new_tokens": 24}
-    alone = decodelens.compare("2.png", "What is 2?", check=True, **same)
-    supports = [[c.support for c in run.results[1].claims] for run in (alone, checked[2].run)]
+    compare_options = {"methods": ["greedy", "fixed"], "models": tiny(), "max_new_tokens": 24}
+    single_run = decodelens.compare("2.png", "What is 2?", check=True, **compare_options)
+    supports = [[c.support for c in run.results[1].claims] for run in (single_run, checked[2].run)]
     assert supports[0] == pytest.approx(supports[1], abs=1e-4)
 
 

@@ -35,7 +35,7 @@ def data(tmp_path, monkeypatch):
 
 @pytest.fixture
 def arguments(pair, embedder, nli):
-    own = [
+    options = [
         "--models",
         ",".join(pair),
         "--max-new-tokens",
@@ -44,7 +44,16 @@ def arguments(pair, embedder, nli):
         f"camd.embedder={embedder}",
         f"camd.nli={nli}",
     ]
-    return ["eval", "pope", "pope.json", *own, "--variant", "ated alpha=0", "--methods", "camd,vcd"]
+    return [
+        "eval",
+        "pope",
+        "pope.json",
+        *options,
+        "--variant",
+        "ated alpha=0",
+        "--methods",
+        "camd,vcd",
+    ]
 
 
 def answers(path):
@@ -63,9 +72,9 @@ def test_each_picture_is_encoded_once_and_not_at_all_with_a_cache(data, argument
     assert answers(data / "first.jsonl") == answers(data / "second.jsonl")
 
 
-def test_a_variants_preset_is_on_record(data, pair):
-    own = ["--models", pair[0], "--variant", "vcd preset=tuned", "--methods", "sample"]
-    assert main(["eval", "vqa", ".", "--question", "What?", "--limit", "1", *own]) == 0
+def test_a_variants_preset_is_recorded_as_changed_settings(data, pair):
+    options = ["--models", pair[0], "--variant", "vcd preset=tuned", "--methods", "sample"]
+    assert main(["eval", "vqa", ".", "--question", "What?", "--limit", "1", *options]) == 0
     run = read_results(data / "vqa-results.jsonl").outcomes[0].run
     assert (run.preset, run.results[2].changed) == ("paper", ["alpha", "beta"])
 
@@ -76,7 +85,7 @@ def test_a_killed_run_resumes_with_nothing_lost_or_repeated(data, arguments):
     out = data / "pope-results.jsonl"
     with subprocess.Popen([*APP, *arguments]) as process:
         until(lambda: out.exists() and out.read_bytes().count(b"\n") >= 3, 120)
-        assert main(arguments) == 2  # It is being written to.
+        assert main(arguments) == 2  # The first process has locked the file.
         process.kill()
     before = out.read_bytes()
     assert before.count(b"\n") < 9
@@ -105,11 +114,11 @@ def test_another_checkpoint_or_picture_of_the_same_name_is_refused(data, pair, c
     assert (main([*command, str(first)]), main([*command, str(second)])) == (0, 2)
     shutil.copy("1.png", "0.png")
     assert main([*command, str(first)]) == 2
-    assert "other weights" in (said := capsys.readouterr().err)
-    assert "0.png has changed" in said
+    assert "other weights" in (errors := capsys.readouterr().err)
+    assert "0.png has changed" in errors
 
 
-def test_another_file_is_never_overwritten(data, arguments):
+def test_a_file_that_holds_no_results_is_never_overwritten(data, arguments):
     before = (data / "pope.json").read_bytes()
     assert main([*arguments, "--out", "pope.json"]) == 2
     assert (data / "pope.json").read_bytes() == before
@@ -134,12 +143,12 @@ def test_a_bad_item_is_counted_and_exports_keep_the_datas_order(data, arguments,
     assert all(answers(data / "pope-results.jsonl").values())
 
 
-def test_text_stays_text_in_a_spreadsheet():
+def test_cells_that_a_spreadsheet_would_interpret_are_escaped():
     risky, safe = ["=1+1", "+1", "-2", "@a", " =A1", "007", "3/4"], ["a=b", "12", "0.5"]
     assert [as_text(cell) for cell in risky + safe] == [f"'{cell}" for cell in risky] + safe
 
 
-def test_chair_and_mme_run_from_their_own_files(data, tiny):
+def test_chair_and_mme_read_and_export_their_official_formats(data, tiny):
     images = [{"id": n, "file_name": f"{n}.png"} for n in range(2)]
     labels = {
         "annotations": [{"image_id": 0, "category_id": 5}],
@@ -151,7 +160,16 @@ def test_chair_and_mme_run_from_their_own_files(data, tiny):
     )
     (data / "synonyms").write_text("person, man\ndog\n")
     (data / "count.txt").write_text("0.png\tOne?\tYes\n0.png\tTwo?\tNo\n")
-    own = ["--models", tiny(), "--methods", "greedy", "--max-new-tokens", "2", "--export", "out"]
+    options = [
+        "--models",
+        tiny(),
+        "--methods",
+        "greedy",
+        "--max-new-tokens",
+        "2",
+        "--export",
+        "out",
+    ]
     assert (
         main(
             [
@@ -162,7 +180,7 @@ def test_chair_and_mme_run_from_their_own_files(data, tiny):
                 "captions.json",
                 "--synonyms",
                 "synonyms",
-                *own,
+                *options,
             ]
         )
         == 0
@@ -175,14 +193,16 @@ def test_chair_and_mme_run_from_their_own_files(data, tiny):
         "image_id",
         "caption",
     }
-    assert main(["eval", "mme", "count.txt", *own]) == 0
+    assert main(["eval", "mme", "count.txt", *options]) == 0
     assert (data / "out/1-greedy_idefics3-0/count.txt").read_text().startswith("0.png\tOne?\tYes\t")
 
 
-def test_with_no_labels_it_lists_the_disagreements(data, clip, tiny, capsys):
+def test_an_unlabelled_evaluation_lists_the_disagreements(data, clip, tiny, capsys):
     shutil.copy(clip, data)
-    own = ["--models", tiny(), "--methods", "sample", "--variant", "vcd alpha=0"]
-    assert main(["eval", "vqa", ".", "--question", "What?", "--max-new-tokens", "12", *own]) == 0
+    options = ["--models", tiny(), "--methods", "sample", "--variant", "vcd alpha=0"]
+    assert (
+        main(["eval", "vqa", ".", "--question", "What?", "--max-new-tokens", "12", *options]) == 0
+    )
     printed, outcomes = capsys.readouterr().out, read_results(data / "vqa-results.jsonl").outcomes
     assert [[answer.counts["changed"] for answer in o.answers] for o in outcomes] == [[0, 1, 0]] * 5
     assert "disagree on 5 items" in printed

@@ -1,4 +1,4 @@
-"""One row holds answers from one set of weights, rules and options."""
+"""A results row never mixes answers from different weights, decoding rules or options."""
 
 import json
 from pathlib import Path
@@ -21,7 +21,7 @@ OLD, NEW, MODEL = "a" * 40, "b" * 40, "own/model"
 
 @pytest.fixture
 def server(monkeypatch, tmp_path, pair):
-    """A Hub on which MODEL has two commits with different weights."""
+    """Serves a mock Hub on which MODEL has two commits with different weights."""
     files = [{path.name: path.read_bytes() for path in Path(folder).iterdir()} for folder in pair]
     with mock_hub(monkeypatch, tmp_path / "hub", {OLD: files[0], NEW: files[1]}) as server:
         yield server
@@ -29,7 +29,7 @@ def server(monkeypatch, tmp_path, pair):
 
 
 def move_main(server):
-    """As if the model were updated between two commands."""
+    """Simulates an update of the model between two commands."""
     server.refs["main"] = NEW
     restart()
     decodelens.unload()
@@ -46,7 +46,7 @@ def texts(name, path=OUT):
 
 
 def forget_revisions():
-    """Leaves the file as the first two releases wrote it."""
+    """Removes the recorded revisions, which the first two releases did not write."""
     header, *items = OUT.read_text("utf-8").splitlines(keepends=True)
     fields = json.loads(header)
     for column in fields["columns"]:
@@ -64,10 +64,12 @@ def test_a_resume_keeps_the_recorded_commit_after_the_hub_has_moved(evaluate, se
     assert texts("greedy model") == old != new
 
 
-def test_another_revision_gets_new_rows_and_the_first_can_be_taken_up_again(evaluate, server, pair):
+def test_another_revision_gets_new_rows_and_the_first_revision_can_be_resumed(
+    evaluate, server, pair
+):
     server.refs["v2"] = NEW
     evaluate("vcd", models=MODEL, limit=2)
-    begun = texts("vcd")
+    first_texts = texts("vcd")
     assert rows(evaluate("vcd", models=f"{MODEL}@v2")) == [
         ("greedy model@v2", 3),
         ("vcd", 3),
@@ -76,14 +78,14 @@ def test_another_revision_gets_new_rows_and_the_first_can_be_taken_up_again(eval
     ]
     evaluate("greedy", models=pair[1], out="new.jsonl")
     assert texts("greedy model@v2") == texts("greedy idefics3-1", "new.jsonl")
-    assert texts("vcd (revision aaaaaaa)") == begun
+    assert texts("vcd (revision aaaaaaa)") == first_texts
     assert rows(evaluate("vcd", models=f"{MODEL}@{OLD}")) == [
         ("greedy model@v2 (revision bbbbbbb)", 3),
         ("vcd (revision bbbbbbb)", 3),
         ("greedy model", 3),
         ("vcd", 3),
     ]
-    assert texts("vcd")[:2] == begun
+    assert texts("vcd")[:2] == first_texts
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,7 @@ def test_another_revision_gets_new_rows_and_the_first_can_be_taken_up_again(eval
         (False, True, [("greedy model", 3), ("greedy model (unknown revision)", 1)]),
     ],
 )
-def test_a_row_that_recorded_no_commit_goes_on_only_if_that_is_certain(
+def test_a_row_without_a_recorded_commit_resumes_only_if_its_commit_can_be_inferred(
     evaluate, server, traced, updated, expected
 ):
     evaluate("greedy", models=MODEL, limit=1, keep_traces=traced)
@@ -108,25 +110,29 @@ def test_a_row_that_recorded_no_commit_goes_on_only_if_that_is_certain(
     assert table[0]["revisions"] == {MODEL: NEW if expected[1:] else OLD}
 
 
-def test_a_row_of_earlier_rules_stays_and_the_file_opens_wherever_it_is_stopped(
+def test_a_row_from_an_older_method_version_is_kept_and_the_file_is_readable_after_every_item(
     evaluate, ran, monkeypatch, capsys
 ):
     def check_file(status):
         if " items, about" in status.message:
-            seen.append(rows(SummaryTable(read_results(OUT)))[1:])
+            snapshots.append(rows(SummaryTable(read_results(OUT)))[1:])
 
     evaluate("sample,vcd", limit=2)
-    begun, seen = texts("sample"), []
+    first_texts, snapshots = texts("sample"), []
     monkeypatch.setitem(METHOD_VERSIONS, "sample", 99)
     assert "decoded with earlier rules: sample." in str(SummaryTable(read_results(OUT)))
     with pytest.raises(InputError, match="must first answer the file's items, such as 2"):
-        evaluate("sample,vcd", subset=2, subset_seed=2)  # Items 1 and 3.
+        evaluate("sample,vcd", subset=2, subset_seed=2)  # This subset holds items 1 and 3.
     ran.clear()
     table = evaluate("sample,vcd", progress=check_file)
     assert ran == [["sample"], ["sample"], ["greedy", "sample", "vcd"]]
-    assert seen[:2] == [[("sample (earlier rules)", 2), ("vcd", 2)]] * 2
-    assert seen[2] == rows(table)[1:] == [("sample", 3), ("vcd", 3), ("sample (earlier rules)", 2)]
-    assert texts("sample (earlier rules)") == begun
+    assert snapshots[:2] == [[("sample (earlier rules)", 2), ("vcd", 2)]] * 2
+    assert (
+        snapshots[2]
+        == rows(table)[1:]
+        == [("sample", 3), ("vcd", 3), ("sample (earlier rules)", 2)]
+    )
+    assert texts("sample (earlier rules)") == first_texts
     assert "sample (earlier rules)  2 of 3" in str(table)
     assert as_csv(table.results).count("(earlier rules)") == 2
     grid = Grid(table.results)
@@ -135,7 +141,9 @@ def test_a_row_of_earlier_rules_stays_and_the_file_opens_wherever_it_is_stopped(
     assert (rows(evaluate("sample,vcd")), ran) == (rows(table), [])
 
 
-def test_a_finished_row_of_earlier_rules_stays_in_the_table(evaluate, monkeypatch, capsys):
+def test_a_finished_row_from_an_older_method_version_stays_in_the_table(
+    evaluate, monkeypatch, capsys
+):
     evaluate("sample", seeds=[0, 1], limit=1)
     monkeypatch.setitem(METHOD_VERSIONS, "sample", 99)
     table = evaluate("sample", seeds=[0, 1], limit=1)
@@ -147,7 +155,7 @@ def test_a_finished_row_of_earlier_rules_stays_in_the_table(evaluate, monkeypatc
 
 
 def test_a_resume_keeps_the_recorded_detail(evaluate):
-    evaluate("greedy", limit=1, detail="high", keep_traces=True)  # A GPU's default.
+    evaluate("greedy", limit=1, detail="high", keep_traces=True)  # "high" is the default on a GPU.
     table = evaluate("greedy", keep_traces=True)
     assert [outcome.run.detail for outcome in table.results.outcomes] == ["high"] * 3
     with pytest.raises(InputError, match="other detail"):

@@ -30,7 +30,7 @@ def table(*rows):
     return text.getvalue()
 
 
-def about(*names):
+def items_for(*names):
     return [Item("", name, "", pictures=about_file(name)) for name in names]
 
 
@@ -50,7 +50,7 @@ def about(*names):
         "image;question;answer\na.png;Größe, bitte? <image>;2<OR>two\n",
     ],
 )
-def test_a_set_as_people_save_it(tmp_path, content):
+def test_a_question_set_is_read_from_common_formats_encodings_and_headers(tmp_path, content):
     assert read(tmp_path, content) == EXPECTED
 
 
@@ -74,7 +74,7 @@ def test_a_set_as_people_save_it(tmp_path, content):
         (b"PK\x03\x04\x00\x00", "not a text file"),
     ],
 )
-def test_what_is_wrong_is_named(tmp_path, content, expected):
+def test_a_malformed_question_set_gets_an_error_that_names_the_fault(tmp_path, content, expected):
     with pytest.raises(InputError, match=expected):
         read(tmp_path, content)
 
@@ -88,13 +88,15 @@ def test_what_is_wrong_is_named(tmp_path, content, expected):
         ("[red, crimson]", ("red", "crimson")),
     ],
 )
-def test_lists_of_answers_in_a_tsv_with_bare_quotes_and_a_repeated_header(tmp_path, cell, expected):
+def test_answer_lists_are_read_from_a_tsv_with_bare_quotes_and_a_repeated_header(
+    tmp_path, cell, expected
+):
     header = "image\tquestion\tground_truth\n"
     (item,) = read(tmp_path, f'{header}a.png\t"Stop" is where?\t{cell}\n{header}')
     assert (item.question, item.truth) == ('"Stop" is where?', expected)
 
 
-def test_mme_with_a_file_for_each_image(tmp_path):
+def test_mme_is_read_with_one_question_file_per_image(tmp_path):
     touch(
         tmp_path, "art/images/1.png", "art/questions_answers_YN/1.txt", "count/2.jpg", "count/2.txt"
     )
@@ -105,7 +107,7 @@ def test_mme_with_a_file_for_each_image(tmp_path):
     ]
 
 
-def test_popes_json_is_json_lines(tmp_path):
+def test_a_pope_json_file_is_read_as_json_lines(tmp_path):
     row = {"question_id": 9, "image": "a.jpg", "text": "Is there a dog?", "label": "Yes"}
     (tmp_path / "pope.json").write_text(
         json.dumps(row) + "\n" + json.dumps(row | {"question_id": 0})
@@ -114,7 +116,7 @@ def test_popes_json_is_json_lines(tmp_path):
     assert [(item.id, item.truth) for item in items] == [("9", ("yes",)), ("0", ("yes",))]
 
 
-def test_mme_finds_each_subtasks_own_image(tmp_path):
+def test_mme_finds_the_image_in_each_subtasks_folder(tmp_path):
     for subtask in ("color", "count"):
         (tmp_path / f"{subtask}.txt").write_text(
             '1.jpg\tIs it?\tYes\n\n"1.jpg"\tIs it not?\t"No"\t\n'
@@ -134,18 +136,18 @@ def test_windows_paths_are_found_and_missing_files_named(tmp_path):
     (tmp_path / "pics").mkdir()
     (tmp_path / "pics" / "a.png").touch()
     names = ["pics\\a.png", "C:\\Users\\me\\pics\\A.PNG"]
-    found = find_media(about(*names), tmp_path)
+    found = find_media(items_for(*names), tmp_path)
     assert all(item.pictures[0].path.samefile(tmp_path / "pics" / "a.png") for item in found)
     with pytest.raises(InputError, match=r"0\.png, 1\.png, 2\.png and 2 more"):
-        find_media(about(*(f"{n}.png" for n in range(5))), tmp_path)
+        find_media(items_for(*(f"{n}.png" for n in range(5))), tmp_path)
 
 
 @pytest.mark.parametrize("header", ["answer", "answers"])
-def test_brackets_and_bars_that_belong_to_one_answer(tmp_path, header):
-    whole = "[10, 20, 110, 220];[0, 5];[0.5,-1];[[1, 2], [3, 4]];[0, 2π];[a, b];[-inf, 3];[H+]"
-    whole += r";[0, \pi];[1/2, 3];|x|;|x - 1| + 2;y = |x| + 1;2|x|;P(A|B);{x | x > 0};AB || CD"
+def test_brackets_and_bars_inside_one_answer_do_not_split_it(tmp_path, header):
+    unsplit = "[10, 20, 110, 220];[0, 5];[0.5,-1];[[1, 2], [3, 4]];[0, 2π];[a, b];[-inf, 3];[H+]"
+    unsplit += r";[0, \pi];[1/2, 3];|x|;|x - 1| + 2;y = |x| + 1;2|x|;P(A|B);{x | x > 0};AB || CD"
     split = {"2|3|4": ("2", "3", "4"), "A+|A plus": ("A+", "A plus"), "red|pink|": ("red", "pink")}
-    cells = [*whole.split(";"), *split]
+    cells = [*unsplit.split(";"), *split]
     items = read(tmp_path, table(["image", "question", header], *(["a", "?", c] for c in cells)))
     assert [item.truth for item in items] == [split.get(cell, (cell,)) for cell in cells]
 
@@ -174,7 +176,7 @@ def test_options_reach_the_prompt_and_the_reference_is_a_letter(tmp_path, cells)
     assert (item.question, item.truth) == ("Who?\nA. cat\nB. dog", ("B",))
 
 
-def test_numbers_as_answers_are_read_one_way_for_the_whole_column(tmp_path):
+def test_numeric_answers_are_interpreted_the_same_way_for_the_whole_column(tmp_path):
     def letters(*answers):
         rows = (["a", "?", "['2', '1', '7']", answer] for answer in answers)
         items = read(tmp_path, table(["image", "question", "choices", "answer"], *rows))
@@ -200,7 +202,7 @@ def test_the_preview_names_what_is_ignored(tmp_path):
     ]
 
 
-def test_a_workbook_is_read_as_it_is_shown(tmp_path):
+def test_workbook_cells_are_read_as_excel_displays_them(tmp_path):
     book = Workbook()
     book.active.append(["Read me first"])
     sheet = book.create_sheet("Questions")
@@ -213,13 +215,13 @@ def test_a_workbook_is_read_as_it_is_shown(tmp_path):
     items, ignored, notes = read_questions(tmp_path / "set.xlsx")
     assert [item.truth[0] for item in items] == ["2", "0.3", "yes", "25%", "007"]
     assert ignored == ("Added",) and "only 'Questions' was read" in notes[0]
-    sheet.append(["a.png", "What share?", date(2026, 1, 2)])  # What Excel makes of 1/2.
+    sheet.append(["a.png", "What share?", date(2026, 1, 2)])  # Excel turns 1/2 into this date.
     book.save(tmp_path / "set.xlsx")
     with pytest.raises(InputError, match=r"Row 9 of set\.xlsx, under Answer, holds a date"):
         read_questions(tmp_path / "set.xlsx")
 
 
-def test_mme_as_it_unpacks(tmp_path):
+def test_mme_is_read_from_the_unpacked_archive_or_any_of_its_subtask_folders(tmp_path):
     inner = "color/1.png color/1.txt posters/images/1.jpg posters/questions_answers_YN/1.txt"
     inner += " eval_tool/Your_Results/color.txt eval_tool/readme.txt readme.txt color/._1.txt"
     touch(tmp_path / "MME_Benchmark", *inner.split())
@@ -234,21 +236,21 @@ def test_mme_as_it_unpacks(tmp_path):
         assert [item.id for item in data.locate(data.items)] == [f"{subtask}:1:1", f"{subtask}:1:2"]
 
 
-def test_a_namesake_in_another_folder_is_never_used(tmp_path):
+def test_a_same_named_file_in_another_folder_is_never_used(tmp_path):
     touch(tmp_path, "train/001.jpg", "002.jpg", "color/3.jpg")
     for name in ("val/001.jpg", "/data/val/001.jpg", "val/002.jpg"):
         with pytest.raises(InputError, match="the data names a different folder"):
-            find_media(about(name), tmp_path)
+            find_media(items_for(name), tmp_path)
     with pytest.raises(InputError, match="Not found"):
-        find_media(about("val2017/001.jpg"), tmp_path / "train", chosen=True)
-    assert find_media(about("images/001.jpg"), tmp_path / "train", chosen=True)
-    assert find_media(about("001.jpg", "coco/train/001.jpg"), tmp_path)
+        find_media(items_for("val2017/001.jpg"), tmp_path / "train", chosen=True)
+    assert find_media(items_for("images/001.jpg"), tmp_path / "train", chosen=True)
+    assert find_media(items_for("001.jpg", "coco/train/001.jpg"), tmp_path)
     (tmp_path / "count.txt").write_text("3.jpg\tIs it?\tYes\n")
     with pytest.raises(InputError, match="Not found"):
         find_media(read_mme(tmp_path / "count.txt"), tmp_path)
 
 
-def test_uploads_match_whatever_the_accents_and_serve_one_folder_each(tmp_path):
+def test_uploads_match_across_unicode_forms_and_same_names_in_two_folders_are_refused(tmp_path):
     (picture,) = touch(tmp_path, "cafe\u0301.png")
     (tmp_path / "set.csv").write_text("image,question\npics/Caf\xe9.png,What?\n", encoding="utf-8")
     (item,) = read_uploads([tmp_path / "set.csv", picture], "").items

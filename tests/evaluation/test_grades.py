@@ -14,7 +14,7 @@ WHAT = "What is it?"
 FOUR = "Which animal is it?\nA. cat\nB. dog\nC. horse\nD. cow"
 TEN = FOUR + "\nE. hen\nF. pig\nG. goat\nH. fox\nI. lion\nJ. bear"
 DOG, DOGS = "Is there a dog in the image?", "How many dogs are there?"
-# A question and its references, and then the answers that are right, wrong and unclear.
+# Each case has a question, its references, and the right, wrong and unclear answers.
 CASES = [
     (
         FOUR,
@@ -187,7 +187,7 @@ CASES = [
     CASES,
     ids=[ascii(case[1]) for case in CASES],
 )
-def test_right_wrong_and_unclear_answers(question, references, right, wrong, unclear):
+def test_answers_are_graded_right_wrong_or_unclear(question, references, right, wrong, unclear):
     groups = ((right, 1), (wrong, 0), (unclear, None))
     expected = {answer: mark for texts, mark in groups if texts for answer in texts.split("|")}
     found = {answer: grade(question, answer, references.split("|"), None) for answer in expected}
@@ -230,7 +230,7 @@ def test_references_are_alternatives_unless_they_repeat():
     assert grade(DOG, "no", ["yes"] * 8 + ["no"]) == pytest.approx(8 / 9 / 3)
 
 
-def test_references_as_programs_hold_them():
+def test_references_may_be_strings_numbers_booleans_or_dicts_and_bad_ones_are_refused():
     assert grade(WHAT, "red", "red") == grade(DOGS, "two", 2) == grade(DOG, "Yes", [True]) == 1
     assert grade(WHAT, "r", "red") == grade(WHAT, "", ["", "red"]) == 0
     assert grade(DOG, "no", [{"answer": "no"}] + [{"answer": "yes"}] * 9) == 0.3
@@ -258,7 +258,7 @@ def test_verdicts_differ_only_where_the_answers_do(question, same, other):
 
 
 @pytest.mark.slow
-def test_a_formula_that_never_ends_is_wrong_and_harms_no_later_one(monkeypatch):
+def test_a_formula_that_times_out_is_wrong_and_does_not_affect_later_grading(monkeypatch):
     with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
         patch.setattr(formulas, "SECONDS", 0.3)
         assert pool.submit(grade, WHAT, "9^{9^{9^{9}}} + \\sqrt{2}", "7").result() == 0

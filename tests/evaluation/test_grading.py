@@ -1,4 +1,4 @@
-"""Rules that need more than one answer: whole data sets, MathVista, MMBench and regrading."""
+"""Grading rules that go beyond one answer: whole data sets, MathVista, MMBench and regrading."""
 
 import pytest
 
@@ -16,7 +16,7 @@ def credits(*outcomes):
     return [outcome.answers[0].credit for outcome in regrade(ungraded_results(outcomes)).outcomes]
 
 
-def test_votes_or_alternatives_are_decided_for_the_whole_data_set():
+def test_whether_references_are_votes_or_alternatives_is_decided_for_the_whole_data_set():
     all_differ = ungraded_item(0, "sofa", TEN)
     assert credits(all_differ, ungraded_item(1, "red", ["red"] * 7 + TEN[:3])) == [0.3, 1]
     assert credits(all_differ, ungraded_item(1, "red", ["red", "crimson"])) == [1, 1]
@@ -43,15 +43,17 @@ def test_an_item_with_one_reference_can_be_right_in_a_set_of_votes():
         ("\\sqrt{3}", "1.73", 2, "", 0),
     ],
 )
-def test_mathvistas_precision_and_unit(answer, reference, precision, unit, credit):
+def test_mathvista_answers_are_graded_with_the_items_precision_and_unit(
+    answer, reference, precision, unit, credit
+):
     item = ungraded_item(0, answer, [reference], "How large is it?", precision=precision, unit=unit)
     assert credits(item) == [credit]
 
 
 def test_circular_accuracy_needs_every_rotation_right():
     def rotation(number, group, text):
-        about = {"media": f"{group}.png", "rotation_group": group, "rotations": 2}
-        return ungraded_item(number, text, ["A"], "Which?\nA. cat\nB. dog", **about)
+        fields = {"media": f"{group}.png", "rotation_group": group, "rotations": 2}
+        return ungraded_item(number, text, ["A"], "Which?\nA. cat\nB. dog", **fields)
 
     # The third question still lacks a rotation, so it counts only in the plain accuracy.
     rows = [rotation(n, *pair) for n, pair in enumerate(zip("11223", "AAABA", strict=True))]

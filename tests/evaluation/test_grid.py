@@ -14,15 +14,15 @@ from tests.support.results import results, yes_no
 PIXEL = "data:image/jpeg;base64,AAAA"
 
 
-def ids(made, **query):
-    return "".join(Grid(made).order(Query(**query))["ids"])
+def ids(evaluation, **query):
+    return "".join(Grid(evaluation).order(Query(**query))["ids"])
 
 
 def unlabelled(*rows):
-    """Each row has three texts. An asterisk stands for a doubted claim."""
+    """Builds unlabelled results from rows of answer texts, where "*" marks a doubted claim."""
 
     def answer(text):
-        doubts = [(at, at + 1) for at, letter in enumerate(text) if letter == "*"]
+        doubts = [(index, index + 1) for index, letter in enumerate(text) if letter == "*"]
         return Graded(text=text, verdict=text.lower(), counts={}, cost=Cost(), doubts=doubts)
 
     outcomes = [
@@ -44,70 +44,82 @@ def compare(outcome, *kinds):
     outcome.run = Run(prompt="", seed=0, media=None, results=answers, disagreement=disagreement)
 
 
-def test_filters_count_and_list_the_same_items_and_a_shouted_no_is_no_disagreement():
-    made = yes_no(["No.", "NO"], ["Yes", "yes"], ["Yes", "No"], "It is damaged.")
-    grid = Grid(made)
+def test_filters_count_and_list_the_same_items_and_letter_case_is_no_disagreement():
+    evaluation = yes_no(["No.", "NO"], ["Yes", "yes"], ["Yes", "No"], "It is damaged.")
+    grid = Grid(evaluation)
     assert grid.layout["counts"] == {"all": 4, "disagree": 1, "wrong": 1, "right": 1, "failed": 1}
     names = ("all", "right", "wrong", "disagree", "failed")
-    assert [ids(made, filter=name) for name in names] == ["0123", "0", "1", "2", "3"]
+    assert [ids(evaluation, filter=name) for name in names] == ["0123", "0", "1", "2", "3"]
     assert [cell["official"] for cell in grid.row("0")["cells"]] == ["", "yes"]
     assert (grid.row("3")["error"], grid.row("3")["cells"]) == ("It is damaged.", [None, None])
     assert [grid.row(n)["differences"] for n in "02"] == [[], None]
 
 
 def test_methods_disagree_where_one_verdict_earns_different_credit():
-    made = results({"greedy": [0, 0, "?"], "vcd": [1, 0, 0]}, text=["above"] * 3)
-    assert Grid(made).layout["counts"] == {"disagree": 1, "unclear": 1, "wrong": 1, "all": 3}
-    assert ids(made, sort="differences") == "012"
+    evaluation = results({"greedy": [0, 0, "?"], "vcd": [1, 0, 0]}, text=["above"] * 3)
+    assert Grid(evaluation).layout["counts"] == {"disagree": 1, "unclear": 1, "wrong": 1, "all": 3}
+    assert ids(evaluation, sort="differences") == "012"
 
 
-def test_a_search_needs_every_word_in_any_field_and_takes_no_pattern():
-    made = unlabelled(["a Straße", "b", "c"], ["a dog", "a cat", "x"], ["a dog", "d.g", "y"])
+def test_a_search_needs_every_word_in_any_field_and_is_not_a_regular_expression():
+    evaluation = unlabelled(["a Straße", "b", "c"], ["a dog", "a cat", "x"], ["a dog", "d.g", "y"])
     searches = ("STRASSE", "cat DOG", "dog", "d.g", "1.png", "zebra", " ")
-    assert [ids(made, search=text) for text in searches] == ["0", "1", "12", "2", "1", "", "012"]
+    assert [ids(evaluation, search=text) for text in searches] == [
+        "0",
+        "1",
+        "12",
+        "2",
+        "1",
+        "",
+        "012",
+    ]
 
 
 def test_rows_with_fewer_shared_words_come_first_until_all_have_stored_differences():
-    made = unlabelled(
+    evaluation = unlabelled(
         ["a cup", "A CUP", "a cup"],
         ["a red cup", "a red cup", "a white cup"],
         ["one dog", "two cats", "a bird"],
         ["a red cup", "a red cup", "some tea"],
     )
-    assert ids(made, sort="differences") == "2310"
-    compare(made.outcomes[1], "colour")
-    assert ids(made, sort="differences") == "2310"
-    for at, kinds in ((0, ()), (2, ("mention", "mention")), (3, ())):
-        compare(made.outcomes[at], *kinds)
-    assert ids(made, sort="differences") == "1230"
-    (shown,) = Grid(made).row("1")["differences"]
+    assert ids(evaluation, sort="differences") == "2310"
+    compare(evaluation.outcomes[1], "colour")
+    assert ids(evaluation, sort="differences") == "2310"
+    for index, kinds in ((0, ()), (2, ("mention", "mention")), (3, ())):
+        compare(evaluation.outcomes[index], *kinds)
+    assert ids(evaluation, sort="differences") == "1230"
+    (shown,) = Grid(evaluation).row("1")["differences"]
     assert shown == {"kind": "colour", "subject": "cup", "spans": [[], [], [(0, 1)]]}
 
 
-def test_wins_and_losses_go_by_credit():
-    made = results({"greedy": [1, 0, 1, 0, 0], "vcd": [1, 1, 0, 0, 1]})
-    made.outcomes[3].answers[1].mark = 1
-    assert ids(made, sort="wins", method=1) == "13402"
-    assert ids(made, sort="losses", method=1) == ids(made, sort="wins", baseline=1) == "20134"
-    tally = Grid(made).order(Query(sort="wins", method=1))["tally"]
+def test_wins_and_losses_are_decided_by_credit_including_hand_marks():
+    evaluation = results({"greedy": [1, 0, 1, 0, 0], "vcd": [1, 1, 0, 0, 1]})
+    evaluation.outcomes[3].answers[1].mark = 1
+    assert ids(evaluation, sort="wins", method=1) == "13402"
+    assert (
+        ids(evaluation, sort="losses", method=1)
+        == ids(evaluation, sort="wins", baseline=1)
+        == "20134"
+    )
+    tally = Grid(evaluation).order(Query(sort="wins", method=1))["tally"]
     assert tally == {"wins": 3, "losses": 1, "ties": 1}
 
 
 def test_without_references_fewer_doubts_win_and_an_unchecked_item_is_no_tie():
-    made = unlabelled(["a", "*", "b"], ["**", "a", "*"], ["a", "b", "c"], ["a", "b", "c"])
-    for answer in made.outcomes[3].answers:
+    evaluation = unlabelled(["a", "*", "b"], ["**", "a", "*"], ["a", "b", "c"], ["a", "b", "c"])
+    for answer in evaluation.outcomes[3].answers:
         answer.doubts = None
-    assert (ids(made, sort="doubts"), ids(made, filter="doubted")) == ("1023", "01")
-    assert ids(made, sort="wins", method=1) == "120"
-    assert Grid(made).layout["checked"] == 3
+    assert (ids(evaluation, sort="doubts"), ids(evaluation, filter="doubted")) == ("1023", "01")
+    assert ids(evaluation, sort="wins", method=1) == "120"
+    assert Grid(evaluation).layout["checked"] == 3
 
 
 def test_an_item_shows_the_thumbnail_of_another_item_on_its_picture():
-    made = yes_no(*[["No", "No"]] * 3)
-    for outcome, sha256 in zip(made.outcomes, "aab", strict=True):
+    evaluation = yes_no(*[["No", "No"]] * 3)
+    for outcome, sha256 in zip(evaluation.outcomes, "aab", strict=True):
         outcome.sha256 = sha256
-    made.outcomes[0].thumbnail = PIXEL
-    pictures = [Grid(made).row(n)["pictures"] for n in "012"]
+    evaluation.outcomes[0].thumbnail = PIXEL
+    pictures = [Grid(evaluation).row(n)["pictures"] for n in "012"]
     assert pictures[0] == pictures[1] and pictures[1][0]["frames"][0]["thumbnail"] == PIXEL
     assert pictures[2] == []
 
@@ -126,18 +138,18 @@ def test_a_file_that_is_read_without_traces_gives_the_same_rows_and_whole_items(
 
 
 @pytest.mark.parametrize("query", [{"filter": "some"}, {"sort": "wins", "method": 2}])
-def test_a_query_for_what_is_not_there_is_refused(query):
+def test_a_query_with_an_unknown_filter_or_method_is_refused(query):
     with pytest.raises(InputError):
         ids(yes_no(["No", "No"]), **query)
 
 
-def test_only_small_thumbnails_are_lent_to_items_on_the_same_picture():
-    made = results({"greedy": [1, 1]})
-    lender, borrower = made.outcomes
+def test_only_small_thumbnails_are_shared_between_items_on_the_same_picture():
+    evaluation = results({"greedy": [1, 1]})
+    lender, borrower = evaluation.outcomes
     lender.sha256 = borrower.sha256 = "same"
     for thumbnail, pictures in ((PIXEL, 1), (PIXEL + "A" * 2_000_000, 0)):
         lender.thumbnail = thumbnail
-        grid = Grid(Results(made.header, made.outcomes))
+        grid = Grid(Results(evaluation.header, evaluation.outcomes))
         assert (len(grid.row("0")["pictures"]), len(grid.row("1")["pictures"])) == (1, pictures)
 
 
@@ -153,5 +165,5 @@ def test_a_run_that_gains_answers_loses_its_comparison():
 
 def test_an_item_with_very_many_distinct_answers_is_ranked_by_the_first_32():
     varied, alike = [f"w{n}" for n in range(32)], [f"the same {n}" for n in range(32)]
-    made = unlabelled([*alike, *(f"x{n}" for n in range(300))], varied * 2)
-    assert ids(made, sort="differences") == "10"
+    evaluation = unlabelled([*alike, *(f"x{n}" for n in range(300))], varied * 2)
+    assert ids(evaluation, sort="differences") == "10"

@@ -1,4 +1,4 @@
-"""Which column holds what: the rule for headers, the column map, and the refusals."""
+"""How columns get their roles: by their headers, by a column map, or not at all."""
 
 import json
 import pickle
@@ -51,11 +51,11 @@ def first_row(path, **options):
         "gif_name,Instructions,Ground truth label",
     ],
 )
-def test_a_header_is_a_roles_noun_with_words_around_it(tmp_path, header):
+def test_a_header_is_recognised_by_its_role_noun_among_other_words(tmp_path, header):
     assert first_row(save(tmp_path, header.split(","))) == ROW
 
 
-def test_the_plainest_header_wins_and_a_rival_for_the_answers_is_named(tmp_path):
+def test_the_plainest_header_wins_and_a_second_answer_column_is_reported(tmp_path):
     header = (
         "image,question,answer,image_id,image_path,Question (German),answer_type,Expected answer"
     )
@@ -79,7 +79,7 @@ def test_unknown_headers_are_listed_and_can_be_mapped(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("header", ["Model answer", "Response", "Key", "Animal type", "答案"])
-def test_a_column_that_may_hold_the_answers_needs_a_decision(tmp_path, header):
+def test_a_column_that_may_hold_the_answers_must_be_mapped_or_excluded(tmp_path, header):
     path = save(tmp_path, ["image", "question", header])
     with pytest.raises(InputError, match=f"'{header}' may hold them"):
         read_dataset("vqa", path)
@@ -89,7 +89,7 @@ def test_a_column_that_may_hold_the_answers_needs_a_decision(tmp_path, header):
 
 
 @pytest.mark.parametrize("header", ["Notes", "image_width", "answer_type", "Unnamed: 0", ""])
-def test_a_column_that_describes_the_row_needs_no_decision(tmp_path, header):
+def test_a_metadata_column_needs_no_mapping(tmp_path, header):
     assert read_dataset("vqa", save(tmp_path, ["image", "question", header])).kind == "unlabelled"
 
 

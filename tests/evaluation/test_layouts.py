@@ -41,7 +41,7 @@ def test_a_name_without_an_extension_finds_its_one_file(tmp_path, name, file):
     assert items == [("1", file, "Who?", "man")]
 
 
-def test_a_stem_never_guesses_between_files_or_changes_an_extension(tmp_path):
+def test_a_name_never_resolves_to_one_of_several_files_or_to_another_extension(tmp_path):
     touch(tmp_path, "a.jpg", "a.mp4")
     for name, expected in (("a", "Several files could be a, such as"), ("a.png", "Not found")):
         with pytest.raises(InputError, match=expected):
@@ -91,14 +91,15 @@ def test_each_exchange_of_a_llava_conversation_is_an_item(tmp_path):
         ("y:1", "Is snow white?", "Yes"),
     ]
     assert "without the turns before it" in data.notes[0]
-    assert read(tmp_path, rows[0])[1] == items[:2]  # As one line of JSON Lines.
+    # A single object is read as one line of JSON Lines.
+    assert read(tmp_path, rows[0])[1] == items[:2]
     for broken in ([], turns("Who?", "Me")[1:], ["Who?"]):
         with pytest.raises(InputError, match=r"Entry 1 of set has (no question|a turn)"):
             read(tmp_path, [{"image": "a.jpg", "conversations": broken}])
 
 
 @pytest.mark.parametrize("options", ["[['red', 'blue']]", [["red", "blue"]], ["['red', 'blue']"]])
-def test_mmmu_pro_options_in_a_second_list(tmp_path, options):
+def test_mmmu_pro_options_are_read_from_a_nested_list(tmp_path, options):
     _, items = read(tmp_path, [{"image": "", "question": "?", "options": options, "answer": "B"}])
     assert items == [("1", "?\nA. red\nB. blue", "B")]
 

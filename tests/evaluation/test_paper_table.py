@@ -25,7 +25,7 @@ See Table~\ref{tab:seeds}.
 
 
 def scoring(right_answers, items=50):
-    """Results in which each 'method model seed' gets its first so many items right."""
+    """Builds results in which each 'method model seed' column gets its first N items right."""
     return results({name: [1] * n + [0] * (items - n) for name, n in right_answers.items()})
 
 
@@ -33,27 +33,29 @@ def with_seeds():
     return scoring({"greedy a": 20, "vcd a": 35, "vcd a 1": 40, "vcd a 2": 45, "camd a": 21})
 
 
-def relabelled(made):
+def relabelled(evaluation):
     """Gives the columns the labels that an evaluation would."""
-    for column in made.header.columns:
+    for column in evaluation.header.columns:
         column.label = column.method + (f" seed={column.seed}" if column.seed else "")
-    return made
+    return evaluation
 
 
 def grid(*settings):
-    made = scoring({"greedy": 5} | {f"ated m{n}": n % 12 for n in range(len(settings))}, items=12)
-    for column, values in zip(made.header.columns[1:], settings, strict=True):
+    evaluation = scoring(
+        {"greedy": 5} | {f"ated m{n}": n % 12 for n in range(len(settings))}, items=12
+    )
+    for column, values in zip(evaluation.header.columns[1:], settings, strict=True):
         column.label = " ".join(["ated", *(f"{name}={value}" for name, value in values.items())])
         column.models, column.settings = ["a", "org/b"], values
-    return made
+    return evaluation
 
 
 def unlabelled():
-    made = relabelled(scoring({"greedy": 0, "vcd": 3}, items=12))
-    made.header.kind = "unlabelled"
-    for answer in (answer for outcome in made.outcomes for answer in outcome.answers):
+    evaluation = relabelled(scoring({"greedy": 0, "vcd": 3}, items=12))
+    evaluation.header.kind = "unlabelled"
+    for answer in (answer for outcome in evaluation.outcomes for answer in outcome.answers):
         answer.counts = {"changed": answer.counts["correct"]}
-    return made
+    return evaluation
 
 
 def rows_of(table):
@@ -66,16 +68,18 @@ def test_the_default_table_has_the_main_metric_and_one_cost():
     assert rows_of(table) == [
         ["Method", r"Accuracy$\uparrow$", "Passes"],
         ["Greedy", f"40.0{no_spread}", "3.0"],
-        ["VCD", r"\textbf{80.0}{\scriptsize\,$\pm$\,10.0}", "3.0"],  # Of 70, 80 and 90.
-        ["CAMD", r"42.0\rlap{$^\dagger$}" + no_spread, "3.0"],  # It differs on one image.
+        # The three seeds score 70, 80 and 90.
+        ["VCD", r"\textbf{80.0}{\scriptsize\,$\pm$\,10.0}", "3.0"],
+        # CAMD differs from greedy on one image.
+        ["CAMD", r"42.0\rlap{$^\dagger$}" + no_spread, "3.0"],
     ]
     for part in (r"\begin{table}", r"\label{tab:my-table-1}", "over 3 seeds", "from Greedy is"):
         assert part in table
 
 
 def test_each_varied_setting_has_a_column():
-    made = grid({"alpha": 0.0, "top_k": 5}, {"alpha": -0.5, "top_k": 5})
-    assert [row[:4] for row in rows_of(latex_table({"": made}, "t"))] == [
+    evaluation = grid({"alpha": 0.0, "top_k": 5}, {"alpha": -0.5, "top_k": 5})
+    assert [row[:4] for row in rows_of(latex_table({"": evaluation}, "t"))] == [
         ["Method", "Model", r"$\alpha$", "Top k"],
         ["Greedy", "A", r"\textendash{}", r"\textendash{}"],
         ["ATED", "A+B", "0", "5"],
@@ -83,7 +87,7 @@ def test_each_varied_setting_has_a_column():
     ]
 
 
-def test_several_files_share_rows_and_each_has_its_own_best():
+def test_several_files_share_rows_and_each_has_its_best_score_in_bold():
     files = {"one": scoring({"greedy": 40, "vcd": 10}), "two": scoring({"greedy": 5, "vcd": 25})}
     files["one"].header.columns[1].settings = {"beta": 0.1}
     files["two"].header.columns[1].settings = {"beta": 0.2}
@@ -96,18 +100,21 @@ def test_several_files_share_rows_and_each_has_its_own_best():
 
 
 def test_the_lowest_chair_score_is_the_best():
-    made = read_results(RESULTS / "captions.jsonl.gz")
-    table, figures = latex_table({"": made}, "t", ["chair_s", "recall"]), SummaryTable(made)
+    evaluation = read_results(RESULTS / "captions.jsonl.gz")
+    table, figures = (
+        latex_table({"": evaluation}, "t", ["chair_s", "recall"]),
+        SummaryTable(evaluation),
+    )
     best = min(row["CHAIR_s"] for row in figures), max(row["recall"] for row in figures)
     assert set(re.findall(r"textbf\{(.*?)\}", table)) == {f"{value:.1f}" for value in best}
 
 
-def test_remarks_that_change_the_meaning_stay_as_notes():
-    made = results({"greedy": [1, 1, 0], "vcd": ["?", "?", 1], "camd": [1, 1, 1]})
-    made.header.planned = 6
-    made.header.columns[1].variant = "top-k approximation"
-    made.header.columns[2].superseded = "earlier rules"
-    table = latex_table({"": made}, "t")
+def test_approximate_superseded_unfinished_and_unclear_results_get_table_notes():
+    evaluation = results({"greedy": [1, 1, 0], "vcd": ["?", "?", 1], "camd": [1, 1, 1]})
+    evaluation.header.planned = 6
+    evaluation.header.columns[1].variant = "top-k approximation"
+    evaluation.header.columns[2].superseded = "earlier rules"
+    table = latex_table({"": evaluation}, "t")
     assert [row[0] for row in rows_of(table)[1:]] == ["Greedy", "VCD$^{1}$", "CAMD$^{2}$"]
     assert "$^{1}$A reduced variant on a served model: top-k approximation." in table
     assert "$^{2}$Superseded: earlier rules." in table
@@ -116,13 +123,13 @@ def test_remarks_that_change_the_meaning_stay_as_notes():
 
 
 def test_unlabelled_results_rank_nothing(tmp_path):
-    made = unlabelled()
-    table = latex_table({"": made}, "t")
+    evaluation = unlabelled()
+    table = latex_table({"": evaluation}, "t")
     assert rows_of(table)[1:] == [["Greedy", "0.0", "3.0"], ["VCD", "25.0", "3.0"]]
-    write_report({"one": made, "two": made}, tmp_path / "t.md", None)
-    for text in (table, (tmp_path / "t.md").read_text("utf-8"), str(SummaryTable(made))):
+    write_report({"one": evaluation, "two": evaluation}, tmp_path / "t.md", None)
+    for text in (table, (tmp_path / "t.md").read_text("utf-8"), str(SummaryTable(evaluation))):
         assert set(re.findall(r"\w+ is better|Better and worse|inconclusive|in bold", text)) == {
-            "method is better"  # As in "no method is better or worse".
+            "method is better"  # This is part of "no method is better or worse".
         }
 
 

@@ -35,9 +35,9 @@ Request.resolved_detail = lambda self: self.detail or "high"
 
 @pytest.fixture(scope="module")
 def cluster():
-    """Two nodes of one CPU each. The first also offers two GPUs, which Ray only counts."""
+    """Starts two nodes with one CPU each. The first declares two GPUs, which need not exist."""
     with pytest.MonkeyPatch.context() as patch:
-        # Ray's own switch for a cluster that stays on this machine, where it binds to loopback.
+        # This setting keeps the cluster on this machine, where it binds to loopback.
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_worker_niceness", "0")  # Other tests would starve the workers.
@@ -78,11 +78,13 @@ def test_two_workers_give_the_local_results(cluster, evaluate, pair, embedder, n
 
 
 @pytest.mark.slow
-def test_two_gpus_are_awaited_and_used_in_a_session_that_stays_open(cluster, evaluate, pair):
+def test_a_run_waits_for_two_free_gpus_and_leaves_the_callers_ray_session_open(
+    cluster, evaluate, pair
+):
     import ray
 
-    def release_when_told(status):
-        said.append(status.message)
+    def release_gpus_on_wait(status):
+        messages.append(status.message)
         if status.message.startswith("Waiting for the Ray cluster"):
             ray.util.remove_placement_group(other_job)
 
@@ -90,16 +92,16 @@ def test_two_gpus_are_awaited_and_used_in_a_session_that_stays_open(cluster, eva
     Path("gpus.py").write_text(SIMULATED_GPUS.format(budget=int(1.5 * size)))
     ray.init(address=cluster.address, logging_level=logging.ERROR, log_to_driver=False)
     try:
-        other_job, said = ray.util.placement_group([{"GPU": 2}]), []
+        other_job, messages = ray.util.placement_group([{"GPU": 2}]), []
         other_job.wait()
         until(lambda: not ray.available_resources().get("GPU"))
         options = {"ray": cluster.address, "ray_plugins": ["gpus.py"], "keep_traces": True}
-        table = evaluate("ated", models=pair, progress=release_when_told, **options)
+        table = evaluate("ated", models=pair, progress=release_gpus_on_wait, **options)
         assert ray.is_initialized()
         until(lambda: ray.available_resources().get("GPU") == 2)
     finally:
         ray.shutdown()
-    assert "Starting 1 replica with 2 GPUs each" in said
+    assert "Starting 1 replica with 2 GPUs each" in messages
     runs = [outcome.run for outcome in table.results.scored]
     assert [run.detail for run in runs] == [table.results.header.settings["detail"]] * 3
 

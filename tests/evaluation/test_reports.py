@@ -32,13 +32,13 @@ RELEASED = Path(__file__).parents[1] / "fixtures" / "results-format-1.jsonl"
 HOSTILE = r"=a_b & 5% $x^2$ \input{y} <i>|[z](u)"
 
 
-def column_of(made, name):
-    head, *rows = cells(summarise(made))
+def column_of(evaluation, name):
+    head, *rows = cells(summarise(evaluation))
     return [row[head.index(name)] for row in rows]
 
 
-def saved(made, path):
-    write_results(path, made)
+def saved(evaluation, path):
+    write_results(path, evaluation)
     return path
 
 
@@ -50,10 +50,10 @@ def test_few_images_give_no_interval_and_no_verdict():
     assert column_of(results({"greedy": [1] * 40}), "accuracy") == ["100.0"]
 
 
-@pytest.mark.parametrize(("lost", "verdict"), [(5, "too few to tell"), (6, "worse")])
-def test_a_verdict_needs_as_many_differing_images_as_a_sign_test(lost, verdict):
-    made = results({"greedy": [1] * 30, "vcd": [0] * lost + [1] * (30 - lost)})
-    assert summarise(made).lines[1].verdict == verdict
+@pytest.mark.parametrize(("losses", "verdict"), [(5, "too few to tell"), (6, "worse")])
+def test_a_verdict_needs_as_many_differing_images_as_a_sign_test(losses, verdict):
+    evaluation = results({"greedy": [1] * 30, "vcd": [0] * losses + [1] * (30 - losses)})
+    assert summarise(evaluation).lines[1].verdict == verdict
 
 
 def test_a_method_on_the_weaker_model_is_also_compared_with_that_model():
@@ -80,10 +80,10 @@ def test_seeds_give_one_row_with_their_mean_and_standard_deviation():
 
 
 def test_categories_are_scored_apart_and_share_their_images():
-    made = results({"greedy": [1, 1, 0, 1, 0, 0]}, "aaabbb")
-    for outcome in made.outcomes:
+    evaluation = results({"greedy": [1, 1, 0, 1, 0, 0]}, "aaabbb")
+    for outcome in evaluation.outcomes:
         outcome.media = f"{int(outcome.id) % 3}.png"
-    table = SummaryTable(made)
+    table = SummaryTable(evaluation)
     assert {k: round(rows[0]["accuracy"]) for k, rows in table.categories.items()} == {
         "a": 67,
         "b": 33,
@@ -91,32 +91,34 @@ def test_categories_are_scored_apart_and_share_their_images():
     assert table[0]["images"] == 3
 
 
-def test_times_and_leaders_and_what_is_said_without_them():
+def test_latency_percentiles_and_steps_led_are_reported_and_missing_ones_are_explained():
     costs = [Cost(seconds=seconds) for seconds in (*range(1, 20), 100, 200)]
-    led = [[3, 1]] * 20 + [[0, 20]]
-    (row,) = SummaryTable(results({"greedy": [1] * 21}, cost=costs, steps_led=led))
+    steps_led = [[3, 1]] * 20 + [[0, 20]]
+    (row,) = SummaryTable(results({"greedy": [1] * 21}, cost=costs, steps_led=steps_led))
     assert (row["median_seconds"], row["p95_seconds"], row["steps_led"]) == (11, 100, [60, 40])
-    bare = SummaryTable(results({"greedy": [1] * 21, "camd": [1] * 21}))
-    assert [bare[0][name] for name in ("seconds", "p95_seconds", "peak_bytes")] == [None] * 3
-    assert "hold no times and no peak memory" in str(bare)
-    assert "do not hold a confidence" in str(bare)
+    without_costs = SummaryTable(results({"greedy": [1] * 21, "camd": [1] * 21}))
+    assert [without_costs[0][name] for name in ("seconds", "p95_seconds", "peak_bytes")] == [
+        None
+    ] * 3
+    assert "hold no times and no peak memory" in str(without_costs)
+    assert "do not hold a confidence" in str(without_costs)
 
 
-def test_accuracy_against_coverage_does_not_order_ties():
-    made = results({"camd": [0, 1, 1, 0, 1]}, confidence=[1, 1, 0.8, 0.2, 1])
-    (curve,) = selective_curves(made)
+def test_the_accuracy_coverage_curve_treats_tied_confidences_as_one_point():
+    evaluation = results({"camd": [0, 1, 1, 0, 1]}, confidence=[1, 1, 0.8, 0.2, 1])
+    (curve,) = selective_curves(evaluation)
     assert (curve.coverage, curve.accuracy) == ([60, 80, 100], pytest.approx([200 / 3, 75, 60]))
     assert [curve.accuracy_at(share) for share in (20, 90)] == pytest.approx([200 / 3, 300 / 4.5])
-    made.outcomes[0].answers[0].confidence = None
-    assert not selective_curves(made)
+    evaluation.outcomes[0].answers[0].confidence = None
+    assert not selective_curves(evaluation)
 
 
 def test_grades_of_two_versions_are_refused_until_they_are_regraded(tmp_path, monkeypatch, capsys):
-    made = results({"greedy": [1, 0]}, text=["cat", "cat"])
+    evaluation = results({"greedy": [1, 0]}, text=["cat", "cat"])
     monkeypatch.setitem(SCORERS, "vqa", replace(SCORERS["vqa"], version=VERSION + 1))
-    assert f"follow version {VERSION} of the vqa rules" in str(SummaryTable(made))
-    made.outcomes[0].scorer_version = VERSION + 1
-    path = str(saved(made, tmp_path / "old.jsonl.gz"))
+    assert f"follow version {VERSION} of the vqa rules" in str(SummaryTable(evaluation))
+    evaluation.outcomes[0].scorer_version = VERSION + 1
+    path = str(saved(evaluation, tmp_path / "old.jsonl.gz"))
     assert (main(["report", path]), main(["regrade", path]), main(["report", path])) == (2, 0, 0)
     printed = capsys.readouterr()
     assert "run `decodelens regrade`" in printed.err
@@ -135,21 +137,21 @@ def test_released_results_are_reported_and_regraded_with_nothing_lost(tmp_path):
             assert (now.text, now.cost, kept.counts) == (before.text, before.cost, before.counts)
 
 
-def test_samples_that_were_not_kept_keep_their_grades_and_say_so(monkeypatch):
-    made = results({"self_consistency": [1, 0]}, samples=[4, 4], correct_samples=[3, 1])
-    for record in (made.header, *made.outcomes):
+def test_regrading_keeps_the_grades_of_samples_without_stored_text_and_says_so(monkeypatch):
+    evaluation = results({"self_consistency": [1, 0]}, samples=[4, 4], correct_samples=[3, 1])
+    for record in (evaluation.header, *evaluation.outcomes):
         record.scorer_version = 1
     monkeypatch.setitem(SCORERS, "vqa", replace(SCORERS["vqa"], version=VERSION + 1))
-    curve = coverage(regrade(made))
+    curve = coverage(regrade(evaluation))
     assert (curve.curve[0], "under scorer version 1" in curve.note) == (0.5, True)
 
 
 def test_several_files_share_a_row_only_where_the_settings_agree(tmp_path):
     files = []
     for name, alpha, marks in (("one", 1, [1, 0]), ("two", 2, [1, 1])):
-        made = results({"greedy": marks, "vcd": [0, 0]})
-        made.header.columns[1].settings = {"alpha": alpha, "beta": 0}
-        files.append(saved(made, tmp_path / f"{name}.json"))
+        evaluation = results({"greedy": marks, "vcd": [0, 0]})
+        evaluation.header.columns[1].settings = {"alpha": alpha, "beta": 0}
+        files.append(saved(evaluation, tmp_path / f"{name}.json"))
     decodelens.report(files, tmp_path / "table.md")
     assert (tmp_path / "table.md").read_text().splitlines()[6:9] == [
         "| greedy | 50.0 | 0 | 3.0 | 100.0 | 0 | 3.0 |",
@@ -159,9 +161,9 @@ def test_several_files_share_a_row_only_where_the_settings_agree(tmp_path):
 
 
 def test_text_stays_text_in_every_format(tmp_path):
-    made = results({"greedy": [1, 0, 1]}, [HOSTILE, "b", "b"], confidence=[0.1, 0.2, 0.3])
-    made.header.columns[0].label = HOSTILE
-    path = saved(made, tmp_path / "results.jsonl")
+    evaluation = results({"greedy": [1, 0, 1]}, [HOSTILE, "b", "b"], confidence=[0.1, 0.2, 0.3])
+    evaluation.header.columns[0].label = HOSTILE
+    path = saved(evaluation, tmp_path / "results.jsonl")
     for name in ("t.csv", "t.md", "t.tex", "t.svg"):
         assert main(["report", str(path), "--out", str(tmp_path / name)]) == 0
     with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
@@ -171,7 +173,7 @@ def test_text_stays_text_in_every_format(tmp_path):
         (f"'{HOSTILE}", "100.0", ""),
         ("b", "50.0", ""),
     ]
-    answer = next(csv.DictReader(as_csv(made).splitlines()))
+    answer = next(csv.DictReader(as_csv(evaluation).splitlines()))
     assert [answer[k] for k in ("category", "seconds", "confidence")] == [f"'{HOSTILE}", "", "0.1"]
     assert json.loads(rows[0]["models"]) == ["a"]
     assert as_markdown(HOSTILE) == r"=a_b \& 5% \$x^2\$ \\input{y} \<i\>\|[z]\(u)"
@@ -181,7 +183,7 @@ def test_text_stays_text_in_every_format(tmp_path):
     )
     assert (tmp_path / "t.md").read_text().count(as_markdown(HOSTILE)) == 3
     assert (tmp_path / "t.tex").read_text().count(r"\input{") == 0
-    decodelens.report(SummaryTable(made), tmp_path / "sure.svg", against="coverage")
+    decodelens.report(SummaryTable(evaluation), tmp_path / "sure.svg", against="coverage")
     for name in ("t.svg", "sure.svg"):
         assert HOSTILE in [element.text for element in ElementTree.parse(tmp_path / name).iter()]
 
@@ -195,43 +197,44 @@ def test_text_stays_text_in_every_format(tmp_path):
         ("a.tex", "tokens", "Only a plot"),
     ],
 )
-def test_a_plot_of_what_is_lacking_is_refused(tmp_path, name, against, expected):
+def test_a_plot_against_a_missing_or_unknown_measure_is_refused(tmp_path, name, against, expected):
     with pytest.raises(InputError, match=expected):
         decodelens.report(SummaryTable(results({"greedy": [1]})), tmp_path / name, against=against)
     assert not list(tmp_path.iterdir())
 
 
 def test_every_report_of_an_unfinished_evaluation_says_so(tmp_path):
-    made = results({"greedy": [1, 0, 1]}, "aab", confidence=[0.1, 0.2, 0.3])
-    made.header.planned, made.outcomes[0].answers[0].cost.seconds = 6, 2
-    path, said = saved(made, tmp_path / "cut.jsonl"), "Unfinished: 3 of 6 items are done."
-    # The main table, the categories and the times; and in the CSV, a row for each of the first two.
-    for name, times in {"t.md": 3, "t.tex": 1, "t.csv": 3, "t.svg": 1}.items():
+    evaluation = results({"greedy": [1, 0, 1]}, "aab", confidence=[0.1, 0.2, 0.3])
+    evaluation.header.planned, evaluation.outcomes[0].answers[0].cost.seconds = 6, 2
+    path, notice = saved(evaluation, tmp_path / "cut.jsonl"), "Unfinished: 3 of 6 items are done."
+    # The Markdown has the notice in its main, category and time tables. The CSV has it in its
+    # overall row and its two category rows.
+    for name, count in {"t.md": 3, "t.tex": 1, "t.csv": 3, "t.svg": 1}.items():
         decodelens.report(path, tmp_path / name)
-        assert (tmp_path / name).read_text("utf-8").count(said) == times
+        assert (tmp_path / name).read_text("utf-8").count(notice) == count
     decodelens.report([path, path], tmp_path / "two.md")
-    assert said in (tmp_path / "two.md").read_text("utf-8").splitlines()[2]
-    assert str(SummaryTable(made)).count(said) == as_csv(made).count(said) == 3
-    made.header.planned = 3
-    assert "Unfinished" not in str(SummaryTable(made)) + as_csv(made)
+    assert notice in (tmp_path / "two.md").read_text("utf-8").splitlines()[2]
+    assert str(SummaryTable(evaluation)).count(notice) == as_csv(evaluation).count(notice) == 3
+    evaluation.header.planned = 3
+    assert "Unfinished" not in str(SummaryTable(evaluation)) + as_csv(evaluation)
 
 
 def test_every_report_counts_the_unclear_answers(tmp_path):
-    made = results({"greedy": [1, 0, 1, 1], "vcd": ["?", "?", "?", 1]}, "aabb")
-    assert column_of(made, "accuracy") == ["75.0", "25.0"]
-    assert column_of(made, "unclear") == ["0", "3"]
-    assert [row["unclear"] for row in SummaryTable(made).categories["b"]] == [0, 1]
-    rows = csv.DictReader(as_csv(made).splitlines())
+    evaluation = results({"greedy": [1, 0, 1, 1], "vcd": ["?", "?", "?", 1]}, "aabb")
+    assert column_of(evaluation, "accuracy") == ["75.0", "25.0"]
+    assert column_of(evaluation, "unclear") == ["0", "3"]
+    assert [row["unclear"] for row in SummaryTable(evaluation).categories["b"]] == [0, 1]
+    rows = csv.DictReader(as_csv(evaluation).splitlines())
     assert [row["unclear"] for row in rows if row["method"] == "vcd"] == ["1", "1", "1", "0"]
-    path = saved(made, tmp_path / "r.jsonl")
+    path = saved(evaluation, tmp_path / "r.jsonl")
     expected = {"t.md": "0.0 (2 unclear)", "t.tex": "(0 to 3 per row)", "t.svg": "vcd (3 unclear)"}
     for name, text in expected.items():
         decodelens.report(path, tmp_path / name)
         assert text in (tmp_path / name).read_text("utf-8")
-    assert "3 answers are unclear and count as 0." in str(SummaryTable(made))
+    assert "3 answers are unclear and count as 0." in str(SummaryTable(evaluation))
 
 
 def test_an_item_without_a_picture_is_counted_apart():
-    made = results({"greedy": [1, 0, 1]})
-    made.outcomes[1].media = made.outcomes[2].media = ""
-    assert "3 items on 1 image, 2 asked as text, 0 failed." in str(SummaryTable(made))
+    evaluation = results({"greedy": [1, 0, 1]})
+    evaluation.outcomes[1].media = evaluation.outcomes[2].media = ""
+    assert "3 items on 1 image, 2 asked as text, 0 failed." in str(SummaryTable(evaluation))

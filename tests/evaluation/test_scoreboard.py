@@ -25,24 +25,24 @@ def test_failed_items_are_left_out_of_the_scores():
     assert "POPE's own script" in board["lead"]
 
 
-def test_results_in_which_all_failed_still_open_and_count_what_is_left():
+def test_results_in_which_every_item_failed_still_open_and_show_the_progress():
     board = scoreboard(yes_no("It is damaged.", planned=5))
     assert (board["done"], board["planned"], board["points"]) == (1, 5, [])
 
 
-def test_the_example_results_are_whole_and_of_todays_questions_and_rules():
-    made = read_results(PACKED)
-    assert {(o.media, o.question, *o.truth) for o in made.scored} == {
+def test_the_example_results_are_complete_and_match_the_current_questions_and_scorer():
+    evaluation = read_results(PACKED)
+    assert {(o.media, o.question, *o.truth) for o in evaluation.scored} == {
         (item.media, item.question, *item.truth) for item in read_questions(QUESTIONS).items
     }
-    assert made.header.scorer_version == SCORERS["vqa"].version
-    for outcome in made.outcomes:
+    assert evaluation.header.scorer_version == SCORERS["vqa"].version
+    for outcome in evaluation.outcomes:
         assert outcome.sha256 == file_hash(QUESTIONS.with_name(outcome.media))
         assert all(frame.thumbnail for frame in outcome.run.media.frames)
         assert not any(answer.cost.seconds for answer in outcome.answers)
 
 
-def test_a_hand_mark_changes_the_tables_and_is_said_there(tmp_path):
+def test_a_hand_mark_changes_the_tables_and_is_noted_in_them(tmp_path):
     path = tmp_path / "results.jsonl"
     write_results(path, results({"greedy": ["?", 1], "vcd": ["?", 0], "sample": [0, 0]}))
     marked = mark_answers(path, "0", ["It may be a pet "], 1)

@@ -1,4 +1,4 @@
-"""Splits of a folder and of a Hub id. The Hub's real client talks to a small Hub on loopback."""
+"""Reads splits from a folder or a Hub id. The real Hub client talks to a mock Hub on loopback."""
 
 import hashlib
 import json
@@ -58,7 +58,7 @@ def ids(data, **options):
     return [item.id for item in read_dataset("vqa", data, **options).items]
 
 
-def test_a_folder_gives_one_split_and_never_mixes_them_unasked(repository):
+def test_a_folder_with_several_splits_or_configs_needs_an_explicit_choice(repository):
     for options, expected in (({}, "--config .*: cn, en"), ({"config": "en"}, ": dev, test")):
         with pytest.raises(InputError, match=expected):
             read_dataset("vqa", repository, **options)
@@ -71,7 +71,7 @@ def test_a_folder_gives_one_split_and_never_mixes_them_unasked(repository):
     assert notes == ("Only 1 of the 2 files of dev are here.",)
 
 
-def test_a_card_gives_the_rows_that_datasets_loads(with_card, tmp_path):
+def test_a_dataset_card_selects_the_same_rows_as_the_datasets_library(with_card, tmp_path):
     import datasets
 
     for config, split in ((None, "mini"), (None, "test"), ("chinese", "validation")):
@@ -83,7 +83,7 @@ def test_a_card_gives_the_rows_that_datasets_loads(with_card, tmp_path):
         ids(with_card, split="dev")
 
 
-def test_only_a_card_needs_the_extra(with_card, monkeypatch):
+def test_only_a_dataset_card_needs_the_datasets_extra(with_card, monkeypatch):
     monkeypatch.setitem(sys.modules, "datasets.utils.metadata", None)
     with pytest.raises(InputError, match=r"decodelens\[datasets\]"):
         ids(with_card, split="mini")
@@ -139,7 +139,7 @@ def hub(with_card, tmp_path, monkeypatch):
     server.shutdown()
 
 
-def test_an_id_fetches_its_split_alone_and_then_works_offline(hub, tmp_path):
+def test_a_hub_id_downloads_only_its_split_and_then_works_offline(hub, tmp_path):
     for hub.state, expected in (
         ("offline", "check the connection"),
         ("missing", "The data set own/Bench was not found"),

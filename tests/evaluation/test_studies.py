@@ -33,11 +33,12 @@ def texts(path=OUT):
     return [dict(zip(labels, (a.text for a in o.answers), strict=True)) for o in results.scored]
 
 
-def test_adding_a_method_runs_only_that_and_ends_as_a_fresh_evaluation(evaluate, ran):
+def test_adding_a_method_runs_only_that_method_and_matches_a_fresh_evaluation(evaluate, ran):
     evaluate("vcd", keep_traces=True)
     before, ran[:] = texts(), []
     assert [row["method"] for row in evaluate("sample", limit=2)][1:] == ["vcd", "sample"]
-    assert texts() == before  # The file's table waits for the third item.
+    # The new method joins the file's table only after it has answered the third item.
+    assert texts() == before
     evaluate("sample", keep_traces=True)
     assert ran == [["sample"]] * 3
     assert len(OUT.read_bytes().splitlines()) == 4
@@ -81,16 +82,19 @@ def test_an_added_method_that_fails_loses_no_answer(evaluate, ran):
     assert ran == [["picky"]]
 
 
-@pytest.mark.parametrize("asked", [{"variants": "vcd preset=tuned"}, {"preset": "tuned"}])
-def test_a_preset_that_a_release_changes_gets_a_new_row(evaluate, asked, monkeypatch, capsys):
-    asked = {"methods": "greedy" if "variants" in asked else "vcd", "keep_traces": True} | asked
+@pytest.mark.parametrize("options", [{"variants": "vcd preset=tuned"}, {"preset": "tuned"}])
+def test_a_preset_that_a_release_changes_gets_a_new_row(evaluate, options, monkeypatch, capsys):
+    options = {
+        "methods": "greedy" if "variants" in options else "vcd",
+        "keep_traces": True,
+    } | options
     monkeypatch.setitem(PRESETS["tuned"], "vcd", {"alpha": 0.5, "beta": 0.5})
-    evaluate(limit=1, **asked)
+    evaluate(limit=1, **options)
     monkeypatch.setitem(PRESETS["tuned"], "vcd", {"alpha": 0.125, "noise_step": 9})
     with pytest.raises(InputError, match=r"noise_step=500\. Run it as before"):
-        evaluate(**asked)
+        evaluate(**options)
     monkeypatch.setattr(decodelens, "__version__", "99")
-    evaluate(**asked)
+    evaluate(**options)
     assert "was made with alpha=0.5 beta=0.5 noise_step=500" in capsys.readouterr().err
     header = read_results(OUT).header
     rows = [(c.settings["alpha"], c.superseded) for c in header.all_columns if c.method == "vcd"]
@@ -128,7 +132,7 @@ def test_a_grid_value_that_equals_the_default_has_every_seed_and_runs_once(evalu
     assert ran == [["greedy", "sample", "sample"], ["sample", "sample"]]
 
 
-def test_a_variant_on_another_model_brings_that_models_greedy(evaluate, pair):
+def test_a_variant_on_another_model_adds_that_models_greedy_baseline(evaluate, pair):
     table = evaluate(variants=[f"vcd alpha=0 'models={pair[1]}'"], limit=1)
     assert [(row["method"], row["models"]) for row in table] == [
         ("greedy idefics3-0", ["idefics3-0"]),
@@ -177,8 +181,9 @@ def test_a_subset_is_seeded_uniform_and_within_any_larger_one():
         return {int(item.id) for item in choose(items, kind, None, size, seed)}
 
     assert ids(5, 0) < ids(20, 0) != ids(20, 1)
-    drawn = [ids(10, seed) for seed in range(200)]
-    assert all(25 < sum(n in each for each in drawn) < 75 for n in range(40))  # 50, s.d. 6.
+    subsets = [ids(10, seed) for seed in range(200)]
+    # The expected count is 50, with a standard deviation of 6.
+    assert all(25 < sum(n in subset for subset in subsets) < 75 for n in range(40))
     assert len({n // 2 for n in ids(9, 0, "mme")}) * 2 == len(ids(9, 0, "mme")) == 10
 
 
@@ -192,7 +197,8 @@ def test_resuming_under_newer_rules_regrades_and_says_so(evaluate, monkeypatch, 
     evaluate("greedy", limit=1)
     old = SCORERS["vqa"].version
     header, item = map(json.loads, OUT.read_bytes().splitlines())
-    item["answers"][0]["counts"]["correct"] = 1  # As other rules might have had it.
+    # Another scorer version might have given this grade.
+    item["answers"][0]["counts"]["correct"] = 1
     OUT.write_text(f"{json.dumps(header)}\n{json.dumps(item)}\n")
     monkeypatch.setitem(SCORERS, "vqa", replace(SCORERS["vqa"], version=old + 1))
     assert (evaluate("greedy")[0]["accuracy"], read_results(OUT).header.scorer_version) == (
@@ -206,7 +212,7 @@ def test_resuming_under_newer_rules_regrades_and_says_so(evaluate, monkeypatch, 
         evaluate("greedy")
 
 
-def test_confidence_and_leaders_are_kept_without_the_trace(evaluate, pair, embedder):
+def test_confidence_steps_led_and_peak_memory_are_stored_with_each_answer(evaluate, pair, embedder):
     settings = {"camd": {"embedder": embedder, "max_samples": 4}}
     table = evaluate("ated,camd", models=pair, settings=settings, limit=1, keep_traces=True)
     (outcome,) = read_results(OUT).outcomes
@@ -219,9 +225,9 @@ def test_confidence_and_leaders_are_kept_without_the_trace(evaluate, pair, embed
     assert str(table).count(" GB") == 1
 
 
-def test_a_step_is_led_by_the_heaviest_member():
+def test_a_step_is_led_by_the_member_with_the_largest_weight_and_ties_are_shared():
     weights = [[0.7, 0.3, 0], [0.4, 0.2, 0.4], [0, 0, 1], [1, 0, 0]]
-    steps = [Step(token_id=0, entropy=0, weights=each) for each in weights]
+    steps = [Step(token_id=0, entropy=0, weights=step_weights) for step_weights in weights]
     assert steps_led(Result(method="ated", models=list("abc"), steps=steps)) == [2.5, 0, 1.5]
 
 

@@ -43,19 +43,19 @@ def test_the_interval_is_the_exact_binomial_one(wins, losses, expected):
 
 
 def test_ties_both_bad_and_identical_answers_stay_out_of_the_win_rate():
-    made = cats_and_dogs(15, identical=3)
-    made.outcomes[-1].answers[1].text = "<think>A dog?</think>  cat\n"
-    blind_vote = BlindVote(made, 1, 0, VoteFile())
+    evaluation = cats_and_dogs(15, identical=3)
+    evaluation.outcomes[-1].answers[1].text = "<think>A dog?</think>  cat\n"
+    blind_vote = BlindVote(evaluation, 1, 0, VoteFile())
     assert blind_vote.tally().win_rate is None
     for answer in ["dog"] * 8 + ["cat"] * 2 + ["tie"] * 3 + ["both_bad"]:
         choose(blind_vote, answer)
     tally = blind_vote.tally()
     assert (tally.methods, tally.wins, tally.win_rate.value) == (("vcd", "greedy"), (8, 2), 80)
     assert (tally.ties, tally.both_bad, tally.identical, tally.unvoted) == (3, 1, 3, 1)
-    assert BlindVote(made, 0, 1, blind_vote.saved).tally().wins == (2, 8)
+    assert BlindVote(evaluation, 0, 1, blind_vote.saved).tally().wins == (2, 8)
 
 
-def test_the_sides_are_shuffled_and_stay_as_the_batch_grows():
+def test_ballot_sides_are_shuffled_and_stay_fixed_as_the_batch_grows():
     saved = VoteFile(secret="a seed")
     ballots = list(BlindVote(cats_and_dogs(400), 0, 1, saved).ballots.values())
     cat_on_the_left = [ballot.answers[0] == "cat" for ballot in ballots]
@@ -68,10 +68,10 @@ def test_the_sides_are_shuffled_and_stay_as_the_batch_grows():
 
 
 def test_a_vote_stays_with_the_answers_that_it_was_cast_on():
-    made, saved = cats_and_dogs(1), VoteFile()
-    ballot = choose(BlindVote(made, 0, 1, saved), "dog")
-    made.outcomes[0].answers[1].text = "fox"
-    blind_vote = BlindVote(made, 0, 1, saved)
+    evaluation, saved = cats_and_dogs(1), VoteFile()
+    ballot = choose(BlindVote(evaluation, 0, 1, saved), "dog")
+    evaluation.outcomes[0].answers[1].text = "fox"
+    blind_vote = BlindVote(evaluation, 0, 1, saved)
     assert "have changed" in blind_vote.cast(ballot.id, "left")
     tally = blind_vote.tally()
     assert (tally.wins, tally.outdated, tally.unvoted) == ((0, 0), 1, 1)
@@ -80,17 +80,19 @@ def test_a_vote_stays_with_the_answers_that_it_was_cast_on():
 
 
 def test_a_method_that_is_superseded_keeps_its_votes():
-    made, saved = cats_and_dogs(1), VoteFile()
-    choose(BlindVote(made, 0, 1, saved), "dog")
-    vcd = made.header.columns.pop()
-    made.header.earlier = [vcd]
-    made.outcomes[0].held = {vcd.key: made.outcomes[0].answers.pop()}
-    made.outcomes.append(made.outcomes[0].model_copy(update={"id": "later", "held": {}}))
-    tally = BlindVote(made, 0, 1, saved).tally()
+    evaluation, saved = cats_and_dogs(1), VoteFile()
+    choose(BlindVote(evaluation, 0, 1, saved), "dog")
+    vcd = evaluation.header.columns.pop()
+    evaluation.header.earlier = [vcd]
+    evaluation.outcomes[0].held = {vcd.key: evaluation.outcomes[0].answers.pop()}
+    evaluation.outcomes.append(
+        evaluation.outcomes[0].model_copy(update={"id": "later", "held": {}})
+    )
+    tally = BlindVote(evaluation, 0, 1, saved).tally()
     assert (tally.wins, tally.unvoted) == ((0, 1), 0)
 
 
-def test_a_vote_can_be_undone_until_a_result_has_shown_it():
+def test_a_vote_can_be_undone_until_the_result_is_revealed():
     blind_vote = BlindVote(cats_and_dogs(2), 0, 1, VoteFile())
     ballot = choose(blind_vote, "tie")
     assert blind_vote.undo(ballot.id) == ballot == choose(blind_vote, "cat")
@@ -100,12 +102,12 @@ def test_a_vote_can_be_undone_until_a_result_has_shown_it():
 
 
 def test_the_csv_keeps_text_as_text_and_leaves_out_open_ballots():
-    made = cats_and_dogs(3, identical=1)
-    made.header.columns[1].label = "@vcd"
-    for outcome in made.outcomes[:3]:
+    evaluation = cats_and_dogs(3, identical=1)
+    evaluation.header.columns[1].label = "@vcd"
+    for outcome in evaluation.outcomes[:3]:
         outcome.question, outcome.answers[1].text = "+1?", '=HYPERLINK("a",\n"b")'
-    blind_vote = BlindVote(made, 0, 1, VoteFile())
-    choose(blind_vote, made.outcomes[0].answers[1].text)
+    blind_vote = BlindVote(evaluation, 0, 1, VoteFile())
+    choose(blind_vote, evaluation.outcomes[0].answers[1].text)
     blind_vote.reveal()
     voted, skipped = csv.DictReader(io.StringIO(blind_vote.as_csv()))
     assert (voted["question"], voted["winner"], voted["status"]) == ("'+1?", "'@vcd", "counted")

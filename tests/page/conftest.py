@@ -29,7 +29,7 @@ def server_folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(running_server, server_folder):
-    """The shared server, with its uploads and evaluations deleted before each test file."""
+    """Returns the shared server, after deleting what earlier test files uploaded or evaluated."""
     for stored in (*server_folder.glob("uploads/*/*/"), *server_folder.glob("home/*/*/")):
         shutil.rmtree(stored, ignore_errors=True)
     return running_server

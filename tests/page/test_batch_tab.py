@@ -128,8 +128,8 @@ def test_a_table_is_mapped_and_marked_and_its_results_open_as_a_file(user, photo
     assert answers.name == "Cups-answers.csv"
 
     # These results keep no runs, so their answers are compared when their rows come into view.
-    made = yes_no(*[["No", "NO"]] * 28, ["Yes", "No"], "Damaged.", planned=40)
-    write_results(path := tmp_path / "cut.jsonl", made)
+    evaluation = yes_no(*[["No", "NO"]] * 28, ["Yes", "No"], "Damaged.", planned=40)
+    write_results(path := tmp_path / "cut.jsonl", evaluation)
     batch.unfold("Scores and costs")
     batch.open(path)
     expect(page.locator(".dl-unfinished")).to_contain_text("30 of 40 items are done")
@@ -161,12 +161,12 @@ def test_a_second_tab_follows_stops_resumes_and_deletes_a_batch(
     table = tmp_path / "slow.csv"
     table.write_text("media,question\n" + "".join(f"photo.png,{n}?\n" for n in range(200)))
     first, second = visit(server), visit(server)
-    starting = BatchTab(first)
-    starting.choose("Endless", tokens=1, **{"endless.pause": 0.5})
-    starting.add(table, photo)
-    starting.start()
-    expect(starting.chosen).to_contain_text(re.compile(r"slow · [1-9]\d* of 200 items, running"))
-    expect(starting.element).to_contain_text("more items to come")
+    first_batch = BatchTab(first)
+    first_batch.choose("Endless", tokens=1, **{"endless.pause": 0.5})
+    first_batch.add(table, photo)
+    first_batch.start()
+    expect(first_batch.chosen).to_contain_text(re.compile(r"slow · [1-9]\d* of 200 items, running"))
+    expect(first_batch.element).to_contain_text("more items to come")
     first.page.close()
     page, batch = second.page, BatchTab(second)
     expect(batch.chosen).to_contain_text("of 200 items, running")
@@ -182,11 +182,13 @@ def test_a_second_tab_follows_stops_resumes_and_deletes_a_batch(
     page.context.set_offline(False)
     results = max(server_folder.glob("home/evaluations/*/results.jsonl"))
     expect(page.locator(".dl-unfinished")).to_be_visible()
-    done = len(read_results(results).outcomes)
-    expect(page.locator(".dl-unfinished")).to_contain_text(f"{done} of 200 items are done")
+    finished_items = len(read_results(results).outcomes)
+    expect(page.locator(".dl-unfinished")).to_contain_text(
+        f"{finished_items} of 200 items are done"
+    )
     second.press("Resume")
     expect(page.locator(".dl-unfinished")).to_have_count(0)
-    expect(batch.field("Items")).not_to_contain_text(f"All items ({done})")
+    expect(batch.field("Items")).not_to_contain_text(f"All items ({finished_items})")
     second.press("Stop this batch")
 
     delete = page.get_by_role("button", name="Delete", exact=True)

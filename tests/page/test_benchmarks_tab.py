@@ -17,7 +17,7 @@ def open_tab(user):
     return user.page, rows
 
 
-def test_it_opens_on_whole_items_whose_runs_stay_in_sight_on_a_phone(visit, server):
+def test_the_tab_opens_on_the_example_items_and_their_runs_stay_in_view_on_a_phone(visit, server):
     user = visit(server, width=390, color_scheme="dark")
     page, rows = open_tab(user)
     outcomes = {o.id: o for o in read_results(RESULTS / "examples.jsonl.gz").outcomes}
@@ -38,7 +38,7 @@ def test_it_opens_on_whole_items_whose_runs_stay_in_sight_on_a_phone(visit, serv
     expect(page.locator(".dl-prompt:visible")).to_be_in_viewport()
 
 
-def test_published_results_explain_themselves_and_fit_a_laptop(visit, server):
+def test_published_results_are_explained_and_fit_a_laptop_screen(visit, server):
     user = visit(server, width=1280)
     page, rows = open_tab(user)
     picker = page.get_by_label("Published results")

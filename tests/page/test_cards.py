@@ -1,4 +1,4 @@
-"""The header and the cards: what a reader learns with no click."""
+"""The header and the cards, which a reader sees without clicking."""
 
 import pytest
 from playwright.sync_api import expect
@@ -32,8 +32,8 @@ def test_the_cards_explain_the_methods_and_draw_the_recorded_numbers(visit, tmp_
     expect(report.card("camd")).to_contain_text("Coverage-Aware Multimodal Decoding")
 
     assert drawn_weights(page, 1) == pytest.approx([step.weights[1] for step in ated.steps])
-    for at, step in enumerate(ated.steps[1:-1], 1):
-        word = report.card("ated").locator(f"[data-step='{at}']").last
+    for index, step in enumerate(ated.steps[1:-1], 1):
+        word = report.card("ated").locator(f"[data-step='{index}']").last
         expect(word).to_have_attribute("data-leader", "AB"[step.weights[1] > 0.5])
     names, lengths = zip(*bars(page, "posterior"), strict=True)
     assert names == tuple(f"There are {n} rows of coins." for n in (3, 5, 4, 10, 7, 12))
@@ -49,12 +49,13 @@ def test_the_cards_explain_the_methods_and_draw_the_recorded_numbers(visit, tmp_
     expect(page.locator("[data-disputed]")).to_have_text(["coins"])
 
 
-def test_long_answers_keep_the_charts_on_the_first_screen_and_carry_two_cautions(visit, tmp_path):
+def test_long_answers_keep_the_charts_on_the_first_screen_and_show_two_warnings(visit, tmp_path):
     run = unchecked()
     for result in run.results:
         result.steps, result.pieces = result.steps * 8, result.pieces * 8
         result.text = "".join(result.pieces).strip()
-    report = open_report(visit, tmp_path, run, width=1120, height=900)  # As wide as in the page.
+    # The run is this wide in the page.
+    report = open_report(visit, tmp_path, run, width=1120, height=900)
     for name in CHARTS:
         expect(chart(report.page, name)).to_be_in_viewport(ratio=1)
     assert report.page.evaluate("document.documentElement.scrollHeight") < 2000
@@ -62,7 +63,7 @@ def test_long_answers_keep_the_charts_on_the_first_screen_and_carry_two_cautions
     expect(report.page.locator(".dl-limit")).to_have_text(
         "4 answers were cut off at the limit of 64 tokens."
     )
-    # One path for each model, and not a thousand bars, keeps a long answer responsive.
+    # The chart has one path per model, since a thousand bars would make the page slow.
     assert chart(report.page, "weights").locator("svg *").count() < 30
     report.card("ated").locator("[data-step='509']").click()
     for _ in range(3):
@@ -82,7 +83,7 @@ def test_every_method_says_what_it_does(visit, tmp_path):
 
 
 @pytest.mark.parametrize("width", [1120, 800])
-def test_a_what_if_stands_beside_its_original(visit, tmp_path, width):
+def test_a_what_if_is_placed_beside_its_original(visit, tmp_path, width):
     run = with_what_if(with_what_if(unchecked("hard"), 1, 2), 2, 3)
     report = open_report(visit, tmp_path, run, width=width)
     boxes = places(report.cards)
@@ -109,7 +110,7 @@ def test_a_phone_shows_every_frames_time_and_has_large_controls(visit, tmp_path)
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_axe_finds_nothing_serious(visit, tmp_path):
+def test_axe_finds_no_serious_accessibility_problem_in_a_report(visit, tmp_path):
     run = with_what_if(checked_caption(), 2, 3)
     run.results[0].mark("cup")
     report = open_report(visit, tmp_path, run, reduced_motion="reduce")
@@ -133,12 +134,12 @@ def test_the_inspector_docks_inside_the_pages_layout(visit, server):
     expect(inspector).not_to_be_in_viewport(ratio=0.5)
 
 
-def test_marking_by_double_click_and_removing_a_what_if(user):
+def test_a_double_click_marks_a_word_without_scrolling_and_removing_a_what_if_can_be_undone(user):
     run = with_what_if(unchecked(), 2, 3)
     user.open(run)
     page, word = user.page, user.cards.first.locator("[data-step='1']")
 
-    # At the foot of the window, where the inspector would dock over the word.
+    # The word is put at the bottom of the window, where the docked inspector would cover it.
     page.set_viewport_size({"width": 1440, "height": round(word.bounding_box()["y"]) + 80})
     before = page.evaluate("scrollY")
     page.clock.install()

@@ -1,4 +1,4 @@
-"""The check of live answers and of a pasted text, on tiny models."""
+"""The claim check on live answers and on pasted text, with tiny models."""
 
 import json
 
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.browser
 TEXT = "A cat sits on a table."
 
 
-def test_the_check_follows_a_what_if_and_can_be_stopped_or_turned_off(user, photo):
+def test_the_claim_check_covers_a_what_if_and_can_be_stopped_or_turned_off(user, photo):
     user.add(photo)
     user.choose("Spells")
     user.set("spells.path", TEXT)
@@ -68,13 +68,13 @@ def test_a_pasted_text_is_checked_and_labelled_as_the_users(user, clip):
     assert "no model wrote it" in figure and "seed" not in figure
 
 
-def test_a_pasted_text_has_the_limit_of_a_prompt(server, photo):
+def test_a_pasted_text_has_the_same_length_limit_as_a_prompt(server, photo):
     text = "a" * (limit("prompt_characters") + 1)
     *_, refusal, _ = page_events(server, file=upload(server, photo)["path"], text=text)
     assert "characters; the limit is" in refusal["message"]
 
 
-def test_the_estimate_allows_for_the_check(server):
+def test_the_time_estimate_includes_the_claim_check(server):
     replies = (
         httpx.post(f"{server}lens/estimate", json={"check": on}, trust_env=False)
         for on in (False, True)
@@ -84,7 +84,7 @@ def test_the_estimate_allows_for_the_check(server):
 
 
 @pytest.mark.parametrize("check", [False, True])
-def test_a_positional_call_chooses_the_check(server, photo, check):
+def test_a_positional_api_call_turns_the_claim_check_on_or_off(server, photo, check):
     settings = {"spells": {"path": TEXT}}
     data = [upload(server, photo), "What?", ["spells"], "", 64, "paper", 0, settings, 4, None]
     with httpx.Client(base_url=f"{server}gradio_api/call/", trust_env=False, timeout=60) as http:

@@ -68,7 +68,7 @@ def test_a_claim_shows_its_votes_and_a_doubt_becomes_a_mark(user):
     assert marked == ["wooden table", "saucer"]
 
 
-def test_regions_lie_over_their_own_frame(visit, tmp_path):
+def test_a_claims_regions_are_drawn_over_the_video_frame_that_they_belong_to(visit, tmp_path):
     run = checked("video")
     regions = [
         Region(picture=0, frame=2, box=(0.5, 0.25, 0.75, 1), weight=0.8),
@@ -81,10 +81,13 @@ def test_regions_lie_over_their_own_frame(visit, tmp_path):
     picture = user.page.locator(".dl-map img")
     expect(picture).to_have_attribute("src", run.media.frames[2].thumbnail)
     expect(user.page.locator(".dl-region")).to_have_count(2)
-    whole, part = picture.bounding_box(), user.page.locator("[data-heaviest]").bounding_box()
+    picture_box, region_box = (
+        picture.bounding_box(),
+        user.page.locator("[data-heaviest]").bounding_box(),
+    )
     sides = (("x", "width"), ("y", "height"))
-    corner = [(part[at] - whole[at]) / whole[side] for at, side in sides]
-    size = [part[side] / whole[side] for _, side in sides]
+    corner = [(region_box[axis] - picture_box[axis]) / picture_box[side] for axis, side in sides]
+    size = [region_box[side] / picture_box[side] for _, side in sides]
     assert corner + size == pytest.approx([0.5, 0.25, 0.25, 0.75], abs=0.01)
 
 
@@ -106,7 +109,7 @@ def test_one_line_says_what_the_check_found(visit, tmp_path):
 
 
 def odd_run():
-    """Overlapping claims in markup, after a character that JavaScript counts twice."""
+    """Returns a run with overlapping claims inside markup, after a UTF-16 surrogate pair."""
     run = checked()
     camd = run.results[3]
     camd.text, camd.claims_note, run.check.hint = f"😀 {HOSTILE}", HOSTILE, HINT + HOSTILE
@@ -136,7 +139,7 @@ def test_claims_stay_text_in_a_report_and_a_notebook(visit, tmp_path):
         expect(view.locator(".dl-check")).to_contain_text(HOSTILE)
 
 
-def test_the_details_say_when_no_model_believed_the_token(visit, tmp_path):
+def test_the_details_say_when_a_token_was_unlikely_for_every_model(visit, tmp_path):
     run = recorded("caption")
     for step, shares in ((1, (0.02, 0.001)), (2, (0.02, 0.3))):
         tables = [table for table in run.results[2].steps[step].tables if table.title == "clean"]

@@ -1,4 +1,4 @@
-"""Runs whose input is more, or less, than one picture and one question."""
+"""Runs with several turns, several pictures or no picture."""
 
 import io
 import os
@@ -16,16 +16,16 @@ from tests.support.runs import HOSTILE, conversation, recorded
 
 pytestmark = pytest.mark.browser
 
-READ = """rows => rows.map((row) => [...row.querySelectorAll('.dl-role, p, h2, img')]
+READ_MESSAGES = """rows => rows.map((row) => [...row.querySelectorAll('.dl-role, p, h2, img')]
   .map((part) => part.src ?? part.textContent))"""
 
 
 def messages(visitor):
-    return visitor.page.locator(".dl-message:not(.dl-pinned *)").evaluate_all(READ)
+    return visitor.page.locator(".dl-message:not(.dl-pinned *)").evaluate_all(READ_MESSAGES)
 
 
 @pytest.fixture
-def read(visit, tmp_path):
+def show_report(visit, tmp_path):
     """Opens a run's report."""
 
     def open_report(run, **options):
@@ -35,11 +35,11 @@ def read(visit, tmp_path):
     return open_report
 
 
-def test_every_turn_and_picture_is_shown_in_its_place_even_on_a_phone(read):
+def test_every_turn_and_picture_is_shown_in_its_place_even_on_a_phone(show_report):
     turns = [("system", HOSTILE), ("user", 1, "One?"), ("assistant", "x" * 200)]
     run = conversation(*turns, ("user", "Is", 0, "in", 2, "?"), media=("easy", "caption", "video"))
     cat, cup, clip = ([frame.thumbnail for frame in media.frames] for media in run.all_media)
-    report = read(run, width=390)
+    report = show_report(run, width=390)
     assert messages(report) == [
         ["System", HOSTILE],
         ["User", *cup, "One?"],
@@ -66,34 +66,34 @@ def test_conversations_are_pinned_exported_and_kept(user):
     assert user.run() == conversation()
 
 
-def test_no_what_if_is_offered_on_part_of_an_input(user):
+def test_no_what_if_is_offered_for_a_custom_template_or_a_picture_without_a_file(user):
     templated, unsaved = recorded("easy"), recorded("easy")
     templated.models[1].template, unsaved.media.name = "{media} {prompt}", "image"
-    for run, why in (
+    for run, reason in (
         (templated, "its own template"),
         (unsaved, "did not come from a file"),
     ):
         user.open(run)
-        expect(user.page.get_by_role("region", name="Inspector")).to_contain_text(why)
+        expect(user.page.get_by_role("region", name="Inspector")).to_contain_text(reason)
         expect(user.page.locator("button.dl-choice")).to_have_count(0)
         expect(user.page.get_by_text("Copy to the form")).to_have_count(0)
         user.page.get_by_text("Ask a follow-up").first.click()
-        expect(user.problem).to_contain_text(why)
+        expect(user.problem).to_contain_text(reason)
     expect(user.page.locator(".dl-command")).to_be_hidden()
 
 
-def test_no_command_is_offered_for_two_files_of_one_name(read):
+def test_no_command_is_offered_for_two_files_of_one_name(show_report):
     run = conversation()
     run.more_media[0].name = run.media.name
-    expect(read(run).page.locator(".dl-command")).to_be_hidden()
+    expect(show_report(run).page.locator(".dl-command")).to_be_hidden()
 
 
 def through_a_shell(command):
-    """The arguments and the standard input that a real shell gives to `decodelens`."""
+    """Returns the arguments and the standard input that a real shell passes to `decodelens`."""
     script = f"decodelens() {{ printf '%s\\0' \"$@\"; cat; }}\n{command}"
     printed = subprocess.check_output(["sh", "-c", script], stdin=subprocess.DEVNULL)
-    *arguments, given = printed.split(b"\0")
-    return list(map(os.fsdecode, arguments)), io.TextIOWrapper(io.BytesIO(given))
+    *arguments, standard_input = printed.split(b"\0")
+    return list(map(os.fsdecode, arguments)), io.TextIOWrapper(io.BytesIO(standard_input))
 
 
 AWKWARD = "-it's $HOME `x`\nJSON\n\\ 猫"
@@ -112,16 +112,20 @@ INPUTS = {
 
 @pytest.mark.skipif(not shutil.which("sh"), reason="the command is for a POSIX shell")
 @pytest.mark.parametrize("name", INPUTS)
-def test_the_shown_command_reproduces_a_conversation(name, read, pair, clip, tmp_path, monkeypatch):
+def test_the_shown_command_reproduces_a_conversation(
+    name, show_report, pair, clip, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     shutil.copy(EXAMPLES / "chelsea.png", "a cat.png")
     shutil.copy(clip, "b.mp4")
     options = {"models": pair, "methods": ["greedy"], "max_new_tokens": 4, "frames": 2}
     run = decodelens.compare(**INPUTS[name], **options)
-    arguments, given = through_a_shell(read(run).page.locator(".dl-command pre").text_content())
+    arguments, standard_input = through_a_shell(
+        show_report(run).page.locator(".dl-command pre").text_content()
+    )
     names = ",".join(Path(model).name for model in pair)  # Folders are named without their paths.
     arguments[arguments.index(f"--models={names}")] = f"--models={','.join(pair)}"
-    monkeypatch.setattr("sys.stdin", given)
+    monkeypatch.setattr("sys.stdin", standard_input)
     assert main([arguments[0], "--out=again.json", *arguments[1:]]) == 0
     again = decodelens.Run.load("again.json")
     for field in ("messages", "all_media", "models", "seen"):

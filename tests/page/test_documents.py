@@ -47,7 +47,7 @@ def test_marks_are_saved_with_the_run_and_survive_a_reload(user):
     expect(user.page.get_by_text("Opened from a file")).to_be_visible()
 
 
-def test_a_run_with_only_the_required_keys_claims_nothing_more(user):
+def test_a_run_with_only_the_required_keys_opens_and_shows_no_invented_settings(user):
     cost = {"seconds": 1, "tokens": 1, "forward_passes": 1}
     answer = {"models": ["a", "b"], "text": "Yes", "token_ids": [7], "finish": "eos", "cost": cost}
     steps = [{"token_id": 7, "entropy": 0.1, "entropies": [0.1, 0.2], "weights": [1, 0]}]
@@ -73,7 +73,7 @@ def test_a_run_with_only_the_required_keys_claims_nothing_more(user):
     expect(user.page.locator(".dl-toolbar .dl-figure-caption")).not_to_contain_text("preset")
 
 
-def test_a_download_is_the_run_and_a_bad_file_leaves_it_on_show(user, tmp_path):
+def test_a_download_equals_the_run_and_a_bad_file_leaves_the_run_displayed(user, tmp_path):
     user.open(recorded("caption"))
     assert user.run().results == recorded("caption").results
     (tmp_path / "later.json").write_text('{"format": 9}')
@@ -183,7 +183,7 @@ def test_the_command_lines_report_works_offline(visit, tmp_path):
 
 
 def run_as_copied(user, folder):
-    """The text that Copy gives, in a real shell whose path holds no `decodelens`."""
+    """Runs the copied command in a real shell that has no `decodelens` on its path."""
     user.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     user.page.get_by_text("Details of this run").click()
     user.press("Copy")
@@ -194,8 +194,8 @@ def run_as_copied(user, folder):
 
 
 @pytest.mark.skipif(not shutil.which("sh"), reason="the command is for a POSIX shell")
-def test_the_copied_command_runs_as_it_is(user, photo):
-    """With an example's file, a file of the user's, model folders and a plug-in."""
+def test_the_copied_command_runs_unchanged_and_gives_the_same_answers(user, photo):
+    """The command involves an example's file, an uploaded file, model folders and a plug-in."""
     user.add(ROOT / "examples" / "chelsea.png")
     user.add_another(photo)
     user.choose("Sampling", "Spells")

@@ -1,4 +1,4 @@
-"""The page as it opens: what is in sight, its address, and whether everyone can use it."""
+"""The page as it opens: what is visible, its address and its accessibility."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from tests.support.runs import recorded
 pytestmark = pytest.mark.browser
 
 EXAMPLES = [entry["name"] for entry in json.loads((ROOT / "gallery.json").read_bytes())]
-# A word in an answer is no such target, and a check box's target is its label.
+# Words in an answer are exempt from the minimum size, and a check box is measured by its label.
 SMALL_TARGETS = """() => [...document.querySelectorAll(
     "button, summary, select, textarea, a[href], input:not([type=file])")]
   .filter((target) => !target.closest(".dl-answer, [aria-hidden=true]"))
@@ -42,7 +42,7 @@ def test_the_first_screen_has_the_disagreement_and_the_four_charts(visit, server
     expect(page.locator(".dl-device")).to_contain_text("CPU, ")
     expect(page.locator(".dl-device-hint")).to_be_hidden()
 
-    # In a low window, a click on a word brings the inspector into view and moves no card.
+    # In a short window, a click on a word brings the inspector into view and moves no card.
     page.set_viewport_size({"width": 1280, "height": 720})
     user.open(recorded("caption"))
     before = user.card("ated").bounding_box()
@@ -80,7 +80,7 @@ def test_the_address_names_the_run_and_back_returns_to_it(visit, server):
     expect(user.problem).to_contain_text("not in this browser's History")
 
 
-def test_axe_finds_nothing_serious(visit, server, photo):
+def test_axe_finds_no_serious_accessibility_problem_in_the_page(visit, server, photo):
     user = visit(server, reduced_motion="reduce")
     page = user.page
     assert serious_problems(page) == []

@@ -28,7 +28,7 @@ def test_every_method_answers_the_same_conversation(user, photo, clip, compare, 
     expect(user.page.locator(".dl-turn b")).to_have_text(["You", "Answer"])
     user.add(clip)
 
-    # The browser has to send both files again, from its own store.
+    # After the uploads are deleted, the browser has to send both files again from its own storage.
     user.reload()
     user.idle()
     for name in (photo.name, clip.name):
@@ -38,9 +38,11 @@ def test_every_method_answers_the_same_conversation(user, photo, clip, compare, 
     run = user.run()
     messages = [turn("system", "Be brief."), turn("user", photo, "What?")]
     messages += [turn("assistant", answer), turn("user", clip, "And this?")]
-    same = compare("greedy", "ated", media=None, prompt=None, messages=messages, max_new_tokens=6)
-    assert (run.messages, run.all_media) == (same.messages, same.all_media)
-    assert [r.token_ids for r in run.results] == [r.token_ids for r in same.results]
+    library_run = compare(
+        "greedy", "ated", media=None, prompt=None, messages=messages, max_new_tokens=6
+    )
+    assert (run.messages, run.all_media) == (library_run.messages, library_run.all_media)
+    assert [r.token_ids for r in run.results] == [r.token_ids for r in library_run.results]
     expect(user.page.get_by_label("History")).to_contain_text("photo.png, clip.mp4 · turn 2")
     expect(user.page.locator(".dl-command")).to_contain_text('"text":"Be brief."')
     assert "Be brief." in user.export("Figure as SVG").read_text("utf-8")
@@ -55,13 +57,13 @@ def test_every_method_answers_the_same_conversation(user, photo, clip, compare, 
 
     user.press("Start afresh")
     expect(user.page.locator(".dl-turn")).to_have_count(0)
-    user.open(same)
+    user.open(library_run)
     user.press("Copy to the form")
     expect(user.page.locator(".dl-turn b")).to_have_text(["You", "Answer"])
     expect(user.page.locator(".dl-face")).to_contain_text("clip.mp4 ·")
 
 
-def test_a_conversation_goes_on_from_the_method_that_was_followed(user, photo):
+def test_a_conversation_continues_from_the_answer_of_the_chosen_method(user, photo):
     user.add(photo)
     user.choose("Greedy", "Spells", "Endless")
     user.set("New tokens", 12)
@@ -89,9 +91,9 @@ def test_a_conversation_goes_on_from_the_method_that_was_followed(user, photo):
     user.started()
     user.question.fill("Fourth?")
     user.idle()
-    said = ["First?", "One.", "Second?", "Two.", "Third?"]
-    assert [message.content[-1] for message in user.run().messages] == said
-    expect(turns).to_have_text([*said, "Three."])
+    history = ["First?", "One.", "Second?", "Two.", "Third?"]
+    assert [message.content[-1] for message in user.run().messages] == history
+    expect(turns).to_have_text([*history, "Three."])
     expect(user.question).to_have_value("Fourth?")
 
     # A follow-up that got no answer is not part of the conversation.

@@ -1,4 +1,4 @@
-"""The form: what it starts on, what it says, and that it loses nothing."""
+"""The form's defaults and messages, and that it loses no input."""
 
 import pytest
 from playwright.sync_api import expect
@@ -14,7 +14,7 @@ CUT_OFF = """form => [...form.querySelectorAll('.dl-hint, .dl-setting code')]
   .map((hint) => hint.textContent)"""
 
 
-def test_the_form_on_a_phone(visit, server, photo):
+def test_the_form_fits_a_phone_reports_errors_and_restores_a_replaced_draft(visit, server, photo):
     user = visit(server, width=390)
     page, notice = user.settings(), user.page.locator(".dl-notice")
     expect(page.get_by_role("radio", name="Paper")).to_be_checked()
@@ -51,7 +51,7 @@ def test_the_form_on_a_phone(visit, server, photo):
     page.evaluate("import('/lens/static/server.js').then((s) => { s.catalogue.deadline = 2 })")
     user.set("New tokens", 3000)
     expect(notice).to_contain_text("This server ends a run after 2 s")
-    user.start("Go on")  # With Frames at 0, which a still photo does not need.
+    user.start("Go on")  # Frames is still 0, which is no error for a still photo.
     user.started()
     expect(page.locator(".dl-job-bar progress")).to_be_in_viewport()
     user.press("Stop the run")

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.browser
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ANSWERS, PINNED = ".dl-run > .dl-cards .dl-answer", ".dl-pinned .dl-answer"
-# Writes to the browser's stores directly, as a release's own scripts did.
+# Writes directly to the browser's storage, as an earlier release's scripts did.
 STORE = """async (text) => {
   const { labels, runs, sessionStorage: tab = {} } = JSON.parse(text);
   for (const [name, value] of Object.entries(tab)) sessionStorage.setItem(name, value);
@@ -39,9 +39,9 @@ def upgrade(user, server, stored):
     user.idle()
 
 
-def mark(page, place, label, answers=ANSWERS):
+def mark(page, index, label, answers=ANSWERS):
     page.bring_to_front()
-    page.locator(answers).nth(place).evaluate(SELECT_START)
+    page.locator(answers).nth(index).evaluate(SELECT_START)
     page.get_by_role("button", name=label, exact=True).click()
 
 
@@ -88,7 +88,7 @@ def test_the_history_and_drafts_of_release_b8a0cf7_open_without_loss(user, serve
     """The fixture is that release's storage after a marked and pinned run, and a follow-up."""
     stored = json.loads((FIXTURES / "browser-storage-b8a0cf7.json").read_bytes())
     first, follow_up = (shown["run"] for shown in stored["runs"])
-    # It also kept a marked copy of an example, which has been recorded anew since.
+    # That release also kept marked copies of examples. This example has since been recorded again.
     example = json.loads((RUNS / "easy.json").read_bytes())
     example["results"][0]["marks"] = [{"start": 0, "end": 3, "label": "correct"}]
     stored["runs"].append({"run": example, "origin": "recorded", "example": "easy", "key": 1})
@@ -105,8 +105,8 @@ def test_the_history_and_drafts_of_release_b8a0cf7_open_without_loss(user, serve
     for label, value in (("System prompt", "Be brief."), ("New tokens", "3"), ("ated.alpha", "2")):
         expect(page.get_by_label(label)).to_have_value(value)
     expect(page.locator("#dl-methods [type=checkbox]:checked")).to_have_count(2)
-    for place, run in ((1, first), (2, example)):
-        user.recall(place)
+    for index, run in ((1, first), (2, example)):
+        user.recall(index)
         user.reload()
         assert exported(user) == run
     user.press("Put it back")
@@ -114,7 +114,7 @@ def test_the_history_and_drafts_of_release_b8a0cf7_open_without_loss(user, serve
     expect(page.locator(".dl-face")).to_contain_text(photo.name)
 
 
-def test_a_full_browser_loses_no_stored_run_and_says_which_has_no_room(user, server):
+def test_full_browser_storage_loses_no_stored_run_and_names_the_run_that_does_not_fit(user, server):
     page, menu = user.page, user.page.get_by_label("History")
     protocol, origin = page.context.new_cdp_session(page), server.rstrip("/")
     protocol.send("Storage.overrideQuotaForOrigin", {"origin": origin, "quotaSize": 800_000})
@@ -142,8 +142,9 @@ def test_a_file_has_one_entry_however_often_it_is_opened(user, visit, server):
     mark(page, 0, "Correct")
     expect(menu).to_contain_text("marked")
     user.reload()
-    for same in (run, user.run()):  # The file as it was, and an export with the mark.
-        user.open(same)
+    # The first is the original file, and the second is an export with the mark.
+    for opened in (run, user.run()):
+        user.open(opened)
         expect(marked(page)).to_have_count(1)
         expect(menu).to_contain_text("History (1)")
     run.results[1].text = "No."

@@ -1,4 +1,4 @@
-"""The one inspector, Play and the address."""
+"""The inspector, the Play button and links to a step."""
 
 import math
 import re
@@ -22,7 +22,7 @@ from tests.support.runs import recorded
 pytestmark = pytest.mark.browser
 
 
-def at(page, place):
+def expect_position(page, place):
     expect(page.locator(".dl-inspector .dl-place")).to_have_text(place)
 
 
@@ -36,15 +36,15 @@ def test_one_selection_moves_through_the_text_the_charts_and_the_inspector(visit
     page, steps = report.page, run.results[2].steps
     inspector, before = page.locator(".dl-inspector"), places(report.cards)
 
-    def on_step(number):
-        at(page, f"step {number} of 64")
+    def expect_step(number):
+        expect_position(page, f"step {number} of 64")
         expect(page.locator(".dl-selected")).to_have_attribute("data-step", str(number - 1))
         for name in ("weights", "entropy"):
             expect(chart(page, name).locator(f"[data-cursor='{number - 1}']")).to_be_attached()
 
     expect(inspector).not_to_be_in_viewport()
     report.card("ated").locator("[data-step='15']").click()
-    on_step(16)
+    expect_step(16)
     expect(inspector.locator(".dl-flow")).to_be_in_viewport(ratio=1)
     assert places(report.cards) == before
     expect(inspector.locator(".dl-sentence")).to_have_text(
@@ -64,13 +64,13 @@ def test_one_selection_moves_through_the_text_the_charts_and_the_inspector(visit
     assert inspector.locator(".dl-equation .dl-hint").count() == 4
 
     page.keyboard.press("ArrowRight")
-    on_step(17)
+    expect_step(17)
     report.press("Previous step")
-    on_step(16)
+    expect_step(16)
     for name, token in (("weights", 29), ("entropy", 11)):
         page.keyboard.press("Escape")
         click_token(page, name, token)
-        on_step(token + 1)
+        expect_step(token + 1)
 
 
 def test_the_keyboard_reaches_every_answer(visit, tmp_path):
@@ -80,10 +80,10 @@ def test_the_keyboard_reaches_every_answer(visit, tmp_path):
     page.keyboard.press("Tab")
     for _ in range(2):
         page.keyboard.press("ArrowRight")
-    at(page, "step 2 of 9")
+    expect_position(page, "step 2 of 9")
     for key in ("Tab", "Tab", "Tab", "Enter", "ArrowLeft"):
         page.keyboard.press(key)
-    at(page, "round 3 of 4")
+    expect_position(page, "round 3 of 4")
 
 
 def test_rounds_clusters_and_samples_are_linked(visit, tmp_path):
@@ -97,7 +97,7 @@ def test_rounds_clusters_and_samples_are_linked(visit, tmp_path):
         "and took the leader."
     )
     chart(page, "stopping").locator("[data-round='1'] circle").click()
-    at(page, "round 2 of 4")
+    expect_position(page, "round 2 of 4")
     flow = chart(page, "samples")
     expect(flow.locator("[data-sample]")).to_have_text([c.text for c in rounds[1].candidates])
     expect(flow.locator("circle")).to_have_count(8)
@@ -112,7 +112,7 @@ def test_rounds_clusters_and_samples_are_linked(visit, tmp_path):
     expect(inspector.locator("button.dl-candidate")).to_have_count(4)
 
 
-def test_delta_replays_a_recorded_run_and_the_chart_keeps_its_labels(visit, tmp_path):
+def test_changing_delta_replays_the_stopping_rule_and_the_chart_keeps_its_labels(visit, tmp_path):
     run = recorded("hard")
     rounds = run.results[3].rounds
     for round_, statistic in zip(rounds, (0.3, 0.8, 0.96, 0), strict=True):
@@ -149,7 +149,7 @@ def test_play_replays_tokens_and_then_rounds_without_moving_the_cards(visit, tmp
     page.clock.install(time=0)
     page.clock.pause_at(60)
     report.press("Play")
-    at(page, "step 1 of 10")
+    expect_position(page, "step 1 of 10")
     expect(written).to_have_text(["There"])
     assert (len(drawn_weights(page, 0)), bars(page, "posterior")) == (1, [])
     page.clock.run_for(900)
@@ -160,7 +160,7 @@ def test_play_replays_tokens_and_then_rounds_without_moving_the_cards(visit, tmp
     assert places(report.cards) == before
 
     page.get_by_label("Replay position").fill("12")
-    at(page, "round 2 of 4")
+    expect_position(page, "round 2 of 4")
     assert len(bars(page, "posterior")) == len(run.results[3].rounds[1].clusters)
     expect(report.card("camd").locator("[data-step]").first).to_be_hidden()
     animation = page.locator(".dl-falling").first.evaluate("d => getComputedStyle(d).animationName")
@@ -168,7 +168,7 @@ def test_play_replays_tokens_and_then_rounds_without_moving_the_cards(visit, tmp
     assert places(report.cards) == before
     report.press("Play")
     page.clock.run_for(5000)
-    at(page, "round 4 of 4")
+    expect_position(page, "round 4 of 4")
     expect(page.get_by_role("button", name="Play")).to_be_visible()
     expect(report.card("camd").locator("[data-step]").first).to_be_visible()
 
@@ -176,16 +176,16 @@ def test_play_replays_tokens_and_then_rounds_without_moving_the_cards(visit, tmp
 def test_a_link_opens_at_its_step_and_back_returns_there(visit, tmp_path):
     report = open_report(visit, tmp_path, unchecked("hard"), "#answer=2&step=5", height=600)
     page = report.page
-    at(page, "step 5 of 10")
+    expect_position(page, "step 5 of 10")
     expect(report.cards.nth(1).locator(".dl-selected")).to_have_attribute("data-step", "4")
     expect(page.locator(".dl-sentence")).to_be_in_viewport()
     report.card("camd").locator("[data-step='0']").click()
     page.keyboard.press("ArrowLeft")
     expect(page).to_have_url(re.compile("#answer=4&step=3$"))
     page.go_back()
-    at(page, "round 4 of 4")
+    expect_position(page, "round 4 of 4")
     page.go_back()
-    at(page, "step 5 of 10")
+    expect_position(page, "step 5 of 10")
     for fragment, place in (("answer=1&step=999", "step 9 of 9"), ("answer=99&step=x", "of 10")):
         page.evaluate("fragment => location.hash = fragment", fragment)
         expect(page.locator(".dl-place")).to_contain_text(place)
@@ -197,15 +197,19 @@ def test_tokens_and_claims_show_where_the_models_looked(visit, tmp_path):
     for result in run.results:
         boxes = [(n % 4 / 4, 0, (n % 4 + 1) / 4, 1) for n in range(len(result.pieces))]
         regions = [[Region(picture=0, box=box, weight=1)] for box in boxes]
-        odds = {"logprob": math.log(1 / 2), "logprob_without": math.log(1 / 8)}
-        result.grounding = [Grounding(**odds, regions=looked) for looked in regions]
+        logprobs = {"logprob": math.log(1 / 2), "logprob_without": math.log(1 / 8)}
+        result.grounding = [
+            Grounding(**logprobs, regions=token_regions) for token_regions in regions
+        ]
     run.results[3].grounding[7].logprob_without = -50
     report = open_report(visit, tmp_path, run)
     page, inspector = report.page, report.page.locator(".dl-inspector")
 
     def column():
-        whole, part = (inspector.locator(name).bounding_box() for name in ("img", ".dl-region"))
-        return round(4 * (part["x"] - whole["x"]) / whole["width"], 1)
+        picture_box, region_box = (
+            inspector.locator(name).bounding_box() for name in ("img", ".dl-region")
+        )
+        return round(4 * (region_box["x"] - picture_box["x"]) / picture_box["width"], 1)
 
     report.card("camd").locator("[data-step='1']").first.click()
     report.press("Where it looked")
@@ -213,26 +217,27 @@ def test_tokens_and_claims_show_where_the_models_looked(visit, tmp_path):
     expect(inspector).to_contain_text("4 times as likely with the picture.")
     assert column() == 1
     page.keyboard.press("ArrowRight")
-    at(page, "token 3 of 64")
+    expect_position(page, "token 3 of 64")
     assert column() == 2
     report.press("Why this answer")
     report.press("Previous round")
-    report.press("Where it looked")  # With no word chosen, the one that the picture helped most.
-    at(page, "token 8 of 64")
+    # With no word selected, it shows the token that the picture helped most.
+    report.press("Where it looked")
+    expect_position(page, "token 8 of 64")
     report.card("ated").locator("[data-doubted]").last.click()  # "wooden table" is two tokens.
     expect(inspector.locator(".dl-dependence .dl-bar > span")).to_have_text(["25%", "1.6%"])
 
 
-def test_the_word_diff_and_the_first_divergence(visit, tmp_path):
+def test_the_details_show_a_word_diff_the_first_diverging_token_and_relative_costs(visit, tmp_path):
     run = unchecked("worse")
-    # The same ids, as two tokenizers may give them to different words.
-    cuts = (
+    # The answers share token ids, since two tokenizers may give the same id to different words.
+    tokenisations = (
         "There| is| no| red| watch.",
         "There| is| no| red| watch.|!",
         " Th|ere| is| a| red| watch.",
     )
-    for result, cut in zip(run.results, cuts, strict=False):
-        result.pieces, result.text = cut.split("|"), cut.replace("|", "").strip()
+    for result, tokenisation in zip(run.results, tokenisations, strict=False):
+        result.pieces, result.text = tokenisation.split("|"), tokenisation.replace("|", "").strip()
         result.token_ids = list(range(len(result.pieces)))
         result.steps = result.steps[: len(result.pieces)]
     run.results[3].pieces, run.results[3].text = [], "No."
@@ -241,7 +246,7 @@ def test_the_word_diff_and_the_first_divergence(visit, tmp_path):
     diff = page.locator(".dl-diff", has_text="ATED")
     expect(diff.locator("del, ins")).to_have_text(["no", "a"])
     diff.get_by_role("button", name="first diverges at token 4").click()
-    at(page, "step 4 of 6")
+    expect_position(page, "step 4 of 6")
     expect(page.locator(".dl-diff h4").first).to_contain_text("first diverges at token 6")
     expect(page.locator(".dl-diff h4").last).to_have_text("CAMD")
     seconds = [result.cost.seconds for result in run.results]
@@ -261,4 +266,4 @@ def test_invisible_and_split_tokens_are_named(visit, tmp_path):
         expect(report.page.locator(".dl-sentence")).to_contain_text(name)
         report.page.keyboard.press("ArrowRight")
     report.card("ated").locator(".dl-answer").get_by_text("猫").click()
-    at(report.page, "step 4 of 5")
+    expect_position(report.page, "step 4 of 5")

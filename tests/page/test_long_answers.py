@@ -42,7 +42,7 @@ def run_of(*results):
     return recorded("easy").model_copy(update=changes)
 
 
-def test_a_card_shows_the_answer_that_is_graded_and_folds_the_rest(visit, tmp_path):
+def test_a_card_shows_the_graded_answer_and_collapses_the_reasoning(visit, tmp_path):
     user = open_report(visit, tmp_path, run_of(*(answer(list(text)) for text in TEXTS)))
     assert user.cards.locator(".dl-answer").all_text_contents() == list(map(strip_reasoning, TEXTS))
     expect(user.cards.locator(".dl-reasoning")).to_have_count(len(TEXTS) - 1)

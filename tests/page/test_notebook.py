@@ -1,4 +1,4 @@
-"""What a real kernel sends for a run, in a real browser."""
+"""Shows a real Jupyter kernel's output for a run in a real browser."""
 
 import sys
 
@@ -24,29 +24,30 @@ def outputs(tmp_path_factory):
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
     client = NotebookClient(notebook, resources={"metadata": {"path": ROOT.parent}})
     client.km = client.create_kernel_manager()
-    # This Python, whichever kernels the user has installed.
+    # The kernel uses this Python, whichever kernels the user has installed.
     client.km.kernel_spec.argv = [sys.executable, "-m", "ipykernel", "-f", "{connection_file}"]
     client.execute(cleanup_kc=True)
     return [output.data for cell in notebook.cells for output in cell.outputs]
 
 
-def test_an_output_is_small(outputs):
+def test_a_notebook_output_is_under_600_kb(outputs):
     assert len(outputs[0]["text/plain"]) < 2000
     assert len(outputs[0]["text/html"]) < 6e5
 
 
-def test_two_runs_draw_offline_and_apart(outputs, browser):
-    troubles = []
+def test_two_outputs_draw_offline_and_respond_independently(outputs, browser):
+    problems = []
     with browser.new_context(offline=True) as context:
         page = context.new_page()
-        page.on("pageerror", lambda error: troubles.append(error.stack))
-        page.on("dialog", lambda dialog: troubles.append(dialog.message))
-        page.on("request", lambda r: r.url.startswith(("data:", "blob:")) or troubles.append(r.url))
-        for output in outputs:  # As notebooks add them: to a page that has loaded.
+        page.on("pageerror", lambda error: problems.append(error.stack))
+        page.on("dialog", lambda dialog: problems.append(dialog.message))
+        page.on("request", lambda r: r.url.startswith(("data:", "blob:")) or problems.append(r.url))
+        # A notebook inserts its outputs into a page that has already loaded.
+        for output in outputs:
             page.evaluate(
                 "html => document.body.insertAdjacentHTML('beforeend', html)", output["text/html"]
             )
-        first, second = (page.frame_locator("iframe").nth(at) for at in range(2))
+        first, second = (page.frame_locator("iframe").nth(index) for index in range(2))
         expect(first.locator(".dl-answer")).to_have_text(
             [result.text for result in recorded("caption").results]
         )
@@ -68,4 +69,4 @@ def test_two_runs_draw_offline_and_apart(outputs, browser):
         page.evaluate("document.querySelectorAll('iframe').forEach((frame) => frame.remove())")
         expect(page.locator("pre").last).to_be_visible()
         expect(page.locator("pre").last).to_have_text(outputs[1]["text/plain"])
-    assert troubles == []
+    assert problems == []

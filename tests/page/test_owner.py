@@ -12,7 +12,7 @@ from tests.support.nginx import nginx
 from tests.support.serving import counting_requests, free_port, serving, until
 
 pytestmark = pytest.mark.browser
-PREFIX = "/lens"  # The hardest one, since the page's own routes begin with it too.
+PREFIX = "/lens"  # This prefix is the hardest case, since the page's routes also begin with it.
 RECORD_ADDRESS = "import sys; open('opened', 'w').write(sys.argv[1])"
 
 
@@ -62,9 +62,9 @@ def test_the_opened_address_makes_a_browser_the_owner_behind_a_prefix(visit, tin
 
 
 def test_the_token_goes_to_no_other_port(user):
-    with counting_requests() as (url, asked):
+    with counting_requests() as (url, requests):
         with user.page.expect_request(url) as sent:
             user.page.evaluate("(url) => fetch(url).catch(() => {})", url)
         assert "x-decodelens-token" not in sent.value.headers
-        until(lambda: asked)
+        until(lambda: requests)
     user.troubles.remove(url)

@@ -9,7 +9,7 @@ from tests.support.serving import serving, until
 pytestmark = pytest.mark.browser
 
 
-def test_a_touch_starts_the_download_and_a_picture_is_encoded_before_run(
+def test_using_the_form_starts_the_download_and_a_picture_is_encoded_before_run(
     visit, pair, photo, tmp_path
 ):
     (downloading := tmp_path / "downloading").touch()

@@ -1,4 +1,4 @@
-"""A job belongs to the server: it outlasts a cut and a reload, and a restart loses no work."""
+"""A job outlasts a lost connection and a reload, and a server restart loses no work."""
 
 import pytest
 from playwright.sync_api import expect
@@ -18,7 +18,9 @@ def wait_for_more_tokens(user):
     until(lambda: int(steps.last.get_attribute("data-step")) > last + 3)
 
 
-def test_a_run_goes_on_through_a_cut_and_a_reload_until_stop_gets_through(visit, server, photo):
+def test_a_run_survives_a_lost_connection_and_a_reload_and_stop_is_sent_on_reconnection(
+    visit, server, photo
+):
     with Proxy(server) as proxy:
         user = visit(proxy.address)
         user.add(photo)
@@ -53,7 +55,7 @@ def test_a_run_goes_on_through_a_cut_and_a_reload_until_stop_gets_through(visit,
     assert (len(result.steps), len(run.seen)) == (result.cost.tokens, 1)
 
 
-def test_a_restart_keeps_what_had_arrived_and_both_kinds_of_job_start_again(
+def test_a_restart_keeps_partial_results_and_both_a_run_and_a_batch_can_start_again(
     visit, server, server_folder, pair, photo, tmp_path
 ):
     """The shared server stands for the second process, behind the same address."""
@@ -73,10 +75,11 @@ def test_a_restart_keeps_what_had_arrived_and_both_kinds_of_job_start_again(
             expect(batch.element).to_contain_text("of 8 items, about")
             user.press("Stop this batch")
             user.idle()
-            # The newest, since other tests leave theirs in the shared server's folder.
+            # This takes the newest results, since other tests leave theirs in the shared server's
+            # folder.
             results = max((server_folder / "home").glob("evaluations/*/results.jsonl"))
-            begun = read_results(results).outcomes
-            assert 0 < len(begun) < 8
+            finished_outcomes = read_results(results).outcomes
+            assert 0 < len(finished_outcomes) < 8
 
             user.page.get_by_role("tab", name="Compare").click()
             user.set("New tokens", 3000)
@@ -97,14 +100,14 @@ def test_a_restart_keeps_what_had_arrived_and_both_kinds_of_job_start_again(
         user.recall(1)
         assert user.run() == kept
 
-        expect(BatchTab(user).chosen).to_contain_text(f"{len(begun)} of 8 items · ")
+        expect(BatchTab(user).chosen).to_contain_text(f"{len(finished_outcomes)} of 8 items · ")
         user.press("Resume")
         until(lambda: in_queue(server) == 1)
         user.page.reload()
         expect(batch.chosen).to_contain_text("set · 8 items · ")
         expect(batch.rows).to_have_count(8)
         outcomes = read_results(results).outcomes
-        assert outcomes[: len(begun)] == begun and len(outcomes) == 8
+        assert outcomes[: len(finished_outcomes)] == finished_outcomes and len(outcomes) == 8
         user.press("Delete")
         user.press("Delete for good?")
         until(lambda: not results.parent.exists())

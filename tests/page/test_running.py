@@ -24,16 +24,16 @@ def start_endless_run(user, photo, prompt="Go on"):
     user.start(prompt)
 
 
-def test_the_page_gives_what_python_gives(user, photo, compare):
+def test_the_page_gives_the_same_tokens_as_the_python_api(user, photo, compare):
     user.add(photo)
     user.choose("Greedy", "ATED", "Beam search", "OPERA", "Centre crop")
     user.set("New tokens", 12)
     user.set("centre.share", 0)
     user.ask("What is this? 猫 😀\n<image>")
     run = user.run()
-    same = compare("greedy", "ated", "beam", "opera", prompt=run.prompt, max_new_tokens=12)
-    assert [r.token_ids for r in run.results[:5]] == [r.token_ids for r in same.results]
-    assert (run.media, run.results[5].token_ids) == (same.media, run.results[0].token_ids)
+    library_run = compare("greedy", "ated", "beam", "opera", prompt=run.prompt, max_new_tokens=12)
+    assert [r.token_ids for r in run.results[:5]] == [r.token_ids for r in library_run.results]
+    assert (run.media, run.results[5].token_ids) == (library_run.media, run.results[0].token_ids)
     user.card("centre").locator(".dl-answer [data-step]").first.click()
     expect(user.page.locator(".dl-inspector")).to_contain_text(re.compile("whole.*centre"))
 
@@ -62,7 +62,7 @@ def test_mistakes_get_a_clear_error_and_the_input_stays(user, photo, tmp_path):
     expect(user.page.locator(".dl-face")).to_contain_text("photo.png")
 
 
-def test_a_refused_file_blocks_a_waiting_run_and_spares_the_other_files(
+def test_a_refused_file_blocks_a_waiting_run_and_the_other_files_are_kept(
     user, photo, clip, tmp_path
 ):
     (notes := tmp_path / "notes.txt").write_text("No picture.")
@@ -87,7 +87,9 @@ def test_a_refused_file_blocks_a_waiting_run_and_spares_the_other_files(
     expect(user.page.get_by_text("Recorded run", exact=True)).to_be_visible()
 
 
-def test_a_swept_upload_is_sent_again_and_one_method_fails_alone(user, photo, server_folder):
+def test_a_deleted_upload_is_sent_again_and_one_failing_method_does_not_fail_the_others(
+    user, photo, server_folder
+):
     user.add(photo)
     (stored,) = server_folder.glob("uploads/*/*/photo.png")
     stored.unlink()
@@ -128,7 +130,9 @@ def test_a_run_survives_form_edits_shows_in_another_tab_and_is_kept_when_stopped
     assert in_queue(server) == 0
 
 
-def test_the_queue_and_stop_while_queued(user, visit, server, photo):
+def test_a_queued_run_shows_its_position_can_be_stopped_and_starts_when_the_server_is_free(
+    user, visit, server, photo
+):
     start_endless_run(user, photo)
     user.started()
     other = visit(server)
@@ -149,7 +153,9 @@ def test_the_queue_and_stop_while_queued(user, visit, server, photo):
     assert (other.run().prompt, in_queue(server)) == ("Mine", 0)
 
 
-def test_a_what_if_branches_and_checks_the_file(user, visit, server, photo, clip):
+def test_a_what_if_needs_the_original_file_and_branches_with_the_recorded_settings(
+    user, visit, server, photo, clip
+):
     user.add(photo)
     user.choose("ATED")
     user.set("New tokens", 10)
@@ -181,7 +187,7 @@ def test_a_what_if_branches_and_checks_the_file(user, visit, server, photo, clip
     assert (len(child.token_ids), child.branch.step, child.settings) == (10, 3, parent.settings)
 
 
-def test_a_pinned_run_stands_beside_the_next(user, photo):
+def test_a_pinned_run_is_compared_and_exported_with_the_next_run(user, photo):
     user.add(photo)
     user.choose("ATED")
     user.set("New tokens", 12)
@@ -225,8 +231,8 @@ def test_a_run_that_was_cut_off_is_repeated_with_more_tokens(user, photo):
     expect(user.page.get_by_text("Put it back")).to_have_count(0)
 
 
-def test_a_disagreement_that_is_not_sent_is_asked_for_and_holds_nothing_up(user, photo):
-    def without_disagreement(route):  # As on ZeroGPU.
+def test_a_disagreement_missing_from_the_events_is_requested_without_blocking_the_run(user, photo):
+    def without_disagreement(route):  # A ZeroGPU server sends no disagreement either.
         route.fulfill(body=route.fetch().text().replace('"compared"', '"unknown"'))
 
     held = []
@@ -249,7 +255,9 @@ def test_a_disagreement_that_is_not_sent_is_asked_for_and_holds_nothing_up(user,
     expect(user.page.locator(".dl-summary")).to_have_text("A late headline.")
 
 
-def test_paste_drop_webcam_and_a_codec_that_browsers_lack(user, tiny, tmp_path):
+def test_media_can_be_pasted_dropped_taken_by_webcam_or_use_a_codec_that_browsers_lack(
+    user, tiny, tmp_path
+):
     face, data = (
         user.page.locator(".dl-face"),
         base64.b64encode((EXAMPLES / "coins.png").read_bytes()),

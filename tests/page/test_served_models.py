@@ -19,11 +19,16 @@ def test_the_owner_runs_a_served_model_and_follows_up(user, photo):
     expect(destination).to_be_hidden()
     user.add(photo)
     user.choose("Greedy", "ATED")
-    with InferenceServer(reasoning="It purrs.") as full, InferenceServer(**NO_LOGPROBS) as bare:
-        field = name_models(user, bare.address)
-        expect(destination).to_contain_text(f"are sent to 127.0.0.1:{bare.port}.")
-        page.wait_for_timeout(1000)  # Longer than the form waits before it asks the server.
-        assert bare.headers == []  # The address may be half typed.
+    with (
+        InferenceServer(reasoning="It purrs.") as with_logprobs,
+        InferenceServer(**NO_LOGPROBS) as without_logprobs,
+    ):
+        field = name_models(user, without_logprobs.address)
+        expect(destination).to_contain_text(f"are sent to 127.0.0.1:{without_logprobs.port}.")
+        # This is longer than the form's delay before it asks the server.
+        page.wait_for_timeout(1000)
+        # Nothing is sent while the address may be only partly typed.
+        assert without_logprobs.headers == []
         field.blur()
         ated = page.get_by_role("checkbox", name="ATED", exact=True)
         expect(ated).to_be_disabled()
@@ -32,7 +37,7 @@ def test_the_owner_runs_a_served_model_and_follows_up(user, photo):
         user.ask("What?")
         expect(user.cards.locator(".dl-answer")).to_have_text(["A cat."])
 
-        name_models(user, full.address.replace("://", "://me:open-sesame@")).blur()
+        name_models(user, with_logprobs.address.replace("://", "://me:open-sesame@")).blur()
         expect(ated).to_be_checked()
         user.set("New tokens", 10)
         expect(page.locator("#dl-status")).to_contain_text("ATED sends up to 20 requests")
@@ -49,10 +54,10 @@ def test_the_owner_runs_a_served_model_and_follows_up(user, photo):
         expect(user.cards.locator(".dl-answer")).to_have_text(["A cat."])
         expect(user.cards.get_by_text("Reasoning")).to_be_visible()
         command = user.details().locator(".dl-command pre").inner_text()
-        assert (full.address in command, "--thinking" in command) == (True, True)
+        assert (with_logprobs.address in command, "--thinking" in command) == (True, True)
         assert "open-sesame" not in command + user.run().model_dump_json()
 
         user.cards.get_by_role("button", name="follow").click()
         user.ask("Sure?")
-        sent = full.picture_requests[-1]["messages"]
+        sent = with_logprobs.picture_requests[-1]["messages"]
         assert [message["content"] for message in sent[1:]] == ["A cat.", "Sure?"]

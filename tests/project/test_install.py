@@ -1,4 +1,4 @@
-"""Installed outside the checkout, in an environment that borrows only the dependencies."""
+"""Installs DecodeLens outside the checkout, in an environment that shares only dependencies."""
 
 import shutil
 import subprocess
@@ -32,9 +32,9 @@ assert components.figure.MINE and sys.path == path and "<iframe" in run._repr_ht
 
 
 def call(*command, folder):
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    process = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +55,13 @@ def wheel(source):
     return next(source.glob("dist/*.whl"))
 
 
-def test_the_wheel_takes_one_top_level_name(wheel):
-    tops = {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
-    assert {top for top in tops if not top.endswith(".dist-info")} == {"decodelens"}
+def test_the_wheel_has_decodelens_as_its_only_top_level_package(wheel):
+    top_level_names = {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
+    assert {
+        top_level_name
+        for top_level_name in top_level_names
+        if not top_level_name.endswith(".dist-info")
+    } == {"decodelens"}
 
 
 def install(target, folder):
@@ -73,7 +77,7 @@ def install(target, folder):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    """A user's folder, whose `models` and `components` have the same names as DecodeLens's."""
+    """Returns a user's folder with `models` and `components`, whose names DecodeLens also uses."""
     monkeypatch.delenv("PYTHONPATH", raising=False)
     (tmp_path / "models").mkdir()
     (tmp_path / "models" / "mine.py").write_text("SHARE = 0.25\n")
@@ -95,8 +99,8 @@ def test_an_installed_wheel_writes_reports_and_serves_comparisons(wheel, project
 
     options = ["--models", tiny(), "--plugin", "plugin.py"]
     with serving(project, "serve", *options, command=[command]) as address:
-        order = {"prompt": "What?", "methods": ["centre"], "max_new_tokens": 2}
-        events = page_events(address, file=upload(address, photo)["path"], **order)
+        fields = {"prompt": "What?", "methods": ["centre"], "max_new_tokens": 2}
+        events = page_events(address, file=upload(address, photo)["path"], **fields)
         assert [event["error"] for event in events if event["type"] == "finished"] == [""]
         web = httpx.Client(base_url=f"{address}lens/", trust_env=False, timeout=60)
         assert web.get("static/page.js").is_success
@@ -120,7 +124,8 @@ def test_a_git_url_installs_the_wheels_files_and_runs_a_comparison(
         path.relative_to(package.parent).as_posix(): path.read_bytes() for path in files
     } == expected
 
-    (project / "models" / "__init__.py").touch()  # The wheel's test has a namespace package.
+    # The wheel's test covers a namespace package, so this test covers a regular one.
+    (project / "models" / "__init__.py").touch()
     options = ["--models", tiny(), "--plugin", "plugin.py", "--methods", "centre"]
     call(command, "run", photo, "What?", *options, "--out", "run.json", folder=project)
     assert Run.load(project / "run.json").results[0].settings == {"share": 0.25}

@@ -1,4 +1,4 @@
-"""The start command suits its install to the platform, or says that it is unsupported."""
+"""The start command adapts its install to the platform, or says that it is unsupported."""
 
 import ast
 import shutil
@@ -31,7 +31,7 @@ def mac(version, machine="arm64", kernel="RELEASE_ARM64_T6000"):
 
 
 @pytest.mark.parametrize(
-    ("script", "changes", "said"),
+    ("script", "changes", "expected"),
     [
         ("start", {"python": (3, 10, 9)}, "Python 3.11 to 3.14, and this is Python 3.10"),
         ("start", {"python": (3, 15, 0)}, "this is Python 3.15"),
@@ -51,14 +51,16 @@ def mac(version, machine="arm64", kernel="RELEASE_ARM64_T6000"):
         ("start", {"system": "Windows", "build": "win-amd64"}, "went on to install"),
     ],
 )
-def test_one_sentence_names_the_platform(script, changes, said, tmp_path):
+def test_an_unsupported_platform_is_named_in_one_sentence_and_a_supported_one_installs(
+    script, changes, expected, tmp_path
+):
     shutil.copytree(TOOLS, tmp_path / "tools")
     for name in ("pyproject.toml", "app.py"):
         shutil.copy(ROOT.parent / name, tmp_path)
     command = [sys.executable, "-c", PRETEND.format(changes=changes, script=script)]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    (sentence,) = done.stderr.splitlines()
-    assert done.returncode == 1 and said in sentence
+    process = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    (sentence,) = process.stderr.splitlines()
+    assert process.returncode == 1 and expected in sentence
     assert not (tmp_path / ".venv").exists()
 
 
@@ -68,7 +70,9 @@ def test_an_old_python_can_parse_the_scripts(name):
 
 
 @pytest.mark.parametrize(("forbidden", "flag"), [("1", "--compile"), ("", "--no-compile")])
-def test_pip_compiles_where_python_may_not_keep_bytecode(forbidden, flag, tmp_path, monkeypatch):
+def test_pip_compiles_bytecode_only_when_python_is_told_not_to_write_it(
+    forbidden, flag, tmp_path, monkeypatch
+):
     shutil.copytree(TOOLS, tmp_path / "tools")
     shutil.copy(ROOT.parent / "pyproject.toml", tmp_path)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", forbidden)

@@ -32,7 +32,9 @@ def doc(name):
 
 def test_requirements_and_pyproject_agree_and_every_range_is_closed():
     assert doc("requirements.txt").split() == PROJECT["dependencies"]
-    assert all({part.operator for part in each} == {">=", "<"} for each in REQUIRED.values())
+    assert all(
+        {part.operator for part in specifiers} == {">=", "<"} for specifiers in REQUIRED.values()
+    )
 
 
 def test_every_import_is_declared():
@@ -43,7 +45,7 @@ def test_every_import_is_declared():
                 imported |= {alias.name.split(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.split(".")[0])
-    # Extras, and what a Space installs by itself.
+    # Extras and the packages that a Space installs by itself need not be declared.
     imported -= OURS | sys.stdlib_module_names | {"datasets", "fsspec", "peft", "ray", "spaces"}
     declared, providers = set(map(canonicalize_name, REQUIRED)), packages_distributions()
     assert not {
@@ -51,7 +53,7 @@ def test_every_import_is_declared():
     }
 
 
-def test_the_spaces_front_matter():
+def test_the_readmes_space_metadata_matches_the_requirements_and_the_models():
     front = yaml.safe_load(doc("README.md").split("---\n")[1])
     assert (front["sdk"], front["app_file"], front["python_version"]) == (
         "gradio",
@@ -65,7 +67,7 @@ def test_the_spaces_front_matter():
     assert preloaded == set(front["models"]) >= {*models.resolve("three"), EMBEDDER.source}
 
 
-def test_the_public_names():
+def test_every_public_name_is_callable_and_documented():
     assert all(callable(getattr(decodelens, name)) for name in decodelens.__all__)
     assert all(f"decodelens.{name}" in doc("docs/api.md") for name in decodelens.__all__)
 
@@ -89,7 +91,7 @@ def test_the_docs_give_every_limit():
 
 
 def test_the_published_tables_come_from_the_committed_results():
-    """`python -m experiments.publish` writes them."""
+    """`python -m experiments.publish` writes the tables."""
     for page, names in (("results", publish.TITLES), ("performance", ["speed", "memory"])):
         text = doc(f"docs/{page}.md")
         assert publish.with_tables(text) == text
@@ -108,28 +110,30 @@ def test_a_published_row_names_a_preset_only_if_it_ran_with_todays_values(monkey
 
 def test_each_recording_shows_what_its_title_says():
     gallery = json.loads(doc("assets/gallery.json"))
-    assert [entry["name"] for entry in gallery] == [each.name for each in record_gallery.EXAMPLES]
+    assert [entry["name"] for entry in gallery] == [
+        example.name for example in record_gallery.EXAMPLES
+    ]
     for example in record_gallery.EXAMPLES:
         run = Run.load(RECORDINGS / f"{example.name}.json")
         assert example.holds(run)
         assert all(model.revision for model in run.models)
 
 
-def holds(larger, smaller):
+def contains(larger, smaller):
     if isinstance(smaller, dict):
-        return all(key in larger and holds(larger[key], value) for key, value in smaller.items())
+        return all(key in larger and contains(larger[key], value) for key, value in smaller.items())
     if isinstance(smaller, list):
-        return len(larger) == len(smaller) and all(map(holds, larger, smaller))
+        return len(larger) == len(smaller) and all(map(contains, larger, smaller))
     return larger == smaller
 
 
-# These files are what users have stored. They are never made anew.
+# These files stand for what users have stored, so they are never regenerated.
 @pytest.mark.parametrize(
     "path", sorted(FIXTURES.glob("run-format-*.json")), ids=lambda path: path.name
 )
 def test_a_released_run_opens_without_loss(path):
     run, stored = Run.load(path), json.loads(path.read_bytes())
-    assert holds(run.model_dump(), stored | {"format": 2})
+    assert contains(run.model_dump(), stored | {"format": 2})
     assert run.messages[-1].content[-1] == stored["prompt"]
 
 
@@ -139,11 +143,12 @@ def test_a_released_run_opens_without_loss(path):
 def test_released_results_open_without_loss(path):
     results = read_results(path)
     opened = [record.model_dump() for record in (results.header, *results.outcomes)]
-    lines = path.read_bytes().replace(b'"format":1', b'"format":2').splitlines()  # Of their runs.
-    assert holds(opened, [json.loads(line) for line in lines])
+    # The runs inside the file are migrated to format 2 when they are read.
+    lines = path.read_bytes().replace(b'"format":1', b'"format":2').splitlines()
+    assert contains(opened, [json.loads(line) for line in lines])
 
 
-def test_a_search_rewrites_its_own_table_and_no_other(tmp_path, monkeypatch):
+def test_a_settings_search_rewrites_only_its_table_in_the_results_page(tmp_path, monkeypatch):
     before = doc("docs/results.md")
     (tmp_path / "results.md").write_text(before, encoding="utf-8")
     monkeypatch.setattr(publish, "DOCS", tmp_path)

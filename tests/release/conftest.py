@@ -14,14 +14,14 @@ from decodelens.bench.random_models import save_embedder
 from tests.support.families import SPREAD, save_family, save_scorer
 
 
-def redrawn(folder, seed=0):
+def with_fixed_weights(folder, seed=0):
     weights = load_file(path := Path(folder, "model.safetensors"))
     for name, old in weights.items():
-        drawn = np.random.RandomState(zlib.crc32(f"{seed}{name}".encode())).standard_normal(
+        noise = np.random.RandomState(zlib.crc32(f"{seed}{name}".encode())).standard_normal(
             old.shape
         )
-        gain = old.dim() == 1 and name.endswith("weight")
-        weights[name] = torch.tensor(gain + SPREAD * drawn).to(old.dtype)
+        is_norm_scale = old.dim() == 1 and name.endswith("weight")
+        weights[name] = torch.tensor(is_norm_scale + SPREAD * noise).to(old.dtype)
     save_file(weights, path, {"format": "pt"})
     return str(folder)
 
@@ -35,7 +35,7 @@ def fixed(tmp_path_factory):
     @cache
     def make(name, seed=0):
         folder = root / f"{name}-{seed}"
-        return redrawn(
+        return with_fixed_weights(
             aux_models[name](folder) if name in aux_models else save_family(name, folder), seed
         )
 

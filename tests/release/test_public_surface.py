@@ -1,4 +1,7 @@
-"""Every name, argument and flag that a release documented. The server's tests call its routes."""
+"""Every name, argument and flag that a release documented still exists.
+
+The server's tests cover its routes.
+"""
 
 import dataclasses
 import inspect
@@ -65,7 +68,7 @@ EVENTS = {
 
 
 @pytest.mark.parametrize("command", FLAGS)
-def test_flags(command, capsys):
+def test_every_released_flag_is_still_offered(command, capsys):
     with pytest.raises(SystemExit):
         main([*command.split(), "--help"])
     offered = capsys.readouterr().out.replace("]", " ").split()
@@ -73,7 +76,7 @@ def test_flags(command, capsys):
 
 
 @pytest.mark.parametrize("function", POSITIONAL, ids=lambda function: function.__name__)
-def test_arguments_keep_their_names_and_places(function):
+def test_positional_arguments_keep_their_names_and_order(function):
     names = POSITIONAL[function].split()
     assert list(inspect.signature(function).parameters)[: len(names)] == names
 
@@ -83,14 +86,16 @@ def test_keyword_arguments_keep_their_names(function):
     assert set(KEYWORDS[function].split()) <= inspect.signature(function).parameters.keys()
 
 
-def test_names():
+def test_released_names_are_still_exported():
     assert callable(decodelens.unload)
     assert issubclass(decodelens.InputError, ValueError)
     assert {"AttentionPolicy", "Model", "Rows", "Settings"} <= set(plugin.__all__)
     assert dataclasses.replace(plugin.View(noise=1), noise=None) == plugin.View()
 
 
-def test_every_option_and_event(compare, tiny, photo):
+def test_stream_accepts_the_released_options_and_sends_the_released_event_fields(
+    compare, tiny, photo
+):
     options = {"preset": "tuned", "seed": 1, "frames": 2, "detail": "low", "device": "cpu"}
     options |= {"processor": tiny(), "template": "{media}{prompt}", "call": decodelens.stream}
     events = {event.type: event for event in compare("greedy", "camd", **options)}
@@ -108,5 +113,13 @@ def test_run_takes_its_options_anywhere(words, photo, tiny, tmp_path):
     prompt = "-what" if " -- " in words else "What?"
     options = ["--models", tiny(), "--methods", "greedy", "--max-new-tokens", "1", "--out"]
     parts = {"PHOTO": [photo], "-what": [prompt], "OPTIONS": [*options, tmp_path / "run.json"]}
-    assert main(["run", *(str(each) for w in words.split() for each in parts.get(w, [w]))]) == 0
+    assert (
+        main(
+            [
+                "run",
+                *(str(argument) for word in words.split() for argument in parts.get(word, [word])),
+            ]
+        )
+        == 0
+    )
     assert decodelens.Run.load(tmp_path / "run.json").prompt == prompt

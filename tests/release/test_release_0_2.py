@@ -1,4 +1,4 @@
-"""Version 0.2.0 recorded these answers and wrote these files. None of them is ever made again."""
+"""Version 0.2.0 recorded these answers and wrote these files, which are never regenerated."""
 
 import json
 import shutil
@@ -59,7 +59,7 @@ def answer_texts(path):
 
 
 def contains(whole, part):
-    """Whether every value of `part` is at the same place in `whole`."""
+    """Returns whether every value of `part` is at the same place in `whole`."""
     if isinstance(part, dict):
         return all(key in whole and contains(whole[key], value) for key, value in part.items())
     if isinstance(part, list):
@@ -81,11 +81,11 @@ def test_a_checked_run_opens_without_loss():
     assert contains(json.loads(run.model_dump_json()), json.loads(path.read_bytes()) | migrated)
 
 
-def test_begun_results_resume_and_end_as_a_fresh_evaluation_does(fixed, files, tmp_path):
-    begun = shutil.copy(FIXTURES / "begun-results-0.2.jsonl", tmp_path / "begun.jsonl")
-    before = answer_texts(begun)
-    evaluate(fixed, files, tmp_path, out=begun)
+def test_unfinished_results_resume_and_match_a_fresh_evaluation(fixed, files, tmp_path):
+    unfinished = shutil.copy(FIXTURES / "begun-results-0.2.jsonl", tmp_path / "begun.jsonl")
+    before = answer_texts(unfinished)
+    evaluate(fixed, files, tmp_path, out=unfinished)
     evaluate(fixed, files, tmp_path, out=tmp_path / "fresh.jsonl")
-    after = answer_texts(begun)
+    after = answer_texts(unfinished)
     assert (len(before), len(after)) == (2, 4)
     assert after | before == after == answer_texts(tmp_path / "fresh.jsonl")

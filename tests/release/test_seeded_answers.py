@@ -1,4 +1,4 @@
-"""A seed gives what it gave in version 0.1.0, which recorded these answers."""
+"""A seed gives the same answers as in version 0.1.0, which recorded them."""
 
 import json
 from pathlib import Path
@@ -27,7 +27,7 @@ CASES = {
     for file in ("0.ppm", "clip.png")
 }
 
-# In these cases version 0.1.0 let samples that the token limit had cut off vote together in CAMD.
+# In these cases, version 0.1.0 let samples truncated by the token limit vote together in CAMD.
 CUT_OFF_SAMPLES_VOTED = {
     *(f"{family} 0.ppm" for family in ("smolvlm", "video_llava", "qwen2_5_vl")),
     *(f"{f} clip.png" for f in ("smolvlm", "llava", "instructblip", "qwen2_5_vl", "generic")),
@@ -39,8 +39,9 @@ def results(case, fixed, files):
     family, file, methods, options = CASES[case]
     settings = {name: {"embedder": fixed("embedder"), "max_samples": 6} for name in VOTERS}
     settings |= {"cgd": {"scorer": fixed("scorer")}, "opera": {"threshold": 1}}
-    settings["icd"] = {"prefix": "You are a confused object detector."}  # The default in 0.1.0.
-    if case == "tuned":  # The preset's values for ATED have changed, and these give its answers.
+    # This prefix was the default in 0.1.0.
+    settings["icd"] = {"prefix": "You are a confused object detector."}
+    if case == "tuned":  # The preset's ATED values have changed, and these give the old answers.
         settings["ated"] = {"alpha": 0.5, "weighting": "inverse_entropy", "beta": 0}
     run = decodelens.compare(
         media=files / file,
@@ -55,7 +56,7 @@ def results(case, fixed, files):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_tiny_models_answer_as_they_did(case, fixed, files):
+def test_tiny_models_give_the_answers_recorded_by_version_0_1(case, fixed, files):
     found, recorded = list(results(case, fixed, files)), RECORDED[case]
     if case in CUT_OFF_SAMPLES_VOTED:
         camd, recorded = found.pop(), recorded[:-1]
@@ -64,7 +65,9 @@ def test_tiny_models_answer_as_they_did(case, fixed, files):
         assert (last.decision, len(last.clusters)) == ("budget", 6)
         finished = [samples[c.members[0]] for c in last.clusters if not c.abstains]
         assert samples[last.chosen] == max(finished or samples, key=lambda sample: sample.score)
-    if case == "plug-in":  # A token that is fed and taken back unread no longer counts as a pass.
+    # A token that is appended and removed before its logits are used no longer costs a forward
+    # pass.
+    if case == "plug-in":
         recorded = [*recorded[:2], *([*entry[:3], 24, *entry[4:]] for entry in recorded[2:])]
     assert recorded == [
         [r.method, r.token_ids, r.cost.tokens, r.cost.forward_passes, len(r.steps), len(r.rounds)]
@@ -73,8 +76,8 @@ def test_tiny_models_answer_as_they_did(case, fixed, files):
 
 
 @pytest.mark.real
-def test_real_models_answer_as_they_did():
-    # The changelog gives these ranges as the way to CAMD's earlier scores.
+def test_real_models_give_the_answers_recorded_by_version_0_1():
+    # The changelog says that these ranges reproduce CAMD's earlier scores.
     camd = {"alignment_min": -1, "alignment_max": 1, "coherence_min": -1, "coherence_max": 1}
     question = "How many rows of coins are there?"
     run = decodelens.compare(EXAMPLES / "coins.png", question, settings={"camd": camd})

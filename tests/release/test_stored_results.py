@@ -1,4 +1,4 @@
-"""An evaluation that version 0.1.0 began goes on."""
+"""An evaluation that version 0.1.0 started can be resumed."""
 
 import json
 import shutil
@@ -22,7 +22,7 @@ def evaluate(fixed, files, folder, *more):
 
 
 def texts(path):
-    """Each row's answers, by its name and then by the item's id."""
+    """Returns the answer texts, keyed by row name and then by item id."""
     results, rows = read_results(path), defaultdict(dict)
     for outcome in results.outcomes:
         for column, answer in results.named_answers(outcome):
@@ -30,25 +30,27 @@ def texts(path):
     return rows
 
 
-def test_begun_results_resume_and_keep_the_row_of_earlier_clusters(fixed, files, tmp_path, capsys):
-    begun = shutil.copy(FIXTURES / "begun-results-0.1.jsonl", tmp_path / "begun.jsonl")
-    before = texts(begun)
+def test_unfinished_results_resume_and_keep_the_row_from_the_older_camd_version(
+    fixed, files, tmp_path, capsys
+):
+    unfinished = shutil.copy(FIXTURES / "begun-results-0.1.jsonl", tmp_path / "begun.jsonl")
+    before = texts(unfinished)
     for limit in ("2", "4"):
-        assert evaluate(fixed, files, tmp_path, "--out", begun, "--limit", limit) == 0
+        assert evaluate(fixed, files, tmp_path, "--out", unfinished, "--limit", limit) == 0
     assert capsys.readouterr().err.count("the method gets a new row") == 1
     assert evaluate(fixed, files, tmp_path, "--out", tmp_path / "fresh.jsonl") == 0
-    after = texts(begun)
+    after = texts(unfinished)
     assert after.pop("camd (earlier rules)") == before.pop("camd")
     assert after == texts(tmp_path / "fresh.jsonl")
     assert all(len(after[name]) == 4 and after[name]["0"] == before[name]["0"] for name in before)
 
 
-def test_a_model_that_has_since_got_a_system_message_resumes_without(
+def test_a_resume_leaves_out_a_system_message_that_the_model_has_since_gained(
     fixed, files, tmp_path, monkeypatch
 ):
     assert evaluate(fixed, files, tmp_path, "--limit", "2", "--out", tmp_path / "plain.jsonl") == 0
     monkeypatch.setitem(lineups.MEMBERS, fixed("idefics3"), lineups.Member(0, system="Be odd."))
-    begun = shutil.copy(FIXTURES / "begun-results-0.1.jsonl", tmp_path / "begun.jsonl")
-    assert evaluate(fixed, files, tmp_path, "--limit", "2", "--out", begun) == 0
-    assert texts(tmp_path / "plain.jsonl").items() <= texts(begun).items()
-    assert evaluate(fixed, files, tmp_path, "--out", begun, "--system", "Hi") == 2
+    unfinished = shutil.copy(FIXTURES / "begun-results-0.1.jsonl", tmp_path / "begun.jsonl")
+    assert evaluate(fixed, files, tmp_path, "--limit", "2", "--out", unfinished) == 0
+    assert texts(tmp_path / "plain.jsonl").items() <= texts(unfinished).items()
+    assert evaluate(fixed, files, tmp_path, "--out", unfinished, "--system", "Hi") == 2

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import test from "node:test";
 import { coalesce } from "../../components/page/coalesce.js";
 
-test("calls during a run share one more run, also after a failure", async () => {
+test("calls made during a run are merged into one more run, even after a failure", async () => {
   const endings = [];
   const run = coalesce(() => new Promise((resolve, reject) => endings.push({ resolve, reject })));
   const tick = () => new Promise((resolve) => setTimeout(resolve));

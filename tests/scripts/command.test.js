@@ -12,7 +12,7 @@ const run = {
   results: [{ method: "ated", settings, changed: [] }],
 };
 
-test("the command gives the recorded settings, whatever the preset holds by now", () => {
+test("the command gives the recorded settings, even if the preset has changed since", () => {
   assert.match(command(run), /^decodelens run .* --set ated.alpha=0.25 ated.judge=none$/);
   assert.match(whereToRun(run), /^Run it in the folder that holds cup.png and my cat.png. If /);
 });
@@ -23,7 +23,7 @@ test("the command gives the run's precision, where that was recorded", () => {
     assert.doesNotMatch(command({ ...run, precision }), /--precision/);
 });
 
-test("a hosted page's command is for a clone, where the examples lie", () => {
+test("a hosted page's command is for a clone, which holds the example files", () => {
   Object.assign(shell, {
     program: ["python3", "tools/start.py"],
     place: "a clone",

@@ -11,7 +11,7 @@ const text = (lines) =>
   );
 const table = (title, logit, model = null) => ({ title, logit, model });
 
-test("declared equations need no known name or title", () => {
+test("equations that a method declares are shown, whatever their names", () => {
   const terms = [
     { of: "sharp", factor: 1.5, written: "(1 + 0.5)" },
     { of: "blurred", factor: -0.5, written: "0.5" },
@@ -20,8 +20,8 @@ test("declared equations need no known name or title", () => {
     { name: "Mine", kind: "logits", terms },
     { name: "Not recorded", kind: "logits", terms: [{ of: "absent", factor: 1 }] },
   ];
-  const own = step({ tables: [table("blurred", -2), table("sharp", 4)] });
-  assert.deepEqual(text(stepLines(result("mine", { rules: { equations } }), own)), [
+  const scored = step({ tables: [table("blurred", -2), table("sharp", 4)] });
+  assert.deepEqual(text(stepLines(result("mine", { rules: { equations } }), scored)), [
     "Mine: z = (1 + 0.5) × 4.00 − 0.5 × (−2.00) = 7.00",
     "Outcome: H = 0.500 nats",
   ]);
@@ -30,7 +30,7 @@ test("declared equations need no known name or title", () => {
 test("an ensemble that version 0.1.0 saved shows each member's numbers", () => {
   const logits = { clean: [3, 1], noised: [1, 3], contrasted: [5, -1] };
   const tables = Object.entries(logits).flatMap(([title, z]) =>
-    z.map((own, m) => table(title, own, m)),
+    z.map((logit, m) => table(title, logit, m)),
   );
   const fused = step({ tables, weights: [0.75, 0.25], entropies: [1, 3] });
   const ated = result("ated", {
@@ -62,7 +62,7 @@ test("a candidate's score, posterior and weight are worked out", () => {
   ]);
 });
 
-test("a member's token is the one taken if its text is, whatever its id", () => {
+test("a member's token counts as chosen if its text matches, whatever its id", () => {
   const taken = step({ token_id: 7, label: " cat" });
   assert.ok(isTaken(taken, { token_id: 9, label: " cat" }, 1));
   assert.ok(!isTaken(taken, { token_id: 7, label: " dog" }, 1));

@@ -10,7 +10,7 @@ for (const { name, events, ...changes } of cases) {
   test(name, () => {
     const run = structuredClone(start);
     for (const event of events) fold(run, event);
-    const results = start.results.map((result, at) => ({ ...result, ...changes.results[at] }));
+    const results = start.results.map((result, i) => ({ ...result, ...changes.results[i] }));
     assert.deepEqual(run, { ...start, ...changes.run, results });
   });
 }
@@ -21,9 +21,9 @@ test("appended tokens give the same text as the whole answer at once", () => {
     return { type: "edit", index: 0, keep, pieces: added, token_ids: [], steps: [] };
   };
   const [growing, whole] = [structuredClone(start), structuredClone(start)];
-  for (const [at, piece] of pieces.entries()) {
-    fold(growing, edit(at, [piece]));
-    fold(whole, edit(0, pieces.slice(0, at + 1)));
+  for (const [index, piece] of pieces.entries()) {
+    fold(growing, edit(index, [piece]));
+    fold(whole, edit(0, pieces.slice(0, index + 1)));
     assert.equal(growing.results[0].text, whole.results[0].text);
   }
   assert.equal(growing.results[0].text, "a  \nb c\u001fd");

@@ -11,7 +11,7 @@ import { result } from "./runs.js";
 
 // The empty pieces are the first bytes of 猫, and the end token.
 const pieces = [" 😀", " red", " ", "", "猫", ".", ""];
-const grounding = pieces.map((_, at) => ({ logprob: -(2 ** at), logprob_without: -(3 ** at) }));
+const grounding = pieces.map((_, i) => ({ logprob: -(2 ** i), logprob_without: -(3 ** i) }));
 const answer = result("camd", { pieces, text: "😀 red 猫.", grounding });
 
 test("a claim's probability is that of all its tokens, and of no other", () => {
@@ -25,15 +25,15 @@ test("a claim's probability is that of all its tokens, and of no other", () => {
 test("an answer with no steps is still cut into its tokens", () => {
   const cut = segments(answer, [], []).map(({ text, step }) => `${step}${text}`);
   assert.deepEqual(cut, ["0😀", "1 red", "2 ", "4猫", "5."]);
-  assert.equal(mostDependent(answer), 5); // Not the end token, which cannot be seen.
+  assert.equal(mostDependent(answer), 5); // The end token is skipped, since it is invisible.
 });
 
 test("probabilities and their ratio are put in words", () => {
   const shown = [1, 0.824, 0.00314, 1e-9].map((p) => probability(Math.log(p)));
   assert.deepEqual(shown, ["over 99%", "82%", "0.31%", "under 0.001%"]);
-  const said = (p, q) => effect({ logprob: Math.log(p), logprob_without: Math.log(q) });
-  assert.equal(said(0.81, 0.03), "27 times as likely with the picture.");
-  assert.equal(said(0.2, 0.5), "2.5 times as likely with no picture.");
-  assert.equal(said(0.9, 0.8), "About as likely with no picture.");
-  assert.equal(said(0.9, 1e-300), "Over 1,000 times as likely with the picture.");
+  const describe = (p, q) => effect({ logprob: Math.log(p), logprob_without: Math.log(q) });
+  assert.equal(describe(0.81, 0.03), "27 times as likely with the picture.");
+  assert.equal(describe(0.2, 0.5), "2.5 times as likely with no picture.");
+  assert.equal(describe(0.9, 0.8), "About as likely with no picture.");
+  assert.equal(describe(0.9, 1e-300), "Over 1,000 times as likely with the picture.");
 });

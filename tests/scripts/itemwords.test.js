@@ -13,7 +13,7 @@ test("a mark is put in words, and not in colour alone", () => {
   assert.deepEqual(labels, ["✓ right", "30% right", "✗ wrong", ""]);
 });
 
-test("ten references are counted", () => {
+test("repeated references are shown with their count", () => {
   assert.equal(references(["no", ...Array(9).fill("yes")]), "yes (9×) · no");
 });
 

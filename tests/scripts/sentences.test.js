@@ -10,7 +10,7 @@ import { result, run, step } from "./runs.js";
 const since = (now, before) =>
   againstPinned(run(now), run(before)).replace("Since the pinned run ", "");
 
-test("a pinned run says what was compared, and nothing of the rest", () => {
+test("the comparison with a pinned run covers only methods that finished in both", () => {
   const [greedy, vcd] = [result("greedy"), result("vcd")];
   const nothing = "nothing can be compared: no method finished in both.";
   assert.equal(since([greedy], [greedy]), "(same settings), no answer changed.");
@@ -35,7 +35,7 @@ test("a change of thinking or precision is not called the same settings", () => 
   assert.match(changes({ thinking: false, precision: "float32" }, {}), /\(same settings\)/);
 });
 
-test("a changed line-up names the models that came and went", () => {
+test("a changed line-up names the models that were added and removed", () => {
   const [a, b, c] = [
     "SmolVLM-500M-Instruct",
     "SmolVLM2-500M-Video-Instruct",
@@ -75,7 +75,7 @@ test("the headline claims no agreement that was not found, and names what did no
   assert.match(headline(run([stopped])), /^No answer was finished/);
 });
 
-test("a cost is compared with the baseline, wherever that stands", () => {
+test("a cost is compared with the baseline, wherever it is among the results", () => {
   const [vcd, greedy] = [result("vcd"), result("greedy", { cost: { seconds: 0.8 } })];
   assert.equal(costLine(run([vcd, greedy]), vcd), "2.0 s, 2.5× as long as greedy");
   assert.equal(costLine(run([vcd, greedy]), greedy), "0.8 s");
@@ -87,17 +87,23 @@ test("the sentence on a step gives only the reason that its numbers support", ()
   const white = { token_id: 2, label: " white", p: 0.3 };
   const models = ["SmolVLM-500M-Instruct", "SmolVLM2-500M-Video-Instruct"];
   const tablesOf = (...tops) => tops.map((top, model) => ({ title: "clean", model, top: [top] }));
-  const said = (fields, method = "ated") => {
+  const describe = (fields, method = "ated") => {
     const usual = { label: " red", top: [red, white], tables: tablesOf(white, red), search: [{}] };
     const steps = [step({ ...usual, entropies: [2, 1], weights: [0.2, 0.8], ...fields })];
     return stepSentence(result(method, { models, steps, pieces: [" red"] }), 0);
   };
-  assert.equal(said({}), "Model B was surer, so it got 80% of the weight, and “red” beat “white”.");
-  assert.match(said({ entropies: [1, 2] }), /^Model A was surer alone, but .* model B 80%/);
-  assert.match(said({ weights: [0.5, 0.5] }), /^The models got equal weight, and/);
-  assert.match(said({ tables: tablesOf(red, red) }), /but both models preferred “red” anyway\.$/);
   assert.equal(
-    said({
+    describe({}),
+    "Model B was surer, so it got 80% of the weight, and “red” beat “white”.",
+  );
+  assert.match(describe({ entropies: [1, 2] }), /^Model A was surer alone, but .* model B 80%/);
+  assert.match(describe({ weights: [0.5, 0.5] }), /^The models got equal weight, and/);
+  assert.match(
+    describe({ tables: tablesOf(red, red) }),
+    /but both models preferred “red” anyway\.$/,
+  );
+  assert.equal(
+    describe({
       top: [
         { ...white, p: 0.7 },
         { ...red, p: 0.1 },
@@ -106,7 +112,7 @@ test("the sentence on a step gives only the reason that its numbers support", ()
     "It took “red” at 10%, although “white” was likelier at 70%.",
   );
   assert.equal(
-    said({ weights: [], tables: tablesOf(white) }, "vcd"),
+    describe({ weights: [], tables: tablesOf(white) }, "vcd"),
     "On its own the model preferred “white”, but the method put “red” ahead, at 60%.",
   );
 });

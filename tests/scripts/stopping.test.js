@@ -11,7 +11,7 @@ import {
 } from "../../components/views/stopping.js";
 import { result } from "./runs.js";
 
-/** Each round is its statistic, its decision, and the votes so far. As version 0.1.0 saved them. */
+/** Builds a result as version 0.1.0 saved it. A round is [statistic, decision, votes so far]. */
 function sampled(settings, ...rounds) {
   let drawn = 0;
   const built = rounds.map(([statistic, decision, votes, reason = "It says why."]) => {
@@ -24,7 +24,7 @@ function sampled(settings, ...rounds) {
   return result("camd", { settings: { delta: 0.05, max_samples: 16, ...settings }, rounds: built });
 }
 
-test("a safe lead is not called out of budget", () => {
+test("a lead that cannot be overturned is not reported as out of budget", () => {
   const reason = "The 1 samples left cannot overturn a lead of 9 to 6, so sampling stopped.";
   const safe = sampled({ stop: "leader", delta: 0.2 }, [0.773, "budget", [9, 6], reason]);
   assert.equal(outcomeOf(safe, 0), "settled");
@@ -35,7 +35,7 @@ test("a safe lead is not called out of budget", () => {
   assert.equal(outcomeOf(sampled({ stop: "leader" }, [0.7, "budget", [9, 7]]), 0), "budget");
 });
 
-test("a smaller δ goes on only if the budget and the lead allow it", () => {
+test("a smaller δ continues sampling only if the budget and the lead allow it", () => {
   const unanimous = (max_samples) =>
     sampled({ stop: "leader", max_samples }, [0.9375, "confident", [3]]);
   assert.equal(
@@ -49,7 +49,7 @@ test("a smaller δ goes on only if the budget and the lead allow it", () => {
   assert.deepEqual(replay(outOfTokens, 0.01), ["budget"]);
 });
 
-test("the slider reaches every δ that moves the stop", () => {
+test("the slider covers every δ that changes the stopping round", () => {
   const hard = sampled(
     {},
     [0.27, "continue", [4]],
@@ -83,7 +83,7 @@ test("each δ that the advice names does stop there, whatever the rounding", () 
   }
 });
 
-test("a rule that gives up is not called confident", () => {
+test("a threshold rule that stops at a low share is not called confident", () => {
   const stale = { ...sampled({}, [0.4, "confident", [1]]), method: "threshold" };
   assert.equal(outcomeOf(stale, 0), "met");
   stale.rounds[0].clusters[0].abstains = true;

@@ -12,12 +12,12 @@ const family = ({ results }) =>
 test("what-ifs at one step have different names", () => {
   const all = run([result("ated"), whatIf(0, " dog"), whatIf(0, " cat"), whatIf(2, " dog")]);
   assert.deepEqual(
-    all.results.map((each) => titleOf(all, each)),
+    all.results.map((entry) => titleOf(all, entry)),
     ["ated", ...["␣dog", "␣cat", "␣dog (2)"].map((end) => `ated, what if at step 2: ${end}`)],
   );
 });
 
-test("a what-if goes with its own branches, and comes back after other changes", () => {
+test("removing a what-if removes its branches, and restoring works after other changes", () => {
   const all = run([result("ated"), whatIf(0, "a"), whatIf(0, "b"), whatIf(1, "c"), whatIf(2, "d")]);
   const first = remove(all, 1);
   assert.deepEqual(family(all), ["Yes", "Yes>b", "b>d"]);

@@ -1,4 +1,4 @@
-"""Which runs go on while their client is away."""
+"""Which runs continue while their client is disconnected."""
 
 import time
 
@@ -22,7 +22,9 @@ PAGE = Caller(None, ("page",), reconnects=True)
         (Caller(None, ("api",)), {"connected": True}, 10, None, UNATTENDED),
     ],
 )
-def test_a_run_whose_client_is_away(tmp_path, caller, options, seconds, behind, reason):
+def test_an_absent_clients_run_is_stopped_only_if_it_blocks_another_or_cannot_reconnect(
+    tmp_path, caller, options, seconds, behind, reason
+):
     queue = RunQueue(tmp_path, at_once=1 if behind else 2)
     other = Caller(None, ("other",), reconnects=True)
     listener = "nobody" if behind == "also away" else "other"
@@ -32,27 +34,29 @@ def test_a_run_whose_client_is_away(tmp_path, caller, options, seconds, behind, 
 
 
 def test_a_pages_run_loses_no_events_while_its_client_is_away(address, http, photo):
-    order = {"methods": ["endless"], "max_new_tokens": 50, "prompt": "What?"}
-    job = start_job(address, file=upload(address, photo)["path"], **order)
+    fields = {"methods": ["endless"], "max_new_tokens": 50, "prompt": "What?"}
+    job = start_job(address, file=upload(address, photo)["path"], **fields)
     poll(address, job)
-    time.sleep(2)  # Longer than this server's time to reconnect, and shorter than the run.
+    time.sleep(2)  # This is longer than the server's reconnect limit, and shorter than the run.
     events = read_job(address, job)
     assert [event["finish"] for event in events if event["type"] == "finished"] == ["length"]
     assert [event["type"] for event in events[-3:]] == ["compared", "done", "closed"]
 
 
-def test_an_evaluation_goes_on_unwatched_and_is_neither_deleted_nor_resumed(address, http, photo):
-    def listed():
+def test_an_evaluation_continues_without_a_client_and_cannot_be_deleted_or_resumed_meanwhile(
+    address, http, photo
+):
+    def running_evaluation():
         rows = http.post("lens/evaluations", headers=OWNER).json()
         return next((row for row in rows if row["running"]), None)
 
-    order = {"methods": ["endless"], "max_new_tokens": 4000, "prompt": "What?"}
-    job = start_job(address, OWNER, files=[upload(address, photo)["path"]], **order)
-    until(listed)
-    name = listed()["name"]
+    fields = {"methods": ["endless"], "max_new_tokens": 4000, "prompt": "What?"}
+    job = start_job(address, OWNER, files=[upload(address, photo)["path"]], **fields)
+    until(running_evaluation)
+    name = running_evaluation()["name"]
     deleted = http.post("lens/delete-evaluation", params={"name": name}, headers=OWNER)
     assert deleted.json() == {"error": "That batch is running; stop it first."}
     assert "is running" in page_events(address, OWNER, evaluation=name)[-2]["message"]
-    assert listed()["job"] == job
+    assert running_evaluation()["job"] == job
     http.post("lens/stop", json={"id": job})
-    until(lambda: not listed())
+    until(lambda: not running_evaluation())

@@ -37,7 +37,7 @@ VISITORS = [{}, {"Authorization": "Bearer none"}, {"Cookie": f"token={TOKEN}"}, 
 
 @pytest.fixture(scope="module")
 def evaluation(address, photo):
-    """The name of a stored evaluation, and the id of the job that made it."""
+    """Returns the name of a stored evaluation, and the id of the job that made it."""
     job = start_job(address, OWNER, files=[upload(address, photo)["path"]], prompt=SECRET, **QUICK)
     return read_job(address, job, headers=OWNER)[-2]["source"], job
 
@@ -66,8 +66,8 @@ def test_a_visitor_can_neither_start_nor_resume_nor_follow_an_evaluation(
 ):
     name, job = evaluation
     new = {"files": [upload(address, photo)["path"]], "prompt": "What?"}
-    for order in (new, {"evaluation": name}):
-        assert "Only the server's owner" in page_events(address, **order)[-2]["message"]
+    for fields in (new, {"evaluation": name}):
+        assert "Only the server's owner" in page_events(address, **fields)[-2]["message"]
     assert poll(address, job) is None
     if os.name == "posix":
         assert stat.S_IMODE((local_folder / "home" / "evaluations" / name).stat().st_mode) == 0o700
@@ -82,7 +82,7 @@ def test_gradio_client_names_other_models_only_with_the_token(address, http, pho
     owner = Client(address, headers={header: f"Bearer {TOKEN}"}, verbose=False)
     assert len(compare(visitor)["results"]) == 2
     assert compare(owner, models=tiny("llava"))["results"][0]["models"] == ["llava-0"]
-    # The owner's folder is now known by its name, but not to others.
+    # The server now knows the owner's model by name, but a visitor still cannot use it.
     for models in (tiny("llava"), "llava-0"):
         with pytest.raises(AppError, match=r"only its own line-ups.*bearer token"):
             compare(visitor, models=models)
@@ -127,7 +127,7 @@ def test_a_dummy_key_runs_the_offered_models_and_the_token_runs_others(address, 
         REBOUND,
     ],
 )
-def test_another_web_page_changes_nothing_on_any_route(http, headers):
+def test_a_cross_origin_request_is_refused_on_every_route(http, headers):
     gradio = ["upload", "queue/join", "call/v2/compare", "run/compare", "cancel"]
     others = ["lens/delete-evaluation", "lens/stop", "lens/events", "v1/chat/completions"]
     for path in [*(f"gradio_api/{route}" for route in gradio), *others]:
@@ -152,8 +152,8 @@ def test_a_visitor_from_another_machine_gets_the_time_limit(http):
     def deadline(headers):
         return http.post("lens/catalogue", headers=headers).json()["deadline"]
 
-    far = {"X-Forwarded-For": "203.0.113.7"}
-    assert (deadline({}), deadline(far), deadline(far | OWNER)) == (None, 600, None)
+    remote = {"X-Forwarded-For": "203.0.113.7"}
+    assert (deadline({}), deadline(remote), deadline(remote | OWNER)) == (None, 600, None)
 
 
 def test_a_visitor_runs_a_large_lineup_only_once_it_is_downloaded(monkeypatch):
@@ -197,13 +197,13 @@ gradio.networking.setup_tunnel = lambda local_port, **_: f"https://port-{local_p
 
 @pytest.mark.slow
 def test_share_asks_for_a_tunnel_whose_visitors_are_not_the_owner(tmp_path, tiny):
-    """The tunnel is a stand-in. A real one also reaches the server from loopback."""
+    """The tunnel is a stub. A real tunnel also reaches the server from loopback."""
     (plugin := tmp_path / "no_tunnel.py").write_text(NO_TUNNEL)
     with serving(tmp_path, "serve", "--share", "--models", tiny(), "--plugin", plugin) as address:
         public = f"port-{httpx.URL(address).port}.example"
         catalogue = partial(httpx.post, f"{address}lens/catalogue", trust_env=False)
-        through = {"Host": public, "Origin": f"https://{public}"}
-        visitor, owner = (catalogue(headers=through | extra).json() for extra in ({}, OWNER))
+        tunnel_headers = {"Host": public, "Origin": f"https://{public}"}
+        visitor, owner = (catalogue(headers=tunnel_headers | extra).json() for extra in ({}, OWNER))
         assert (visitor["owner"], visitor["deadline"], owner["owner"]) == (False, 600, True)
         log = tmp_path / "server.log"
         until(lambda: f"Visitors can use https://{public}\n" in log.read_text())

@@ -1,4 +1,4 @@
-"""Stored batches through the page's routes: what they keep, and those of the last release."""
+"""Stored batches, including the last release's, as the page's routes present them."""
 
 import io
 import json
@@ -27,8 +27,8 @@ def listed(ask, name):
 
 def test_a_batch_keeps_its_pictures_stars_and_name_until_it_is_deleted(address, ask, tmp_path):
     Image.new("RGB", (600, 300), "red").save(picture := tmp_path / "wide.png")
-    order = {"files": [upload(address, picture)["path"]], "prompt": "What  is\nit?"}
-    name = page_events(address, OWNER, methods=["greedy"], max_new_tokens=1, **order)[-2]["source"]
+    fields = {"files": [upload(address, picture)["path"]], "prompt": "What  is\nit?"}
+    name = page_events(address, OWNER, methods=["greedy"], max_new_tokens=1, **fields)[-2]["source"]
     before = listed(ask, name)
     assert (before["title"], before["done"], before["open"]) == ("What is it?", 1, False)
     assert "is complete" in page_events(address, OWNER, evaluation=name)[-2]["message"]
@@ -48,9 +48,9 @@ def test_a_batch_keeps_its_pictures_stars_and_name_until_it_is_deleted(address, 
 
 def test_a_visitors_file_cannot_multiply_into_a_huge_reply(address, http, tmp_path):
     def send(columns, question):
-        made = results({f"m{n}": [1] for n in range(columns)})
-        made.outcomes[0].question = question
-        write_results(path := tmp_path / "results.jsonl", made)
+        evaluation = results({f"m{n}": [1] for n in range(columns)})
+        evaluation.outcomes[0].question = question
+        write_results(path := tmp_path / "results.jsonl", evaluation)
         return {"source": upload(address, path)["path"]}
 
     wide, long = send(201, "What?"), send(110, "?" * 1_000_000)
@@ -76,7 +76,7 @@ def test_the_plan_counts_a_tables_rows_and_refuses_too_many(address, ask, tmp_pa
     assert "up to 200 items" in plan(images=201)["error"]
 
 
-def test_a_finished_evaluation_of_release_0_2_opens_without_loss_without_its_files(
+def test_a_finished_evaluation_from_release_0_2_opens_whole_without_its_media_files(
     ask, local_folder
 ):
     name = "20260101-000000-abcdef"

@@ -19,9 +19,9 @@ def test_a_visitors_run_is_compared_while_another_run_holds_the_queue(address, h
         run.results, ("There are two cups.", "There are three cups."), strict=True
     ):
         result.text, result.finish, result.claims = text, "eos", []
-    order = {"methods": ["endless"], "max_new_tokens": 4000, "prompt": "What?"}
-    order["settings"] = {"endless": {"pause": 0.5}}
-    job = start_job(address, file=upload(address, photo)["path"], **order)
+    fields = {"methods": ["endless"], "max_new_tokens": 4000, "prompt": "What?"}
+    fields["settings"] = {"endless": {"pause": 0.5}}
+    job = start_job(address, file=upload(address, photo)["path"], **fields)
     try:
         reply = http.post("lens/differences", content=run.model_dump_json(), timeout=200)
         assert in_queue(address) == 1
@@ -32,7 +32,7 @@ def test_a_visitors_run_is_compared_while_another_run_holds_the_queue(address, h
     until(lambda: in_queue(address) == 0)
 
 
-def test_work_that_takes_too_long_is_ended(monkeypatch):
+def test_a_comparison_that_times_out_is_refused_and_its_process_is_ended(monkeypatch):
     monkeypatch.setattr(differences, "LONGEST_SECONDS", 0)
     finder = differences.DifferenceFinder()
     with pytest.raises(Busy, match="could not be compared"):
@@ -40,7 +40,7 @@ def test_work_that_takes_too_long_is_ended(monkeypatch):
     assert not finder._process.is_alive()
 
 
-def test_only_a_few_requests_wait(monkeypatch):
+def test_requests_beyond_the_waiting_limit_are_refused_as_busy(monkeypatch):
     monkeypatch.setattr(differences, "MOST_WAITING", 1)
     finder = differences.DifferenceFinder()
     monkeypatch.setattr(finder, "_ask", lambda run_json: "found")

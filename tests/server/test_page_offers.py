@@ -1,4 +1,4 @@
-"""What the page is told of the methods and presets."""
+"""What the server tells the page about the methods and presets."""
 
 from app.server.catalogue import KINDS
 from app.server.preset_notes import differences
@@ -7,7 +7,7 @@ from decodelens.methods.common.presets import PRESETS
 from decodelens.methods.common.registry import BUILT_IN
 
 
-def test_every_built_in_method_has_one_place_among_the_boxes():
+def test_every_built_in_method_appears_once_among_the_forms_check_boxes():
     placed = [*DEFAULT_METHODS, *(name for names in KINDS.values() for name in names)]
     assert sorted(placed) == sorted(method.name for method in BUILT_IN)
 

@@ -20,7 +20,9 @@ from tests.support.serving import until
 from tests.support.spies import count_calls
 
 
-def test_a_prefetched_run_encodes_nothing_and_gives_the_same(compare, pair, photo, monkeypatch):
+def test_a_prefetched_run_encodes_no_image_and_gives_the_same_results(
+    compare, pair, photo, monkeypatch
+):
     pool.forget_inputs()
     cold = compare("greedy", "ated", "vcd", seed=3)
     pool.forget_inputs()
@@ -58,46 +60,51 @@ def test_prefetch_waits_for_an_idle_server_and_is_preempted_within_one_call(
     run.__exit__(None, None, None)
 
 
-@pytest.mark.parametrize("same", [True, False])
-def test_a_run_cancels_a_download_unless_it_needs_that_model(same, tiny, monkeypatch):
-    ahead, wanted = tiny("idefics3", 20 + same), tiny("idefics3", 21 if same else 0)
-    original, begun, heard, ends = loader.locate, threading.Event(), [], []
+@pytest.mark.parametrize("needs_same_model", [True, False])
+def test_a_run_cancels_a_download_unless_it_needs_that_model(needs_same_model, tiny, monkeypatch):
+    prefetched, wanted = (
+        tiny("idefics3", 20 + needs_same_model),
+        tiny("idefics3", 21 if needs_same_model else 0),
+    )
+    original, download_started, reports, outcomes = loader.locate, threading.Event(), [], []
 
     def slow(source, report, weights=True):
-        if source == ahead and weights and not begun.is_set():
-            begun.set()
-            until(lambda: report("Downloading", 0.5) or (same and heard))
+        if source == prefetched and weights and not download_started.is_set():
+            download_started.set()
+            until(lambda: report("Downloading", 0.5) or (needs_same_model and reports))
         return original(source, report, weights)
 
     def load_ahead():
         with pool.Lease(torch.device("cpu"), preemptible=True) as lease:
             try:
-                ends.append(lease.checkpoint(ahead))
+                outcomes.append(lease.checkpoint(prefetched))
             except Interrupted:
-                ends.append(None)
+                outcomes.append(None)
 
     monkeypatch.setattr(loader, "locate", slow)
     (thread := threading.Thread(target=load_ahead)).start()
-    begun.wait()
-    with pool.Lease(torch.device("cpu"), lambda *said: heard.append(said)) as lease:
+    download_started.wait()
+    with pool.Lease(
+        torch.device("cpu"), lambda *report_arguments: reports.append(report_arguments)
+    ) as lease:
         checkpoint = lease.checkpoint(wanted)
     thread.join()
-    assert ends == [checkpoint if same else None]
-    assert not same or heard[0] == ("Downloading", 0.5)
+    assert outcomes == [checkpoint if needs_same_model else None]
+    assert not needs_same_model or reports[0] == ("Downloading", 0.5)
 
 
-def test_a_run_waits_for_the_room_that_a_prefetch_holds(tiny, compare, monkeypatch):
+def test_a_run_waits_for_the_memory_that_a_prefetch_holds(tiny, compare, monkeypatch):
     pool.unload()
     size = sizes.model_weights(tiny(), print).on(torch.device("cpu"))
     monkeypatch.setenv("DECODELENS_MEMORY_GB", str(1.5 * size / 1e9))
-    ahead = pool.Lease(torch.device("cpu"), preemptible=True)
-    ahead.checkpoint(tiny())
-    threading.Timer(0.5, ahead.__exit__).start()
+    prefetch_lease = pool.Lease(torch.device("cpu"), preemptible=True)
+    prefetch_lease.checkpoint(tiny())
+    threading.Timer(0.5, prefetch_lease.__exit__).start()
     assert compare("greedy", models=[tiny("idefics3", 1)]).results[0].token_ids
     assert not pool.is_loaded(tiny())
 
 
-def test_an_adapter_is_not_downloaded_until_its_base_is(tiny, tmp_path):
+def test_an_adapter_counts_as_downloaded_only_if_its_base_model_is(tiny, tmp_path):
     (tmp_path / "adapter_model.safetensors").touch()
     for base, expected in ((tiny(), True), ("own/absent", False)):
         (tmp_path / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": base}))
@@ -113,7 +120,7 @@ def test_an_adapter_is_not_downloaded_until_its_base_is(tiny, tmp_path):
         ("default", "1", False),
     ],
 )
-def test_only_the_first_lineup_is_downloaded_unasked_and_no_quota_is_spent(
+def test_prefetch_downloads_only_the_default_lineup_and_never_runs_on_zero_gpu(
     models, zero_gpu, started, tmp_path, monkeypatch
 ):
     from app.server import context, page_request

@@ -9,7 +9,7 @@ import pytest
 from tests.support.inference_server import OLLAMA, Fault, InferenceServer, question_in
 from tests.support.serving import OWNER, TOKEN, chat_client, page_events, question, serving, upload
 
-pytestmark = pytest.mark.slow  # This file starts a server of its own.
+pytestmark = pytest.mark.slow  # This file starts a separate server.
 
 PASSWORD, QUERY_KEY = "open-sesame", "query-secret"
 FAULTS = {
@@ -84,14 +84,16 @@ def test_only_the_owner_can_name_an_address(front, photo):
     assert reply.choices[0].message.content == "A fox."
 
 
-def test_the_form_learns_what_the_server_cannot_run(front):
+def test_the_support_route_lists_the_methods_that_the_served_model_cannot_run(front):
     support = lens(front, "support").json()
     assert {"ated", "vcd", "opera"} <= support["unavailable"].keys()
     assert not {"greedy", "camd", "self_consistency"} & support["unavailable"].keys()
     assert support["requests"] == {}
 
 
-def test_the_route_stands_in_front_of_the_server(front, photo, embedder):
+def test_the_chat_route_runs_methods_logprobs_and_thinking_on_the_served_model(
+    front, photo, embedder
+):
     create = chat_client(front, TOKEN).chat.completions.create
     options = {"decodelens": {"settings": {"embedder": embedder}}}
     reply = create(model="camd", messages=question(photo), max_tokens=32_768, extra_body=options)

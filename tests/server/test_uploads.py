@@ -37,7 +37,7 @@ def send(http, size):
 
 @contextmanager
 def unfinished(address, route, size):
-    """A request to our server that has sent this much, and waits."""
+    """Holds open a request that has sent `size` bytes of a longer body."""
     head = f"POST /{route} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: {KINDS[route]}\r\n"
     head += f"Content-Length: {size + 1000}\r\n\r\n"
     with socket.create_connection(("127.0.0.1", httpx.URL(address).port)) as connection:
@@ -46,7 +46,7 @@ def unfinished(address, route, size):
 
 
 @pytest.mark.parametrize("route", KINDS)
-def test_a_body_counts_while_it_arrives_and_goes_when_it_breaks_off(
+def test_a_partial_upload_counts_towards_storage_and_is_deleted_when_the_client_disconnects(
     address, http, local_folder, route
 ):
     (folder,) = (local_folder / "uploads").iterdir()
@@ -80,7 +80,7 @@ def storage(tmp_path, monkeypatch):
 
 @pytest.fixture
 def small_disk(storage, tmp_path, monkeypatch):
-    """The upload route on a disk of 5 MB. It returns a client, and the disk's size to change."""
+    """Returns a client of the upload route on a 5 MB disk, and the disk's mutable state."""
     disk, write = {"size": 5 * 10**6}, UploadFile.write
 
     async def write_if_room(file, data):
@@ -134,7 +134,7 @@ input()
 
 @contextmanager
 def started(parent):
-    """A process that has made its upload folder, as a server does first."""
+    """Yields the upload folder of a process that has made one, as a server does at start-up."""
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": ROOT.parent}
     environment = os.environ | {"GRADIO_TEMP_DIR": str(parent)}
     with subprocess.Popen([sys.executable, "-c", START], env=environment, **options) as process:

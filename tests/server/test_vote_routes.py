@@ -55,7 +55,7 @@ def test_tabs_that_vote_at_once_lose_no_vote_and_count_none_twice(batch, call):
     assert call("vote-result").json()["wins"] == [8, 0]
 
 
-def test_refusals_change_nothing(batch, call):
+def test_refused_vote_requests_leave_the_vote_file_unchanged(batch, call):
     for route in ("vote", "vote-result", "vote-csv", "latex"):
         assert call(route, headers={}).status_code == 403
     assert "no such batch" in call(source="examples").json()["error"]

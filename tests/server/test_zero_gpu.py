@@ -33,7 +33,8 @@ pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="`spaces` needs Linux"),
 ]
 TOKEN = f"a.{base64.urlsafe_b64encode(b'{}').decode()}.c"
-VISITOR = {"X-IP-Token": TOKEN}  # How the platform names whose quota a request spends.
+# The platform uses this header to say whose quota a request spends.
+VISITOR = {"X-IP-Token": TOKEN}
 SPENT = 429, {"left": 3, "wait": 3725}
 
 
@@ -49,7 +50,7 @@ def started(tmp_path_factory, pair):
             (folder / model / "model.safetensors").unlink()
         assert len(api.sent("/startup-report")) == 1
         yield address, api, Client(address, headers=VISITOR, verbose=False)
-        for worker in api.sent("/allow"):  # One that hangs would outlive its server.
+        for worker in api.sent("/allow"):  # A worker that hangs would outlive its server.
             if psutil.pid_exists(pid := int(worker["pid"])):
                 psutil.Process(pid).kill()
 
@@ -85,12 +86,12 @@ def test_a_comparison_is_one_call_on_the_visitors_quota(ask, api, clip, compare)
     run = ask("sample", "ated", "camd", file=clip, frames=2)
     assert routes(api) == ["/schedule", "/allow", "/release"]
     assert api.sent("/schedule")[-1]["token"] == TOKEN
-    same = compare("sample", media=clip, prompt="What?", max_new_tokens=4, frames=2)
-    assert run.results[0].token_ids == same.results[0].token_ids
+    library_run = compare("sample", media=clip, prompt="What?", max_new_tokens=4, frames=2)
+    assert run.results[0].token_ids == library_run.results[0].token_ids
     assert [result.error for result in run.results] == [""] * 3
 
 
-def test_the_duration_follows_the_request(ask, api):
+def test_the_requested_gpu_duration_grows_with_the_token_limit_within_its_bounds(ask, api):
     api.refusal = SPENT
     for tokens in (2, 4000):
         with pytest.raises(AppError):
@@ -111,7 +112,8 @@ def test_a_video_runs_after_its_preview(address, api, clip):
 def test_a_pasted_text_is_checked_in_one_call_on_the_visitors_quota(address, api, photo):
     file = upload(address, photo)["path"]
     events = page_events(address, VISITOR, file=file, text="A cat sits here.")
-    assert api.sent("/schedule")[-1]["token"] == TOKEN  # Although its request has long ended.
+    # The token is sent although its request has already ended.
+    assert api.sent("/schedule")[-1]["token"] == TOKEN
     (checked,) = (event for event in events if event["type"] == "checked")
     assert [claim["text"] for claim in checked["claims"]] == ["cat"]
     assert routes(api) == ["/schedule", "/allow", "/release"]
@@ -177,10 +179,10 @@ def test_a_visitor_who_is_signed_in_is_not_told_to_sign_in(address, api, photo, 
 
 
 def test_the_page_is_told_why_it_waits_for_a_gpu(address, api, photo):
-    order = {"file": upload(address, photo)["path"], "prompt": "What?", "max_new_tokens": 1}
+    fields = {"file": upload(address, photo)["path"], "prompt": "What?", "max_new_tokens": 1}
     api.free.clear()
     try:
-        job = start_job(address, VISITOR, methods=["sample"], **order)
+        job = start_job(address, VISITOR, methods=["sample"], **fields)
         until(lambda: "/schedule" in routes(api))
         assert poll(address, job)[-1]["message"] == WAITING_FOR_GPU
     finally:
@@ -188,7 +190,9 @@ def test_the_page_is_told_why_it_waits_for_a_gpu(address, api, photo):
     assert read_job(address, job)[-2]["type"] == "done"
 
 
-def test_a_run_forks_while_answers_are_compared_on_no_quota(address, ask, api):
+def test_a_run_can_fork_while_a_comparison_of_answers_runs_without_spending_quota(
+    address, ask, api
+):
     body = recorded("caption").model_dump_json()
     with ThreadPoolExecutor() as pool:
         route = f"{address}lens/differences"
@@ -207,7 +211,7 @@ def test_the_chat_route_spends_the_callers_quota(address, api, photo, compare):
     assert routes(api) == ["/schedule", "/allow", "/release"]
     assert api.sent("/schedule")[-1]["token"] == TOKEN
     worker = psutil.Process(int(api.sent("/allow")[-1]["pid"]))
-    assert all(each.status != psutil.CONN_LISTEN for each in worker.net_connections())
+    assert all(connection.status != psutil.CONN_LISTEN for connection in worker.net_connections())
     api.refusal = SPENT
     with pytest.raises(openai.RateLimitError, match="quota is used up") as refused:
         create(model="sample", stream=True)
@@ -215,13 +219,13 @@ def test_the_chat_route_spends_the_callers_quota(address, api, photo, compare):
 
 
 @pytest.mark.parametrize("hazard", ["openmp", "rayon", "garbage", "import"])
-def test_a_worker_waits_for_no_thread_of_its_parent(ask, hazard):
+def test_a_forked_worker_does_not_hang_on_threads_inherited_from_its_parent(ask, hazard):
     (result,) = ask("inherits", settings={"inherits": {"hazard": hazard}}).results
     assert result.finish in ("eos", "length"), result.error
 
 
 def test_the_parent_never_starts_cuda_even_for_a_generic_model(tmp_path, tiny, photo):
-    """Here `cuda` is what `spaces` emulates before the fork, so no run can go on to the worker."""
+    """The device is the `cuda` that `spaces` emulates, so the run must not reach the worker."""
     with space(tmp_path, [tiny("generic")], DECODELENS_DEVICE="auto") as (address, api):
         api.refusal = SPENT
         assert any(file.stat().st_size for file in (tmp_path / "tensors").iterdir())

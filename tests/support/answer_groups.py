@@ -210,7 +210,7 @@ HARD = {
 
 
 def pairs(groups: dict[str, str]) -> Iterator[tuple[str, str, str, bool]]:
-    """Every two answers to one question, and whether they say the same thing."""
+    """Yields every pair of answers to one question, and whether they say the same thing."""
     for question, line in groups.items():
         answers = [(a, k) for k, group in enumerate(line.split(" | ")) for a in group.split(" = ")]
         for (first, i), (second, j) in combinations(answers, 2):

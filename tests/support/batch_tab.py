@@ -1,4 +1,4 @@
-"""The Batch tab as a person uses it."""
+"""Drives the Batch tab as a user would."""
 
 from playwright.sync_api import expect
 
@@ -21,7 +21,7 @@ class BatchTab:
         details.evaluate("summary => summary.parentElement.open = true")
 
     def choose(self, *titles, tokens, check=False, **settings):
-        """`settings` are by the label of a method's setting, such as "endless.pause"."""
+        """Fills in the form. `settings` is keyed by a setting's label, such as "endless.pause"."""
         for summary in ("New batch", "Methods, models and settings", "Each method's settings"):
             self.unfold(summary)
         for title in {"ATED", "CAMD", *titles}:

@@ -40,7 +40,7 @@ def checked_caption():
 
 
 def difference(run, kind, subject, *values):
-    """Each value is the disputed words of one answer, or None."""
+    """Builds a difference in which each value is the disputed words of one answer, or None."""
     spans = [
         [(result.text.index(words), result.text.index(words) + len(words))] if words else []
         for result, words in zip(run.results, values, strict=True)

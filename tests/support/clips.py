@@ -24,7 +24,7 @@ def write_clip(
     encoder=(),
     **container,
 ):
-    """Each frame is one grey, brighter than the last, unless `paint(index)` gives it."""
+    """Writes frames of increasingly bright grey, or the frames that `paint(index)` returns."""
     with av.open(str(path), "w", **container) as output:
         quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
         stream = output.add_stream(codec, rate=rate, options=quiet | dict(encoder))
@@ -57,20 +57,20 @@ def damage(path, numbers, filler=b"\xff"):
         packets = [(p.pos, bytes(p)) for p in container.demux(video=0) if p.size]
     data = bytearray(path.read_bytes())
     for position, content in (packets[number] for number in numbers):
-        at = data.index(content, position)
-        data[at : at + len(content)] = filler * len(content)
+        start = data.index(content, position)
+        data[start : start + len(content)] = filler * len(content)
     path.write_bytes(data)
     return path
 
 
 def numbered(index):
-    """A frame that spells its index in eight black and white bars."""
+    """Returns a frame that encodes its index in eight black and white bars."""
     bars = Image.frombytes("L", (8, 1), bytes(255 * (index >> bit & 1) for bit in range(8)))
     return bars.resize((128, 32), Image.Resampling.NEAREST).convert("RGB")
 
 
 def number_of(frame):
-    """The index that a `numbered` frame spells, or None if its bars are smeared."""
+    """Returns the index that a `numbered` frame encodes, or None if its bars are smeared."""
     bars = frame.convert("L").resize((8, 1), Image.Resampling.BOX).tobytes()
     if any(40 < bar < 215 for bar in bars):
         return None

@@ -2,7 +2,7 @@
 
 DESCRIBE = "Describe this image."
 
-# The question, the answers, and the first difference's kind, subject and values.
+# Each case has the question, the answers, and the first difference's kind, subject and values.
 DIFFERENT = [
     (
         "Is there a dog?",

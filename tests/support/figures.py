@@ -22,7 +22,7 @@ class Drawn:
             Line("".join(e.itertext()).replace("\xa0", " "), float(e.get("x")), float(e.get("y")))
             for e in self.svg.iterfind(".//{*}text")
         ]
-        self.at = {line.text: line for line in self.lines}
+        self.line_of = {line.text: line for line in self.lines}
         self.text = " ".join(line.text for line in self.lines)
         images = self.svg.findall(".//{*}image")
         self.images = sorted(images, key=lambda image: float(image.get("x")))
@@ -31,16 +31,16 @@ class Drawn:
         self.caption = self.caption.replace(r"\hspace{0pt}", "")
 
     def boxes(self, fill):
-        """The left, top, right and bottom of each shape of this colour."""
+        """Returns the left, top, right and bottom of each shape of this colour."""
         found = []
         for path in self.svg.iterfind(".//{*}path"):
             if f"fill: {fill}" in path.get("style", ""):
-                xs, ys = (list(map(float, path.get("d").split()[at::3])) for at in (1, 2))
+                xs, ys = (list(map(float, path.get("d").split()[offset::3])) for offset in (1, 2))
                 found.append((min(xs), min(ys), max(xs), max(ys)))
         return found
 
     def words_on(self, fill):
-        """The words that start on a shape of this colour."""
+        """Returns the words that start on a shape of this colour."""
         boxes = self.boxes(fill)
         return [
             word.text

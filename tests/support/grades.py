@@ -7,8 +7,8 @@ from decodelens.records.run import Cost
 
 def ungraded_item(number, text, truth, question="What is it?", **fields):
     answer = Graded(text=text, verdict="", counts={"correct": 0}, cost=Cost())
-    about = {"id": str(number), "media": f"{number}.png", "question": question} | fields
-    return Outcome(truth=truth, answers=[answer], **about)
+    item_fields = {"id": str(number), "media": f"{number}.png", "question": question} | fields
+    return Outcome(truth=truth, answers=[answer], **item_fields)
 
 
 def ungraded_results(outcomes):
@@ -17,5 +17,5 @@ def ungraded_results(outcomes):
 
 
 def graded_results(texts, truth):
-    """One item for each text, all with the same references."""
+    """Returns graded results with one item per text, all with the same references."""
     return regrade(ungraded_results(ungraded_item(n, text, truth) for n, text in enumerate(texts)))

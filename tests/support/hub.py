@@ -60,7 +60,7 @@ class Hub(BaseHTTPRequestHandler):
 
 @contextmanager
 def mock_hub(monkeypatch, cache, commits):
-    """`commits` maps each commit to its files' bytes by name. `main` starts at the first."""
+    """Serves `commits`, which maps a commit to its files' bytes. `main` starts at the first."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     server.state, server.requests, server.closing = "well", [], threading.Event()
     server.refs, server.commits = {"main": next(iter(commits))}, commits
@@ -81,6 +81,6 @@ def mock_hub(monkeypatch, cache, commits):
 
 
 def restart():
-    """Forget what a process remembers about the Hub."""
+    """Forgets the cached Hub replies, as a new process would."""
     hub._commits.clear()
     hub._listings.clear()

@@ -39,7 +39,7 @@ def tokens_of(text):
 
 
 def pictures_in(body):
-    """The data URLs of a request's pictures."""
+    """Returns the data URLs of a request's pictures."""
     lists = [m["content"] for m in body["messages"] if isinstance(m["content"], list)]
     return [part["image_url"]["url"] for parts in lists for part in parts if "image_url" in part]
 
@@ -66,12 +66,13 @@ class InferenceServer:
     key: str = ""
     delay: float = 0  # Seconds before each reply.
     reasoning: str = ""  # Sent as `reasoning_content` unless the request turns thinking off.
-    top_logprobs: int | None = 20  # The most that it lists. None sends no log-probabilities.
+    # The limit on listed alternatives. With None, it sends no log-probabilities.
+    top_logprobs: int | None = 20
     most_choices: int = 128  # A larger `n` gets a 400.
     ignores_n: bool = False
     seeded: bool = True
     prefix: str = "flag"  # How an assistant prefix is treated: "flag", "echo" or "new turn".
-    end_token: str | None = END  # As `logprobs` spells it. None leaves it out.
+    end_token: str | None = END  # The end token's text in `logprobs`. None leaves it out.
     counts_one_choice: bool = False
     fields: frozenset | None = None  # Any other field gets a 400.
     streams: bool = True
@@ -81,7 +82,7 @@ class InferenceServer:
 
     def __enter__(self):
         self.requests = []  # The body of each chat completion.
-        self.headers = []  # Of every request, with its path under "path".
+        self.headers = []  # The headers of every request, with its path under "path".
         self.in_flight = self.most_in_flight = self.abandoned = 0
         self.lock, self.closed = threading.Lock(), threading.Event()
         self._http = _Http(("127.0.0.1", self.port), _Handler)
@@ -104,7 +105,7 @@ class InferenceServer:
 
     @property
     def picture_requests(self):
-        """The requests of real runs, since the capability probe sends no picture."""
+        """Returns the requests of real runs, since the capability probe sends no picture."""
         return [body for body in self.requests if pictures_in(body)]
 
     def refusal(self, body):
@@ -122,14 +123,14 @@ class InferenceServer:
         return self.fault(body)
 
     def choice(self, body, index):
-        """The deltas of one choice, each with its entries of `logprobs`, and its finish reason."""
+        """Returns one choice's deltas, each with its `logprobs` entries, and its finish reason."""
         last, prefix = body["messages"][-1], ""
         flagged = body.get("continue_final_message") and body.get("add_generation_prompt") is False
         continues = self.prefix == "echo" or (self.prefix == "flag" and flagged)
         if last["role"] == "assistant" and continues:
             prefix = last["content"]
         table = self.answers(body) if callable(self.answers) else self.answers
-        live = [
+        candidates = [
             ([*tokens_of(text[len(prefix) :]), END], p)
             for text, p in table.items()
             if text.startswith(prefix)
@@ -138,20 +139,22 @@ class InferenceServer:
         rng, deltas = random.Random(None if seed is None else seed + index), []
         if body.get("chat_template_kwargs", {}).get("enable_thinking", True):
             deltas = [({"reasoning_content": token}, []) for token in tokens_of(self.reasoning)]
-        most = body.get("max_tokens") or body.get("max_completion_tokens") or 10**6
-        for at in range(most - len(deltas)):
+        max_tokens = body.get("max_tokens") or body.get("max_completion_tokens") or 10**6
+        for position in range(max_tokens - len(deltas)):
             weights = Counter()
-            for tokens, p in live:
-                weights[tokens[at]] += p
+            for tokens, p in candidates:
+                weights[tokens[position]] += p
             token = weights.most_common(1)[0][0]
             if body.get("temperature", 1):
                 (token,) = rng.choices(list(weights), list(weights.values()))
-            live = [(tokens, p) for tokens, p in live if tokens[at] == token]
-            text = (prefix if self.prefix == "echo" and not at else "") + token.replace(END, "")
+            candidates = [(tokens, p) for tokens, p in candidates if tokens[position] == token]
+            text = (prefix if self.prefix == "echo" and not position else "") + token.replace(
+                END, ""
+            )
             deltas.append(({"content": text}, self._entries(body, token, weights)))
             if token == END:
                 return deltas, "stop"
-        return deltas[:most], "length"
+        return deltas[:max_tokens], "length"
 
     def _entries(self, body, token, weights):
         def entry(name):
@@ -214,8 +217,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _wait(self, seconds):
         """Returns False if the client hangs up first."""
         server, end = self.server.owner, time.monotonic() + seconds
-        while (left := end - time.monotonic()) > 0 and not server.closed.is_set():
-            if select.select([self.connection], [], [], min(left, 0.25))[0]:
+        while (remaining := end - time.monotonic()) > 0 and not server.closed.is_set():
+            if select.select([self.connection], [], [], min(remaining, 0.25))[0]:
                 with server.lock:
                     server.abandoned += 1
                 return False

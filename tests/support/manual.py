@@ -29,12 +29,12 @@ def prose_of(page):
 
 
 def commands_in(script):
-    """The words of each command in a shell script."""
+    """Returns the words of each command in a shell script."""
     lines = script.replace("\\\n", " ").splitlines()
     return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
 def anchors_of(page):
-    """The anchors that GitHub makes from the page's headings."""
+    """Returns the anchors that GitHub makes from the page's headings."""
     headings = re.findall(r"^#+ (.+)", prose_of(page), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading).replace(" ", "-").lower() for heading in headings}

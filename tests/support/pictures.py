@@ -5,7 +5,7 @@ from PIL import Image
 
 COLOURS = [(220, 30, 30), (30, 220, 30), (30, 30, 220), (220, 220, 30)]
 T = Image.Transpose
-# What a camera stores for each EXIF orientation, from the upright picture.
+# These transforms give what a camera stores for each EXIF orientation of an upright picture.
 STORED = {2: T.FLIP_LEFT_RIGHT, 3: T.ROTATE_180, 4: T.FLIP_TOP_BOTTOM, 5: T.TRANSPOSE}
 STORED |= {6: T.ROTATE_90, 7: T.TRANSVERSE, 8: T.ROTATE_270}
 

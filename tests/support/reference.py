@@ -71,7 +71,7 @@ class Reference:
         return inputs
 
     def conversation(self, turns, tiles=False):
-        """`turns` are (role, parts), and a part is text or what `load_media` gave."""
+        """Builds the inputs of (role, parts) turns. A part is text or a `load_media` result."""
         media_inputs, messages = {"images": [], "videos": [], "video_metadata": []}, []
         for role, parts in turns:
             content = [item for part in parts for item in self._content(part, media_inputs)]
@@ -108,13 +108,13 @@ class Reference:
         if self.processor.chat_template:
             return self.processor.apply_chat_template(messages, add_generation_prompt=True)
         text, end = "", self.processor.tokenizer.eos_token
-        for message in messages:  # Vicuna's form, as LLaVA's own code writes it.
+        for message in messages:  # This is Vicuna's format, as LLaVA's code writes it.
             words = "".join(part.get("text", "") for part in message["content"])
             slots = "".join(f"<{p['type']}>" for p in message["content"] if p["type"] != "text")
-            asked = f"USER: {slots and slots + chr(10)}{words} ASSISTANT:"
+            user_turn = f"USER: {slots and slots + chr(10)}{words} ASSISTANT:"
             text += {
                 "system": f"{words} ",
-                "user": words if self.kind == "instructblip" else asked,
+                "user": words if self.kind == "instructblip" else user_turn,
                 "assistant": f" {words}{end}",
             }[message["role"]]
         return text
@@ -126,7 +126,7 @@ class Reference:
 
     @torch.inference_mode()
     def forward(self, inputs, answer, **options):
-        """One pass with no cache over the prompt and the answer."""
+        """Runs one forward pass over the prompt and the answer, with no cache."""
         inputs = dict(inputs)
         for name, fill in (
             ("input_ids", answer),
@@ -142,7 +142,7 @@ class Reference:
         return self.model(**inputs, use_cache=False, **options)
 
     def logits(self, inputs, answer):
-        """[len(answer) + 1, vocabulary]: before each of the answer's tokens, and after the last."""
+        """Returns the logits before each answer token and after the last, one row each."""
         return self.forward(inputs, answer).logits[0, -len(answer) - 1 :]
 
 

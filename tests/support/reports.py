@@ -28,7 +28,7 @@ def chart(place, name):
 
 
 def bars(place, name):
-    """Each bar's name, and its length as a share of its track."""
+    """Returns each bar's name, and its length as a fraction of its track."""
     return chart(place, name).evaluate(
         """chart => [...chart.querySelectorAll("[data-bar]")].map((bar) => {
           const [track, filled] = [...bar.querySelectorAll("rect")].map((r) => r.getBBox().width);
@@ -38,17 +38,17 @@ def bars(place, name):
 
 
 def drawn_weights(place, model):
-    """The height of one model's band at each token, as a share of the chart's height."""
+    """Returns the height of one model's band at each token, as a fraction of the chart's."""
     weights = chart(place, "weights")
     full = float(weights.locator("rect").first.get_attribute("height"))
     outline = weights.locator(f"[data-model='{model}']").get_attribute("d")
     return [float(height) / full for height in re.findall(r"v([^h]+)h", outline)]
 
 
-def click_token(place, name, at):
-    """Clicks the column of token `at` in the weights or entropy chart."""
+def click_token(place, name, token_index):
+    """Clicks a token's column in the weights or entropy chart."""
     outline = chart(place, "weights").locator("[data-model='0']").get_attribute("d")
-    left = float(re.findall(r"M(\S+) ", outline)[at])
+    left = float(re.findall(r"M(\S+) ", outline)[token_index])
     chart(place, name).locator(".dl-canvas").click(position={"x": left + 2, "y": 20})
 
 

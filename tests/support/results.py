@@ -8,7 +8,11 @@ VERSION = SCORERS["vqa"].version
 
 
 def results(marks, categories=None, **fields):
-    """`marks` maps 'method model seed' to 0, 1 or "?" (unclear) for each item, as `fields` do."""
+    """Builds VQA results from a grade for each item.
+
+    `marks` maps 'method model seed' to a list of 0, 1 or "?" (unclear). Each of `fields` lists the
+    values of one answer field, by item.
+    """
 
     def column(name):
         method, model, seed = [*name.split(), None, None][:3]
@@ -38,7 +42,7 @@ def results(marks, categories=None, **fields):
 
 
 def yes_no(*answers, **header):
-    """Each entry is two methods' answers where the truth is no, or an error."""
+    """Builds POPE results where the truth is no. An entry is two answers, or an error message."""
     version, outcomes = SCORERS["pope"].version, []
     for number, texts in enumerate(answers):
         outcome = Outcome(id=str(number), media=f"{number}.png", question="Is there a dog?")

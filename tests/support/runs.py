@@ -22,12 +22,12 @@ def recorded(name):
 
 
 def conversation(*turns, media=("easy", "caption")):
-    """A turn is a role, then its parts. `media` names the runs to take pictures from."""
+    """Builds a run from (role, *parts) turns. `media` names the runs to take pictures from."""
     messages = [{"role": role, "content": content} for role, *content in turns or TURNS]
     first, *more = [recorded(name).media for name in media] or [None]
     prompt = [part for part in messages[-1]["content"] if isinstance(part, str)][-1]
     changes = {"media": first, "more_media": more, "messages": messages, "prompt": prompt}
     run = recorded("easy")
-    for result in run.results if first is None else ():  # No picture, so no regions.
+    for result in run.results if first is None else ():  # A run without a picture has no regions.
         result.claims, result.grounding = [], []
     return Run.model_validate(dict(run) | changes)

@@ -45,7 +45,7 @@ class Scripted:
     capabilities = frozenset(Capability)
 
     def __init__(self, script, vocabulary=None, name="scripted", attention=None):
-        """`script(view, tokens so far)` gives logits; `attention(tokens)` one row of weights."""
+        """`script(view, tokens)` returns logits, and `attention(tokens)` one row of weights."""
         self.script, self.name, self.look = script, name, attention
         self.vocabulary = vocabulary or Words(*"abc", "<end>")
         self.views = []

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 CUDA = torch.device("cuda", 0)
-# These hand a tensor's values to Python, or return a shape that depends on them.
+# These functions force a host synchronisation, since they return values or a data-dependent shape.
 READS = "item tolist numpy __bool__ __int__ __float__ __index__ equal allclose".split()
 READS += "nonzero masked_select unique unique_consecutive".split()
 
@@ -42,7 +42,7 @@ def _is_cuda(value):
 class SimulatedCuda(TorchFunctionMode):
     def __init__(self):
         super().__init__()
-        self.synchronisations = []  # The place in the source of each.
+        self.synchronisations = []  # The source location of each synchronisation.
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs, name = kwargs or {}, getattr(function, "__name__", "")
@@ -119,7 +119,7 @@ class SimulatedCuda(TorchFunctionMode):
 
 
 def pretend_to_have_a_gpu(monkeypatch):
-    """Answers the questions that loading asks of CUDA, as a card without bfloat16 would."""
+    """Patches the CUDA queries that loading makes, to report a GPU without bfloat16."""
     answers = {
         "is_available": True,
         "device_count": 1,

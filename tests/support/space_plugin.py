@@ -69,7 +69,7 @@ def begin_import():
         time.sleep(0.01)
 
 
-# What the parent does before the fork, and what the worker does after it.
+# Each hazard has what the parent does before the fork, and what the worker does after it.
 HAZARDS = {
     "openmp": (use_openmp, use_openmp),
     "rayon": (use_rayon, use_rayon),
@@ -94,6 +94,6 @@ def inherits(task, settings):
     return METHODS["greedy"].decode(task, METHODS["greedy"].settings())
 
 
-use_openmp()  # On the main thread too, as loading a real model does.
+use_openmp()  # Loading a real model also uses OpenMP on the main thread.
 decodelens.register_method("inherits", inherits, settings=Inherit)
 decodelens.register_method("crashes", lambda task, settings: os._exit(1))

@@ -15,12 +15,12 @@ NAME = "20260101-000000-pets"
 def cats_and_dogs(server_folder, differing, identical):
     """Yields the batch's folder. Greedy always says "cat", and VCD says "dog" where they differ."""
     items, run = differing + identical, recorded("easy")
-    made = results({"greedy": [1] * items, "vcd": [0] * differing + [1] * identical})
-    for outcome in made.outcomes:
+    evaluation = results({"greedy": [1] * items, "vcd": [0] * differing + [1] * identical})
+    for outcome in evaluation.outcomes:
         outcome.run = run
     folder = server_folder / "home" / "evaluations" / NAME
     folder.mkdir(parents=True)
-    write_results(folder / "results.jsonl", made)
+    write_results(folder / "results.jsonl", evaluation)
     request = {"title": "Pets"}
     manifest = {"created": "2026-01-01T00:00:00+00:00", "items": items, "files": []}
     (folder / "evaluation.json").write_text(json.dumps(manifest | {"request": request}))

@@ -24,10 +24,10 @@ def byte_level(size=300):
 
 
 def gemma():
-    """Its line break comes before the byte for it, and runs of spaces are added tokens."""
+    """Returns a tokenizer like Gemma's, where line breaks and runs of spaces are added tokens."""
     names = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "\n", "▁▁", "▁▁▁"]
     names += [*(f"<0x{byte:02X}>" for byte in range(256)), *"▁abcdefghijklmnopqrstuvw,.", "at"]
-    vocab = {name: at for at, name in enumerate(names)}
+    vocab = {name: token_id for token_id, name in enumerate(names)}
     tokenizer = transformers.GemmaTokenizer(
         vocab=vocab, merges=[("a", "t"), ("▁", "▁"), ("▁▁", "▁")]
     )
@@ -36,7 +36,7 @@ def gemma():
 
 
 def sentencepiece():
-    """As Llama 2's: a space is put before the text, and unknown characters become bytes."""
+    """Returns a tokenizer like Llama 2's, with a leading space and byte fallback."""
     merges = [
         ("▁", "t"),
         ("h", "e"),
@@ -56,10 +56,12 @@ def sentencepiece():
 
 
 def with_other_words(source, folder):
-    """A copy of a tiny checkpoint whose tokenizer spells its words differently."""
+    """Returns a copy of a tiny checkpoint whose tokenizer spells its words differently."""
     folder = Path(shutil.copytree(source, folder))
     content = json.loads((folder / "tokenizer.json").read_bytes())
     vocab = content["model"]["vocab"]
-    content["model"]["vocab"] = {name.replace("Ġw", "Ġw1"): at for name, at in vocab.items()}
+    content["model"]["vocab"] = {
+        name.replace("Ġw", "Ġw1"): token_id for name, token_id in vocab.items()
+    }
     (folder / "tokenizer.json").write_text(json.dumps(content))
     return folder

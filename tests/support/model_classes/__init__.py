@@ -1,1 +1,1 @@
-"""Tiny random checkpoints of transformers' image-text classes, and what each does here."""
+"""Checks DecodeLens on tiny random checkpoints of transformers' image-text classes."""

@@ -24,8 +24,8 @@ from tests.support.model_classes.stand_in import stand_ins
 
 Messages = list[dict[str, Any]]
 
-TOKENS = 2  # From the prompt, and from one step on the cache.
-TOLERANCE = 1e-3  # As a share of the logits' range.
+TOKENS = 2  # The first token comes from the prefill, and the second from a decode step.
+TOLERANCE = 1e-3  # The tolerance is a fraction of the logits' range.
 METHODS = ["greedy", "sample", "vcd", "ated", "camd"]
 
 
@@ -109,7 +109,8 @@ def check_class(model_type: str, scratch: Path, embedder: str) -> str:
         stock = Stock(folder, recipe, checkpoint.vocabulary.placeholders)
         tokens = _compare_logits(checkpoint, stock, _conversations(recipe))
         assert run.results[0].token_ids == tokens, "greedy's tokens are not generate's"
-        with patch.object(sizes, "local_folder", return_value=None):  # As for a Hub id.
+        # This forces the estimate that a Hub id gets.
+        with patch.object(sizes, "local_folder", return_value=None):
             counted = sizes.model_weights(folder, lambda *_: None).parameters
         assert counted == stock.model.num_parameters(), "its configuration gives another size"
     return "adapter" if checkpoint.family.has_adapter else run.models[0].family

@@ -22,7 +22,8 @@ from tests.support.model_classes.shrink import LAYERS, Config, merge, shrink
 
 MOST_PARAMETERS = 5e6
 START, SPARE = "<s>", "<spare>"
-# How a processor's source writes a special token, and asks its tokenizer for one.
+# These patterns find the special tokens that a processor's source writes or gets from its
+# tokenizer.
 LITERAL = r"""["'](<[^\s"'<>{}]+>|\[[A-Z_]+\])["']"""
 ATTRIBUTE = r"tokenizer\.(?!add_)(\w+_token)(?:_id)?\b"
 
@@ -83,11 +84,13 @@ def make_processor(model_type: str, recipe: Recipe) -> Any:
 
 def _tokenizer_for(kind: type, recipe: Recipe) -> Any:
     source = inspect.getsource(sys.modules[kind.__module__])
-    asked = set(re.findall(ATTRIBUTE, source)) - set(hf.TokenizersBackend.SPECIAL_TOKENS_ATTRIBUTES)
-    named = {name: f"<{name.removesuffix('_token')}>" for name in sorted(asked)} | recipe.tokens
+    requested = set(re.findall(ATTRIBUTE, source)) - set(
+        hf.TokenizersBackend.SPECIAL_TOKENS_ATTRIBUTES
+    )
+    named = {name: f"<{name.removesuffix('_token')}>" for name in sorted(requested)} | recipe.tokens
     named = {name: token for name, token in named.items() if token}
-    written = re.findall(LITERAL, source) + re.findall(r"<[^<>]+>", recipe.slot or "")
-    specials = ["<pad>", END, START, SPARE, *named.values(), *written, *recipe.ids.values()]
+    literals = re.findall(LITERAL, source) + re.findall(r"<[^<>]+>", recipe.slot or "")
+    specials = ["<pad>", END, START, SPARE, *named.values(), *literals, *recipe.ids.values()]
     specials += recipe.specials
     tokenizer = make_tokenizer(
         300,
@@ -137,7 +140,7 @@ def _is_config(name: str, value: Any) -> bool:
 
 @torch.no_grad()
 def _randomise(model: Any) -> None:
-    """Gates and projectors that start at zero would hide the picture, as would tiny weights."""
+    """Redraws the weights, since tiny weights or gates that start at zero would hide the image."""
     for name, weight in model.named_parameters():
         if weight.dim() > 1:
             inputs = weight.shape[-1] if weight.dim() < 4 else weight[0].numel()

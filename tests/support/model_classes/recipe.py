@@ -8,23 +8,26 @@ from tests.support.model_classes.shrink import LAYERS, Config, merge
 
 @dataclass(frozen=True)
 class Recipe:
-    config: Config = field(default_factory=dict)  # Changes after the shrinking.
+    config: Config = field(default_factory=dict)  # Changes that are applied after shrinking.
     start: Config = field(default_factory=dict)  # Arguments for the default configuration.
-    layers: int = LAYERS  # Of the decoder, at least.
+    layers: int = LAYERS  # The minimum number of decoder layers.
     like: str = ""  # The model type whose processor it uses.
-    classes: dict[str, str] = field(default_factory=dict)  # Of the processor or its parts.
+    # Class names for the processor or its parts.
+    classes: dict[str, str] = field(default_factory=dict)
     processor: dict[str, Any] = field(default_factory=dict)
-    call: dict[str, Any] = field(default_factory=dict)  # For the reference's call of it.
-    pictures: dict[str, Any] = field(default_factory=dict)  # For the image processor.
+    # Arguments that the reference passes to the processor.
+    call: dict[str, Any] = field(default_factory=dict)
+    pictures: dict[str, Any] = field(default_factory=dict)  # Arguments for the image processor.
     videos: dict[str, Any] = field(default_factory=dict)
     specials: tuple[str, ...] = ()  # Tokens that cannot be found in the processor's source.
     tokens: dict[str, str] = field(default_factory=dict)  # The tokenizer's named tokens.
-    ids: dict[str, str] = field(default_factory=dict)  # The configuration's, where names differ.
+    # The configuration's token id fields, where their names differ from the tokenizer's.
+    ids: dict[str, str] = field(default_factory=dict)
     slot: str | None = None  # What the chat template writes for a picture.
     spaced: bool = False  # Whether the tokenizer puts a space first, as SentencePiece does.
     one_size: bool = False  # Whether the processor pads or refuses pictures of different sizes.
     needs_picture: bool = False
-    prompt: str | None = None  # In place of a chat template, with {} for the question.
+    prompt: str | None = None  # Replaces the chat template, with {} for the question.
 
     @property
     def chat(self) -> bool:
@@ -35,8 +38,8 @@ def recipe(*bases: Config, text: Any = None, vision: Any = None, **fields: Any) 
     """`bases` are shared sets of fields. `text` and `vision` change those configurations."""
     parts = {"text_config": text, "vision_config": vision}
     merged: Config = {}
-    for each in (*bases, fields, {"config": {k: v for k, v in parts.items() if v}}):
-        merged = merge(merged, {k: v for k, v in each.items() if v != {}})
+    for layer in (*bases, fields, {"config": {k: v for k, v in parts.items() if v}}):
+        merged = merge(merged, {k: v for k, v in layer.items() if v != {}})
     return Recipe(**merged)
 
 

@@ -1,4 +1,4 @@
-"""The recipe of each class that the doctor has no maker for, after what several share."""
+"""Recipes for the classes that `decodelens doctor` has no tiny model of, and their shared parts."""
 
 from tests.support.model_classes.recipe import mrope, recipe, square, tower
 from tests.support.model_classes.shrink import merge
@@ -70,7 +70,7 @@ GOT = {
 }
 VQ = {"channel_multiplier": [1, 1], "num_res_blocks": 1}
 
-# For the doctor's makers, where they have no chat template.
+# These prompts are for the doctor's tiny models that have no chat template.
 PROMPTS = {
     "llava": "USER: <image>\n{} ASSISTANT:",
     "llava_next": "USER: <image>\n{} ASSISTANT:",

@@ -1,4 +1,4 @@
-"""What a tiny checkpoint's own files cannot say, changed while it is made and run."""
+"""Patches that a tiny checkpoint needs but cannot store, applied while it is made and run."""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any

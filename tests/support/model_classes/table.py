@@ -15,7 +15,7 @@ UNTESTED, FAILS = "Untested: no tiny model could be made", "Fails"
 
 
 def refusal(model_type: str) -> str | None:
-    """The row for a class that its default configuration rules out."""
+    """Returns the outcome of a class whose default configuration is refused, or None."""
     kind = hf.CONFIG_MAPPING[model_type]
     # A wrapper has no defaults, but is an encoder-decoder whatever it wraps.
     parts = {"encoder": {"model_type": "vit"}, "decoder": {"model_type": "gpt2"}}
@@ -36,7 +36,7 @@ def write_table(outcomes: dict[str, str]) -> None:
 
 
 def read_table() -> tuple[str, list[tuple[str, str]]]:
-    """The version of transformers, and each model type with its outcome."""
+    """Returns the version of transformers, and each model type with its outcome."""
     (table,) = re.findall(SECTION, PAGE.read_text("utf-8"), flags=re.DOTALL)
     head, _, *rows = (line.strip("| ").split(" | ") for line in table.splitlines())
     listed = [(name, row[0]) for row in rows for name in re.findall("`(.+?)`", row[2])]
