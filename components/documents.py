@@ -72,8 +72,8 @@ def _check(subject: Sequence[Run] | Items, kind: str, options: Options) -> None:
     }
     if kind == "html" and (used := [name for name, is_set in drawing_options.items() if is_set]):
         raise InputError(f"Only a .pdf, .svg or .png figure takes {' or '.join(used)}.")
-    most = MOST_ITEMS_IN_A_REPORT if kind == "html" else MOST_ITEMS_IN_A_FIGURE
-    if isinstance(subject, Items) and len(subject.ids) > most:
+    max_items = MOST_ITEMS_IN_A_REPORT if kind == "html" else MOST_ITEMS_IN_A_FIGURE
+    if isinstance(subject, Items) and len(subject.ids) > max_items:
         raise InputError(
             f"A figure holds at most {MOST_ITEMS_IN_A_FIGURE} items and an HTML report "
             f"{MOST_ITEMS_IN_A_REPORT}, but {len(subject.ids)} were chosen."

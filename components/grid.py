@@ -82,14 +82,14 @@ class Grid:
 
     @cached_property
     def layout(self) -> dict[str, Any]:
-        """What the page needs to know before it asks for any row."""
+        """The overview that the page needs before it requests any row."""
         outcomes, scored = self.results.outcomes, self.results.scored
         counts = {name: sum(map(passes, outcomes)) for name, passes in FILTERS.items()}
         lengths = [len(answer.text) for outcome in scored for answer in outcome.answers]
         questions = {outcome.question for outcome in outcomes}
         return {
             "ids": list(self._outcomes),
-            "question": questions.pop() if len(questions) == 1 else "",  # If all items share it.
+            "question": questions.pop() if len(questions) == 1 else "",  # Empty unless shared.
             "columns": [
                 column.model_dump(include={"label", "method", "models"}) | {"name": column.name}
                 for column in self.columns
@@ -106,7 +106,7 @@ class Grid:
             raise InputError(f"Choose a filter among {', '.join(FILTERS)}.")
         outcomes = list(filter(FILTERS[query.filter], self.results.outcomes))
         for word in set(query.search.casefold().split()):
-            outcomes = [outcome for outcome in outcomes if word in self._searched[outcome.id]]
+            outcomes = [outcome for outcome in outcomes if word in self._search_texts[outcome.id]]
         margins = {}
         if query.sort == "differences":
             outcomes.sort(key=lambda outcome: self._divergences[outcome.id], reverse=True)
@@ -139,7 +139,7 @@ class Grid:
         }
 
     @cached_property
-    def _searched(self) -> dict[str, str]:
+    def _search_texts(self) -> dict[str, str]:
         def text(o: Outcome) -> str:
             answers = (answer.text for answer in (*o.answers, *o.held.values()))
             return "\n".join([o.id, o.media, o.question, o.subtask, o.error, *o.truth, *answers])
@@ -154,7 +154,11 @@ class Grid:
 
         def weight(outcome: Outcome) -> int:
             stored = _stored_differences(outcome) if all_compared else None
-            return sum(DIFFERENCE_WEIGHTS[found.kind] for found in stored[1]) if stored else 0
+            return (
+                sum(DIFFERENCE_WEIGHTS[difference.kind] for difference in stored[1])
+                if stored
+                else 0
+            )
 
         return {o.id: (weight(o), _word_distance(o.answers)) for o in self.results.outcomes}
 
@@ -172,9 +176,9 @@ class Grid:
         margins = {}
         for outcome in outcomes:
             answers = self._answers(outcome)
-            ours, theirs = _merit(answers[method]), _merit(answers[baseline])
-            if ours is not None and theirs is not None:
-                margins[outcome.id] = ours - theirs
+            method_merit, baseline_merit = _merit(answers[method]), _merit(answers[baseline])
+            if method_merit is not None and baseline_merit is not None:
+                margins[outcome.id] = method_merit - baseline_merit
         return margins
 
     def _differences(
@@ -197,7 +201,7 @@ class Grid:
 
 
 def _stored_differences(outcome: Outcome) -> tuple[list[str], list[Difference]] | None:
-    """The kept run's differences with their texts, if they cover all of the item's answers."""
+    """The saved run's differences with their texts, if they cover all of the item's answers."""
     if not (outcome.run and outcome.run.disagreement):
         return None
     texts = [result.text for result in outcome.run.results]

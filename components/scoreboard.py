@@ -105,7 +105,7 @@ def _figures(results: Results, summary: Summary) -> dict[str, Any]:
 
 def _columns(table: list[list[str]], names: list[str]) -> list[list[str]]:
     places = [0, *map(table[0].index, names)]
-    return [[row[at] for at in places] for row in table]
+    return [[row[index] for index in places] for row in table]
 
 
 def _difficulty(results: Results, curve: Coverage) -> dict[str, Any]:

@@ -46,10 +46,10 @@ def first_line(error: BaseException) -> str:
 def first_problem(error: ValidationError, prefix: str = "") -> str:
     """Format the first error of a pydantic validation as "field: problem"."""
     problem = error.errors()[0]
-    where = ".".join(str(part) for part in (prefix, *problem["loc"]) if part != "")
-    what = problem["msg"].removeprefix("Value error, ").rstrip(".")
-    what = what[0].lower() + what[1:]
-    return f"{where}: {what}" if where else what
+    location = ".".join(str(part) for part in (prefix, *problem["loc"]) if part != "")
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    message = message[0].lower() + message[1:]
+    return f"{location}: {message}" if location else message
 
 
 def explain(error: BaseException, plugin: bool = False) -> str:

@@ -73,8 +73,8 @@ def _is_pair(model: Any) -> bool:
 
 def _templates(template: Any, count: int) -> list[str | None]:
     """Return one template per model. None stands for the model's own chat template."""
-    several = isinstance(template, list | tuple)
-    templates = [entry or None for entry in template] if several else [template] * count
+    is_list = isinstance(template, list | tuple)
+    templates = [entry or None for entry in template] if is_list else [template] * count
     if len(templates) != count:
         raise InputError(f"Give one template, or one for each of the {count} models.")
     for entry in (entry for entry in templates if entry is not None):

@@ -22,8 +22,8 @@ def find_words(text: str, words: str, occurrence: int | Literal["all"]) -> list[
     matches = [match.span(1) for match in re.finditer(pattern, text)]
     spans = [span for span in matches if not any(_inside_word(text, offset) for offset in span)]
     if not spans:
-        how = " as whole words" if matches else ""
-        raise InputError(f"The answer does not contain {words!r}{how}.")
+        qualifier = " as whole words" if matches else ""
+        raise InputError(f"The answer does not contain {words!r}{qualifier}.")
     if occurrence == "all":
         return spans
     if not isinstance(occurrence, int) or not 1 <= abs(occurrence) <= len(spans):

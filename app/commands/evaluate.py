@@ -22,10 +22,10 @@ DATA = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds = parser.add_subparsers(dest="kind", required=True)
-    for kind, about in DATA.items():
-        command = kinds.add_parser(kind, help=about, allow_abbrev=False)
+    for kind, description in DATA.items():
+        command = kinds.add_parser(kind, help=description, allow_abbrev=False)
         add = command.add_argument
-        add("data", type=Path, help=about)
+        add("data", type=Path, help=description)
         add("--media", type=Path, metavar="FOLDER", help="default: the data's own folder")
         if kind != "chair":
             add("--split", help="the split to read, such as validation")
@@ -135,8 +135,8 @@ def main(args: argparse.Namespace) -> int:
 
 def _doubt_counts(results: "Results") -> list[str]:
     lines = ["\nDoubted claims:"]
-    for at, column in enumerate(results.header.columns):
-        doubts = [outcome.answers[at].doubts for outcome in results.scored]
+    for index, column in enumerate(results.header.columns):
+        doubts = [outcome.answers[index].doubts for outcome in results.scored]
         checked = [spans for spans in doubts if spans is not None]
         share = f"{len(checked)} of {len(doubts)} answers were checked"
         lines.append(f"  {column.name}: {sum(map(len, checked))} ({share})")

@@ -14,9 +14,9 @@ from decodelens.records.run import Precision
 
 
 def add_plugin(parser: argparse.ArgumentParser) -> None:
-    about = "a Python file that registers a decoder; may be repeated"
+    help_text = "a Python file that registers a decoder; may be repeated"
     parser.add_argument(
-        "--plugin", action="append", type=Path, default=[], metavar="FILE", help=about
+        "--plugin", action="append", type=Path, default=[], metavar="FILE", help=help_text
     )
 
 

@@ -32,7 +32,7 @@ def _widget(name: str, **options: Any) -> gr.HTML:
 
 def _call(function: str, fields: Iterable[str] = ()) -> str:
     """JavaScript that calls an export of page.js with Gradio's positional values, by name."""
-    named = ", ".join(f"{name}: values[{at}]" for at, name in enumerate(fields))
+    named = ", ".join(f"{name}: values[{index}]" for index, name in enumerate(fields))
     return f"async (...values) => (await {SCRIPT}).{function}({{ {named} }})"
 
 

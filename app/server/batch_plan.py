@@ -39,21 +39,23 @@ def offer() -> dict[str, Any]:
     }
 
 
-def plan(context: ServerContext, asked: PlanRequest) -> dict[str, Any]:
+def plan(context: ServerContext, plan_request: PlanRequest) -> dict[str, Any]:
     """`seconds` is None for served models, whose speed is unknown."""
     table = None
-    if asked.table:
-        column_map = read_column_map(asked.columns)
-        table = read_questions(uploads.find(asked.table), column_map=column_map)
-    count = len(table.items) if table else asked.images + asked.clips
+    if plan_request.table:
+        column_map = read_column_map(plan_request.columns)
+        table = read_questions(uploads.find(plan_request.table), column_map=column_map)
+    count = len(table.items) if table else plan_request.images + plan_request.clips
     evaluations.check_count(count)
-    study = evaluations.study_for(context, asked, labelled=bool(table and table.items[0].truth))
+    study = evaluations.study_for(
+        context, plan_request, labelled=bool(table and table.items[0].truth)
+    )
     study.check_supported()
     request, columns = study.request, study.columns()
     if table:
         frames = Counter(_frames(item, request.frames) for item in table.items)
     else:
-        frames = Counter({1: asked.images}) + Counter({request.frames: asked.clips})
+        frames = Counter({1: plan_request.images}) + Counter({request.frames: plan_request.clips})
     local = [model for model in request.models if not is_address(model.source)]
     seconds = sum(TimeEstimator(request, n).total() * items for n, items in frames.items())
     return {

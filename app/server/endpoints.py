@@ -33,12 +33,12 @@ def start_endpoint(server: ServerContext) -> Callable[..., None]:
         caller = replace(caller, names=(job_id,), reconnects=True)
 
         def events() -> Iterator[Record]:
-            asked = read_page_request(fields)
-            if asked.evaluation is not None:
-                return evaluations.resume(context, asked.evaluation, caller)
-            if asked.files is not None:
-                return evaluations.begin(context, asked, caller)
-            return run_page_request(context, asked, caller)
+            page_request = read_page_request(fields)
+            if page_request.evaluation is not None:
+                return evaluations.resume(context, page_request.evaluation, caller)
+            if page_request.files is not None:
+                return evaluations.begin(context, page_request, caller)
+            return run_page_request(context, page_request, caller)
 
         try:
             context.jobs.start(job_id, events, private=context.owner)

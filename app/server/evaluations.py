@@ -154,7 +154,7 @@ def results_in_memory(path: Path) -> Results | None:
 
 
 def load_item(folder: Path, item_id: str) -> list[Media]:
-    """Decodes an item's pictures. A complete batch from release 0.2 or earlier has none."""
+    """Decodes an item's pictures. Completed batches of release 0.2 or earlier kept none."""
     if (folder / FILES).is_dir():
         for item in _stored_questions(folder).items:
             if item.id == item_id:
@@ -162,22 +162,27 @@ def load_item(folder: Path, item_id: str) -> list[Media]:
     raise InputError("The batch does not hold that item's pictures.")
 
 
-def begin(context: ServerContext, asked: PageRequest, caller: Caller) -> Iterator[Record]:
+def begin(context: ServerContext, page_request: PageRequest, caller: Caller) -> Iterator[Record]:
     context.require_owner(OWNER_ONLY)
-    paths = [uploads.find(name) for name in asked.files or []]
+    paths = [uploads.find(name) for name in page_request.files or []]
     now = datetime.now(UTC)
     # The models are stored, since a line-up of this name may not be offered later. An address is
     # stored without its credentials, which the server remembers while it runs.
-    sources = context.models_for(asked.models)
+    sources = context.models_for(page_request.models)
     models = ",".join(display_name(model) if is_address(model) else model for model in sources)
-    items = _questions(paths, asked).items
-    changes = {"id": "", "files": None, "models": models, "title": _checked_title(asked.title)}
-    length = study_for(context, asked, bool(items[0].truth)).request.max_new_tokens
+    items = _questions(paths, page_request).items
+    changes = {
+        "id": "",
+        "files": None,
+        "models": models,
+        "title": _checked_title(page_request.title),
+    }
+    length = study_for(context, page_request, bool(items[0].truth)).request.max_new_tokens
     manifest = Manifest(
         created=now.isoformat(timespec="seconds"),
         items=len(items),
         files=[path.name for path in paths],
-        request=asked.model_copy(update=changes | {"max_new_tokens": length}),
+        request=page_request.model_copy(update=changes | {"max_new_tokens": length}),
     )
     folder = home() / f"{now:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
     try:
@@ -201,14 +206,17 @@ def resume(context: ServerContext, name: str, caller: Caller) -> Iterator[Record
 
 
 def study_for(
-    context: ServerContext, asked: PageRequest, labelled: bool, begun: Path | None = None
+    context: ServerContext,
+    page_request: PageRequest,
+    labelled: bool,
+    resume_from: Path | None = None,
 ) -> Study:
     """A batch keeps every run with its differences, so that any row opens in the inspector."""
-    options = dict(to_request(context, asked), system=asked.system)
+    options = dict(to_request(context, page_request), system=page_request.system)
     options |= {"keep_traces": True, "differences": True}
-    if asked.max_new_tokens is None and not begun:
+    if page_request.max_new_tokens is None and not resume_from:
         options["max_new_tokens"] = None  # The default depends on whether there are references.
-    return make_study("vqa" if labelled else "unlabelled", options, begun=begun)
+    return make_study("vqa" if labelled else "unlabelled", options, resume_from=resume_from)
 
 
 def check_count(items: int) -> None:
@@ -231,7 +239,7 @@ def _run(context: ServerContext, folder: Path, caller: Caller) -> Iterator[Recor
         raise InputError("That batch is complete.")
     questions = _stored_questions(folder)
     items = questions.items
-    study = study_for(context, manifest.request, bool(items[0].truth), begun=path)
+    study = study_for(context, manifest.request, bool(items[0].truth), resume_from=path)
     header = study.header(items, _title(manifest))
     header = header.model_copy(update={"note": reading_note(questions)})
     with context.queue.join(caller, detached=True) as stop_flag:
@@ -335,18 +343,22 @@ def _count_lines(path: Path, stamp: tuple[int, ...]) -> int:
 
 
 def _stored_questions(folder: Path) -> Questions:
-    manifest, begun = _manifest(folder), begun_header(folder / RESULTS)
-    asked = manifest.request
-    if begun and begun.kind == "unlabelled" and not (asked.columns or asked.prompt.strip()):
+    manifest, header = _manifest(folder), begun_header(folder / RESULTS)
+    page_request = manifest.request
+    if (
+        header
+        and header.kind == "unlabelled"
+        and not (page_request.columns or page_request.prompt.strip())
+    ):
         # The batch started without references, so it must not read any when it resumes.
-        asked = asked.model_copy(update={"columns": {"answers": "none"}})
-    return _questions([folder / FILES / name for name in manifest.files], asked)
+        page_request = page_request.model_copy(update={"columns": {"answers": "none"}})
+    return _questions([folder / FILES / name for name in manifest.files], page_request)
 
 
-def _questions(files: list[Path], asked: PageRequest) -> Questions:
+def _questions(files: list[Path], page_request: PageRequest) -> Questions:
     # Gradio drops characters such as "!" from an upload's name.
     questions = read_uploads(
-        files, asked.prompt.strip(), asked.columns, strip_invalid_filename_characters
+        files, page_request.prompt.strip(), page_request.columns, strip_invalid_filename_characters
     )
     check_count(len(questions.items))
     return questions

@@ -47,8 +47,8 @@ def overview(context: ServerContext, source: str) -> dict[str, Any]:
     }
 
 
-def rows(context: ServerContext, source: str, wanted: RowIds) -> list[dict[str, Any]]:
-    return list(map(load_grid(context, source).row, dict.fromkeys(wanted.ids)))
+def rows(context: ServerContext, source: str, row_ids: RowIds) -> list[dict[str, Any]]:
+    return list(map(load_grid(context, source).row, dict.fromkeys(row_ids.ids)))
 
 
 def table(context: ServerContext, source: str, what: str) -> str:
@@ -63,7 +63,7 @@ def kept_run(context: ServerContext, source: str, item_id: str, index: str) -> s
     """One of the item's runs, as JSON. An item has several if it ran under several seeds."""
     grid = load_grid(context, source)
     runs = grid.with_traces(grid.outcome(item_id)).runs
-    if (run := {str(at): run for at, run in enumerate(runs)}.get(index)) is None:
+    if (run := {str(position): run for position, run in enumerate(runs)}.get(index)) is None:
         raise InputError("The results hold no run for that item.")
     return run.model_dump_json()
 

@@ -108,14 +108,14 @@ def _refusal(title: str, message: str) -> InputError:
         return Busy("Your other runs have reserved your GPU quota; try again once they end.")
     if "quota" in title:
         wait = re.search(r"Try again in ([\w:, ]+)", message)
-        when = f"in {wait[1]}" if wait else "later"
+        retry_time = f"in {wait[1]}" if wait else "later"
         # `spaces` calls a signed-in visitor's quota "free" or "Pro", and only asks others to
         # authenticate.
         anonymous = "your ZeroGPU quota" in message or "Authenticate" in message
         remedy = ", or sign in to Hugging Face" if anonymous else ""
-        whose = "This Space's" if message.startswith("Space app") else "Your"
-        sentence = f"{whose} GPU quota is used up; try again {when}{remedy}."
-        return Busy(sentence, _seconds_in(when) or QUOTA_RETRY_SECONDS)
+        quota_owner = "This Space's" if message.startswith("Space app") else "Your"
+        sentence = f"{quota_owner} GPU quota is used up; try again {retry_time}{remedy}."
+        return Busy(sentence, _seconds_in(retry_time) or QUOTA_RETRY_SECONDS)
     if "duration" in title:
         return InputError("That needs more GPU time than one call may have; ask for fewer tokens.")
     if "token" in message:

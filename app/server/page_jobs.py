@@ -39,10 +39,10 @@ class _Log:
         self.characters += len(line)
 
     def batch(self, after: int) -> list[str]:
-        lines, room = [], BATCH_CHARACTERS
+        lines, characters_left = [], BATCH_CHARACTERS
         for line in self.lines[after:]:
             lines.append(line)
-            if (room := room - len(line)) < 0:
+            if (characters_left := characters_left - len(line)) < 0:
                 break
         return lines
 
@@ -79,13 +79,13 @@ class PageJobs:
 
     def sweep(self) -> None:
         """Forgets the jobs that ended an hour ago, and the oldest others beyond the size limit."""
-        room = limit("run_megabytes") * 10**6
+        remaining_size = limit("run_megabytes") * 10**6
         with self._lock:
             ended = [(job.ended, name) for name, job in self._logs.items() if job.ended]
-            for when, name in sorted(ended, reverse=True):
-                age = time.monotonic() - when
-                room -= self._logs[name].characters
-                if age > KEPT_SECONDS or (room < 0 and age > limit("reconnect_seconds")):
+            for end_time, name in sorted(ended, reverse=True):
+                age = time.monotonic() - end_time
+                remaining_size -= self._logs[name].characters
+                if age > KEPT_SECONDS or (remaining_size < 0 and age > limit("reconnect_seconds")):
                     del self._logs[name]
 
 

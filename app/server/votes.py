@@ -36,9 +36,9 @@ def ballot(context: ServerContext, source: str, body: bytes) -> dict[str, Any]:
             message = blind_vote.cast(*request.vote)
         elif request.undo and not (reopened := blind_vote.undo(request.undo)):
             message = "That vote can no longer be undone."
-    shown, votes = reopened or blind_vote.next_ballot(), blind_vote.votes
+    next_ballot, votes = reopened or blind_vote.next_ballot(), blind_vote.votes
     return {
-        "ballot": shown and _blinded(context, source, shown),
+        "ballot": next_ballot and _blinded(context, source, next_ballot),
         "voted": len(votes),
         "total": len(blind_vote.ballots),
         "identical": len(blind_vote.identical),
@@ -82,11 +82,11 @@ def _open_vote(
         raise InputError("Votes are saved with a batch, and this server has no such batch.")
     results, path = benchmarks.load_results(context, source), folder / VOTES
     with saving(path), FileLock(folder / LOCK):
-        before = path.read_bytes() if path.exists() else None
-        saved = VoteFile() if before is None else _parse(path, before)
+        old_content = path.read_bytes() if path.exists() else None
+        saved = VoteFile() if old_content is None else _parse(path, old_content)
         yield BlindVote(results, *request.methods, saved), results
-        if (after := saved.model_dump_json().encode()) != before:
-            write_atomically(path, after)
+        if (new_content := saved.model_dump_json().encode()) != old_content:
+            write_atomically(path, new_content)
 
 
 def _parse(path: Path, content: bytes) -> VoteFile:
@@ -98,7 +98,9 @@ def _parse(path: Path, content: bytes) -> VoteFile:
         ) from error
 
 
-def _blinded(context: ServerContext, source: str, shown: Ballot) -> dict[str, Any]:
+def _blinded(context: ServerContext, source: str, next_ballot: Ballot) -> dict[str, Any]:
     """Returns what the rater may see."""
-    picture = grid_routes.picture_uri(context, source, shown.item)
-    return shown.model_dump(include={"id", "media", "question", "answers"}) | {"picture": picture}
+    picture = grid_routes.picture_uri(context, source, next_ballot.item)
+    return next_ballot.model_dump(include={"id", "media", "question", "answers"}) | {
+        "picture": picture
+    }

@@ -35,12 +35,12 @@ def draw_answer(
 
 
 def heading_width(column: Column) -> float:
-    """The least width in which no word of the heading is split."""
+    """The minimum width at which no word of the heading is split."""
     return max(least_width(column.heading, bold=True), least_width(column.detail))
 
 
 def answer_width(cell: Cell, options: Options) -> float:
-    """The least width in which the answer reads well."""
+    """The minimum width at which the answer is easy to read."""
     text = f"{cell.text}\n{_remarks(cell)}"
     width = max(least_width(text), min(natural_width(text), COMFORTABLE))
     width += VERDICT_WIDTH if cell.verdict else 0

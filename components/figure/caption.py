@@ -68,8 +68,8 @@ def _sentences(sheet: Sheet, options: Options) -> Iterator[str]:
 def _marks(sheet: Sheet, options: Options) -> Iterator[str]:
     if "disputed" in sheet.span_kinds:
         topics = [row.topic for row in sheet.rows if row.topic]
-        about = f" on {topics[0]}" if len(set(topics)) == 1 else ""
-        yield f"Shaded words are where the answers disagree{about}."
+        on_topic = f" on {topics[0]}" if len(set(topics)) == 1 else ""
+        yield f"Shaded words are where the answers disagree{on_topic}."
     if any(cell.verdict for cell in sheet.answers):
         yield "A tick or a cross compares an answer with the reference."
     if any(cell.result.marks for cell in sheet.answers):

@@ -27,9 +27,11 @@ def make_cell(result: Result, run: Run | None, spans: Sequence[Span] = ()) -> Ce
         *(Span(claim.start, claim.end, "doubted") for claim in result.claims if claim.doubted),
     ]
     parts = answer_spans(result.text)
-    kept = _printed_offsets(result.text, parts)
-    text = "".join(result.text[at] for at in kept)
-    moved = (Span(bisect_left(kept, start), bisect_left(kept, end), k) for start, end, k in spans)
+    offsets = _printed_offsets(result.text, parts)
+    text = "".join(result.text[offset] for offset in offsets)
+    shifted_spans = (
+        Span(bisect_left(offsets, start), bisect_left(offsets, end), k) for start, end, k in spans
+    )
 
     remarks = []
     if sum(end - start for start, end in parts) < len(result.text):
@@ -41,7 +43,9 @@ def make_cell(result: Result, run: Run | None, spans: Sequence[Span] = ()) -> Ce
         remarks.append(UNFINISHED[result.finish])
     if not text and not remarks:
         remarks.append("empty answer")
-    return Cell(result, run, text, [span for span in moved if span.start < span.end], remarks)
+    return Cell(
+        result, run, text, [span for span in shifted_spans if span.start < span.end], remarks
+    )
 
 
 def add_remarks(sheet: Sheet) -> None:
@@ -69,12 +73,12 @@ def _method_remark(result: Result) -> str:
 
 def _printed_offsets(text: str, parts: Sequence[tuple[int, int]]) -> list[int]:
     """The offsets of the characters in `parts`, without empty lines and outer white space."""
-    kept: list[int] = []
+    offsets: list[int] = []
     for start, end in parts:
-        for at in range(start, end):
-            is_first = not kept and text[at].isspace()
-            if not is_first and not (text[at] == "\n" and text[kept[-1]] == "\n"):
-                kept.append(at)
-    while kept and text[kept[-1]].isspace():
-        kept.pop()
-    return kept
+        for offset in range(start, end):
+            is_first = not offsets and text[offset].isspace()
+            if not is_first and not (text[offset] == "\n" and text[offsets[-1]] == "\n"):
+                offsets.append(offset)
+    while offsets and text[offsets[-1]].isspace():
+        offsets.pop()
+    return offsets

@@ -48,8 +48,8 @@ def _weights(canvas: Canvas, result: Result, letters: Mapping[str, str], box: Bo
     texts = [text.strip() or ("␣" if text else "end") for text in texts]
     places = _token_places(texts, plot, height + LINE + 2)
     right = max((place.x + place.width for place in places), default=plot.x + plot.width)
-    for at, (name, slot) in enumerate(zip(names, slots, strict=True)):
-        middle = y + (at + 0.5) * height / len(names)
+    for index, (name, slot) in enumerate(zip(names, slots, strict=True)):
+        middle = y + (index + 0.5) * height / len(names)
         canvas.label(name, right + 2, middle - LINE / 2, LABEL_COLOURS[slot], bold=True)
     if places:
         for step, text, place in zip(steps, texts, places, strict=True):
@@ -58,10 +58,12 @@ def _weights(canvas: Canvas, result: Result, letters: Mapping[str, str], box: Bo
         return places[-1].y + height + LINE
     # A bar is at least one point wide, so in a long answer it shows the mean of several tokens.
     count = min(len(steps), int(plot.width))
-    for at in range(count):
-        group = steps[at * len(steps) // count : (at + 1) * len(steps) // count]
-        means = [sum(w) / len(group) for w in zip(*(s.weights for s in group), strict=False)]
-        bar(means, Box(plot.x + at * plot.width / count, y, plot.width / count + 0.05))
+    for index in range(count):
+        bar_steps = steps[index * len(steps) // count : (index + 1) * len(steps) // count]
+        means = [
+            sum(w) / len(bar_steps) for w in zip(*(s.weights for s in bar_steps), strict=False)
+        ]
+        bar(means, Box(plot.x + index * plot.width / count, y, plot.width / count + 0.05))
     last = str(len(steps))
     canvas.label("token 1", plot.x, y + height, MUTED)
     canvas.label(last, plot.x + plot.width - measure(last), y + height, MUTED)
@@ -87,31 +89,35 @@ def _posteriors(canvas: Canvas, result: Result, box: Box) -> float:
     samples = [sample for round_ in result.rounds for sample in round_.candidates]
     last = result.rounds[-1]
     clusters = sorted(last.clusters, key=lambda c: (last.chosen not in c.members, -c.posterior))
-    shown, others = clusters[:MOST_BARS], clusters[MOST_BARS:]
-    best = [
+    largest, others = clusters[:MOST_BARS], clusters[MOST_BARS:]
+    best_samples = [
         last.chosen
         if last.chosen is not None and last.chosen in cluster.members
         else max(cluster.members, key=lambda member: samples[member].score)
-        for cluster in shown
+        for cluster in largest
     ]
-    track = box.width - measure("100%") - 2
-    names = _bar_names([strip_reasoning(samples[at].text) for at in best], track - 3)
-    bars = [(name, cluster.posterior) for name, cluster in zip(names, shown, strict=True)]
+    track_width = box.width - measure("100%") - 2
+    names = _bar_names(
+        [strip_reasoning(samples[index].text) for index in best_samples], track_width - 3
+    )
+    bars = [(name, cluster.posterior) for name, cluster in zip(names, largest, strict=True)]
     if others:
         bars.append((f"{len(others)} more", sum(cluster.posterior for cluster in others)))
 
     top = y = canvas.text("Posterior", box, MUTED) + 1
-    for at, (name, posterior) in enumerate(bars):
+    for index, (name, posterior) in enumerate(bars):
         share = min(max(posterior, 0), 1)
-        canvas.rectangle(Box(box.x, y, track), LINE, "white", edgecolor=RULE, linewidth=0.3)
-        canvas.rectangle(Box(box.x, y, share * track), LINE, OTHER_BAR if at else LEADING_BAR)
+        canvas.rectangle(Box(box.x, y, track_width), LINE, "white", edgecolor=RULE, linewidth=0.3)
+        canvas.rectangle(
+            Box(box.x, y, share * track_width), LINE, OTHER_BAR if index else LEADING_BAR
+        )
         canvas.label(name, box.x + 1.5, y, INK)
         value = f"{share:.0%}"
         canvas.label(value, box.x + box.width - measure(value), y)
         y += LINE + 1.5
     rules = result.rules
     if rules and rules.stop == "posterior" and rules.delta is not None and 0 < rules.delta < 1:
-        x, label = box.x + (1 - rules.delta) * track, f"stops at {100 * (1 - rules.delta):g}%"
+        x, label = box.x + (1 - rules.delta) * track_width, f"stops at {100 * (1 - rules.delta):g}%"
         canvas.line([x, x], [top - 1, y], WRONG, dashes=(3, 2))
         canvas.label(label, max(box.x, x - measure(label)), y, WRONG)
         y += LINE
@@ -122,15 +128,17 @@ def _bar_names(texts: Sequence[str], width: float) -> list[str]:
     """Shortens the texts to fit. A long one drops the first words that it shares with another."""
     words = [text.split() for text in texts]
     names = []
-    for at, text in enumerate(texts):
-        shared = [_shared_start(words[at], other) for other in words[:at] + words[at + 1 :]]
-        skipped = min(max(shared, default=0), len(words[at]) - 1)
+    for index, text in enumerate(texts):
+        shared = [
+            _shared_start(words[index], other) for other in words[:index] + words[index + 1 :]
+        ]
+        skipped = min(max(shared, default=0), len(words[index]) - 1)
         if skipped > 0 and measure(text[:200]) > width:
-            text = "…" + " ".join(words[at][skipped:])
+            text = "…" + " ".join(words[index][skipped:])
         names.append(shortened(text or "(no answer)", width))
     return names
 
 
 def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:
     pairs = enumerate(zip(first, second, strict=False))
-    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

@@ -24,7 +24,7 @@ def choose_columns(columns: Sequence[Column], names: Sequence[ColumnName] | None
 def name_columns(columns: Sequence[Column], options: Options) -> dict[str, str]:
     """Sets the headings and the highlight. Returns the models' letters, if any is printed."""
     models = dict.fromkeys(model for column in columns for model in column.models)
-    letters = {model: _letter(at) for at, model in enumerate(models)}
+    letters = {model: _letter(index) for index, model in enumerate(models)}
     lettered = len({tuple(column.models) for column in columns if column.models}) > 1
     titles, renamed = _new_names(columns, options.rename or {})
     for column in columns:
@@ -47,7 +47,7 @@ def name_columns(columns: Sequence[Column], options: Options) -> dict[str, str]:
 
 
 def model_line(columns: Sequence[Column], letters: Mapping[str, str]) -> str:
-    """Names each model once."""
+    """Returns the footer line that names each model, with its letter if it has one."""
     models = list(dict.fromkeys(model for column in columns for model in column.models))
     names = [short_name(model) for model in models]
     if len(set(names)) < len(names):
@@ -62,7 +62,7 @@ def model_line(columns: Sequence[Column], letters: Mapping[str, str]) -> str:
 def _find(columns: Sequence[Column], name: object) -> list[Column]:
     """An exact label wins over a method's name, so that "ated" leaves out "ated alpha=0"."""
     if isinstance(name, int):
-        found = [column for column in columns if name in column.places]
+        found = [column for column in columns if name in column.positions]
     else:
         found = [column for column in columns if name in column.labels[:1]]
         found = found or [column for column in columns if name in column.labels]
@@ -76,7 +76,7 @@ def _find(columns: Sequence[Column], name: object) -> list[Column]:
 
 
 def _listed(columns: Sequence[Column]) -> str:
-    entries = (f"{min(c.places)} {(c.labels or [c.method])[0]}" for c in columns)
+    entries = (f"{min(c.positions)} {(c.labels or [c.method])[0]}" for c in columns)
     return ", ".join(dict.fromkeys(entries))
 
 
@@ -100,24 +100,24 @@ def _new_names(columns: Sequence[Column], rename: object) -> tuple[dict[Column, 
 
 
 def _distinguishing_settings(column: Column, columns: Sequence[Column]) -> str:
-    """What sets a column apart from the others of the same method and models."""
-    twins = [
+    """Lists the settings in which a column differs from others of the same method and models."""
+    namesakes = [
         other
         for other in columns
         if (other.title, other.models) == (column.title, column.models) and not other.is_what_if
     ]
-    if column.is_what_if or len(twins) == 1:
+    if column.is_what_if or len(namesakes) == 1:
         return ""
-    if column.labels:  # A results file's label already says it, as in "ated preset=tuned".
+    if column.labels:  # A results file's label names them, as in "ated preset=tuned".
         return " ".join(
-            word for word in column.changes if any(word not in t.changes for t in twins)
+            word for word in column.changes if any(word not in t.changes for t in namesakes)
         )
     return " ".join(
         f"{name}={value}"
         for name, value in column.settings.items()
-        if any(twin.settings.get(name) != value for twin in twins)
+        if any(namesake.settings.get(name) != value for namesake in namesakes)
     )
 
 
-def _letter(at: int) -> str:
-    return ascii_uppercase[at % 26] + (str(at // 26) if at >= 26 else "")
+def _letter(index: int) -> str:
+    return ascii_uppercase[index % 26] + (str(index // 26) if index >= 26 else "")

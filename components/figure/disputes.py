@@ -14,22 +14,24 @@ TOPICS = {
 }
 
 
-def disputed_words(run: Run, shown: Sequence[Result]) -> tuple[str, dict[int, list[Span]]]:
+def disputed_words(run: Run, shown_results: Sequence[Result]) -> tuple[str, dict[int, list[Span]]]:
     """The most important difference among the answers that are shown.
 
     Returns:
         The difference's topic, and its spans in each answer, keyed by `id(result)`. Both are
         empty if the answers that are shown do not differ.
     """
-    compared = {id(result) for result in shown if not result.branch}
-    places = {at: id(r) for at, r in enumerate(run.results) if id(r) in compared}
+    compared = {id(result) for result in shown_results if not result.branch}
+    result_ids = {index: id(r) for index, r in enumerate(run.results) if id(r) in compared}
     for difference in run.disagreement.differences if run.disagreement else ():
-        known = [at for at in places if at < len(difference.values)]
-        values = {difference.values[at] for at in known}
+        indices = [index for index in result_ids if index < len(difference.values)]
+        values = {difference.values[index] for index in indices}
         if len(values if difference.kind == "mention" else values - {None}) > 1:
             spans = {
-                places[at]: [Span(start, end, "disputed") for start, end in difference.spans[at]]
-                for at in known
+                result_ids[index]: [
+                    Span(start, end, "disputed") for start, end in difference.spans[index]
+                ]
+                for index in indices
             }
             return TOPICS[difference.kind].format(difference.subject[:60]), spans
     return "", {}

@@ -20,7 +20,7 @@ from .sheet import Options, Sheet, has_posteriors, has_weights
 from .typesetting import Canvas
 
 MOST_CHARACTERS, MOST_ANSWERS = 100_000, 200
-PAGE_INCHES = 9  # The height of the text on a letter or A4 page, about.
+PAGE_INCHES = 9  # The approximate height of the text on a letter or A4 page.
 MOST_PIXELS, MOST_PIXEL_ROWS = 42_000_000, 20_000
 STYLE: Any = {
     "svg.fonttype": "none",
@@ -84,7 +84,7 @@ def _render(canvas: Canvas, width: float, height: float, kind: str) -> bytes:
 
 
 def _characters(sheet: Sheet) -> int:
-    """How much there is to draw. A line or a frame counts as 40 characters."""
+    """Estimates the drawing work in characters. A line or a frame counts as 40 characters."""
     texts = [*sheet.footnotes, *(text for c in sheet.columns for text in (c.name, *c.models))]
     lines = 0
     for row in sheet.rows:

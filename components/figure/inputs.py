@@ -23,18 +23,18 @@ class Tile(NamedTuple):
 
 
 def draw_pictures(
-    canvas: Canvas, media: Sequence[MediaInfo], box: Box, tallest: float, across: int = 0
+    canvas: Canvas, media: Sequence[MediaInfo], box: Box, max_height: float, per_row: int = 0
 ) -> float:
-    """Draws pictures and frames in a grid, which is near square unless `across` is given."""
+    """Draws pictures and frames in a grid, which is near square unless `per_row` is given."""
     tiles = _tiles(media)
-    across = min(across, len(tiles)) or math.ceil(math.sqrt(len(tiles)))
+    per_row = min(per_row, len(tiles)) or math.ceil(math.sqrt(len(tiles)))
     top = bottom = box.y
-    for at, (image, label) in enumerate(tiles):
-        side = max((box.width + SPACE) / across - SPACE, 1)
-        scale = min(side / image.width, tallest / image.height)
+    for index, (image, label) in enumerate(tiles):
+        side = max((box.width + SPACE) / per_row - SPACE, 1)
+        scale = min(side / image.width, max_height / image.height)
         width, height = scale * image.width, scale * image.height
-        top = top if at % across else bottom + SPACE * (at > 0)
-        x = box.x + at % across * (side + SPACE)
+        top = top if index % per_row else bottom + SPACE * (index > 0)
+        x = box.x + index % per_row * (side + SPACE)
         canvas.picture(image, Box(x, top, width), height)
         bottom = max(bottom, _label(canvas, label, Box(x, top + height, side)))
     for missing in (picture for picture in media if not shown_frames(picture)):

@@ -55,25 +55,29 @@ def sheet_of_items(items: Items, options: Options) -> Sheet:
     results, header = items.results, items.results.header
     outcomes = _find_outcomes(results, items.ids)
     sources = _columns(results)
-    shown = choose_columns(list(sources), options.columns)
-    sheet = Sheet(shown, [], name_columns(shown, options), header.title, _conditions(header))
+    columns = choose_columns(list(sources), options.columns)
+    sheet = Sheet(columns, [], name_columns(columns, options), header.title, _conditions(header))
     comparing = header.kind == "unlabelled"
     for outcome in outcomes:
         pictures = _pictures(items, outcome, sheet.warnings)
-        answers = [_answer(results, outcome, sources[column]) for column in shown]
-        found = [answer.result for answer in answers if answer]
-        asked = _input(outcome, pictures, found)
+        answers = [_answer(results, outcome, sources[column]) for column in columns]
+        item_results = [answer.result for answer in answers if answer]
+        item_run = _input(outcome, pictures, item_results)
         # Short graded answers need no shading of disputed words, and CHAIR marks its own words.
-        is_long = any(len(result.text) > SHORT_ANSWER for result in found)
+        is_long = any(len(result.text) > SHORT_ANSWER for result in item_results)
         if header.kind == "unlabelled" or (is_long and header.kind != "chair"):
-            asked.disagreement = _stored_disagreement(outcome, found)
-        if comparing and not asked.disagreement and len({result.text for result in found}) > 1:
+            item_run.disagreement = _stored_disagreement(outcome, item_results)
+        if (
+            comparing
+            and not item_run.disagreement
+            and len({result.text for result in item_results}) > 1
+        ):
             try:
-                asked.disagreement = items.compare(asked)
-            except Exception as error:  # The figure is still of use without the shading.
+                item_run.disagreement = items.compare(item_run)
+            except Exception as error:  # The figure is still useful without the shading.
                 sheet.warnings.append(f"The disputed words are not shaded. {explain(error)}")
                 comparing = False
-        sheet.rows.append(_row(header, outcome, asked, answers))
+        sheet.rows.append(_row(header, outcome, item_run, answers))
     add_remarks(sheet)
     return sheet
 
@@ -87,34 +91,34 @@ class _Answer:
 
 def _find_outcomes(results: Results, ids: Sequence[str | int]) -> list[Outcome]:
     outcomes = {outcome.id: outcome for outcome in results.outcomes}
-    wanted = list(dict.fromkeys(map(str, ids)))
-    if not wanted:
+    item_ids = list(dict.fromkeys(map(str, ids)))
+    if not item_ids:
         raise InputError("Choose at least one item.")
-    for item_id in wanted:
+    for item_id in item_ids:
         if item_id not in outcomes:
             near = _near_ids(item_id[:200], results.outcomes)
             hint = f" The nearest ids are {', '.join(map(repr, near))}." if near else ""
             first = ", ".join(map(repr, list(outcomes)[:3]))
             hint = hint or (f" Its ids begin with {first}." if first else "")
             raise InputError(f"The results have no item {item_id[:200]!r}.{hint}")
-    return [outcomes[item_id] for item_id in wanted]
+    return [outcomes[item_id] for item_id in item_ids]
 
 
 def _near_ids(item_id: str, outcomes: Sequence[Outcome]) -> list[str]:
     """Suggests items whose id or picture name contains `item_id`, and then similar ids."""
     text = item_id.casefold()
-    holding = [o.id for o in outcomes if text in o.id.casefold() or text in o.media.casefold()]
-    alike = difflib.get_close_matches(item_id, [o.id for o in outcomes], n=5, cutoff=0.5)
-    return list(dict.fromkeys([*holding[:5], *alike]))[:5]
+    containing = [o.id for o in outcomes if text in o.id.casefold() or text in o.media.casefold()]
+    similar = difflib.get_close_matches(item_id, [o.id for o in outcomes], n=5, cutoff=0.5)
+    return list(dict.fromkeys([*containing[:5], *similar]))[:5]
 
 
 def _columns(results: Results) -> dict[Column, stored.Column]:
     """Returns the columns in the file's order of methods, grouping each method's variants."""
     header, columns = results.header, {}
     runs = [run for outcome in results.outcomes for run in outcome.runs]
-    for place, source in enumerate(header.all_columns, 1):
-        kept = ((run, r) for run in runs for r in run.results if _is_of(source, r))
-        run, result = next(kept, (None, None))
+    for position, source in enumerate(header.all_columns, 1):
+        matches = ((run, r) for run in runs for r in run.results if _made_by(source, r))
+        run, result = next(matches, (None, None))
         words = source.label.split()
         column = Column(
             method=source.method,
@@ -122,11 +126,11 @@ def _columns(results: Results) -> dict[Column, stored.Column]:
             models=source.models,
             settings=source.settings,
             labels=[source.name, source.label],
-            places={place},
+            positions={position},
             changes=[word for word in words if "=" in word and not word.startswith("models=")],
             preset=run.preset if run else "",
             caveat=", ".join(filter(None, [source.variant, source.superseded])),
-            is_default=place <= len(header.columns),
+            is_default=position <= len(header.columns),
         )
         if result and not any(word.startswith("preset=") for word in words):
             named = {word.partition("=")[0] for word in words}
@@ -157,7 +161,7 @@ def _title(column: stored.Column, result: Result | None) -> str:
     return plain_title(result)
 
 
-def _is_of(column: stored.Column, result: Result) -> bool:
+def _made_by(column: stored.Column, result: Result) -> bool:
     """Whether the column made the result. A run names helper models as `org/name@COMMIT`."""
     pins = {
         source: f"{source.partition('@')[0]}@{commit}"
@@ -169,7 +173,7 @@ def _is_of(column: stored.Column, result: Result) -> bool:
 
 
 def _answer(results: Results, outcome: Outcome, column: stored.Column) -> _Answer | None:
-    """The column's answer, with its whole record if a run was kept."""
+    """Returns the column's answer, with its full result if the item has a saved run."""
     header = results.header
     if (graded := outcome.by_key(header.columns).get(column.key)) is None:
         return None
@@ -177,7 +181,7 @@ def _answer(results: Results, outcome: Outcome, column: stored.Column) -> _Answe
     run_seed = media_seed(seed, outcome.sha256)
     for run in sorted(outcome.runs, key=lambda run: run.seed != run_seed):
         for result in run.results:
-            if _is_of(column, result) and result.text == graded.text:
+            if _made_by(column, result) and result.text == graded.text:
                 return _Answer(graded, result.model_copy(), run)
     finish = graded.finish or ("length" if _looks_cut_off(graded, header) else "eos")
     fields = column.model_dump(include={"method", "models"})
@@ -194,16 +198,16 @@ def _looks_cut_off(graded: Graded, header: stored.Header) -> bool:
 
 
 def _stored_disagreement(outcome: Outcome, answers: Sequence[Result]) -> Disagreement | None:
-    """A kept run's differences in the order of `answers`, if the run has all of their texts."""
+    """Returns a saved run's differences in the order of `answers`, if it has all their texts."""
     for run in outcome.runs:
-        places = {result.text: at for at, result in enumerate(run.results)}
-        if run.disagreement and all(answer.text in places for answer in answers):
-            order = [places[answer.text] for answer in answers]
+        index_by_text = {result.text: index for index, result in enumerate(run.results)}
+        if run.disagreement and all(answer.text in index_by_text for answer in answers):
+            order = [index_by_text[answer.text] for answer in answers]
             differences = [
                 difference.model_copy(
                     update={
-                        "values": [difference.values[at] for at in order],
-                        "spans": [difference.spans[at] for at in order],
+                        "values": [difference.values[index] for index in order],
+                        "spans": [difference.spans[index] for index in order],
                     }
                 )
                 for difference in run.disagreement.differences
@@ -245,20 +249,20 @@ def _input(outcome: Outcome, pictures: list[MediaInfo], answers: list[Result]) -
         results=[],
     )
     # Copy only the fields that a comparison reads. Claims are valid only in their original run.
-    kept = {"method", "title", "models", "text", "finish"}
-    run.results = [Result(**answer.model_dump(include=kept)) for answer in answers]
+    fields = {"method", "title", "models", "text", "finish"}
+    run.results = [Result(**answer.model_dump(include=fields)) for answer in answers]
     return run
 
 
 def _row(
-    header: stored.Header, outcome: Outcome, asked: Run, answers: Sequence[_Answer | None]
+    header: stored.Header, outcome: Outcome, item_run: Run, answers: Sequence[_Answer | None]
 ) -> Row:
-    topic, spans = disputed_words(asked, asked.results)
-    disputed = iter(spans.get(id(result), []) for result in asked.results)
+    topic, spans = disputed_words(item_run, item_run.results)
+    disputed = iter(spans.get(id(result), []) for result in item_run.results)
     cells = [_graded_cell(answer, next(disputed)) if answer else None for answer in answers]
     references = [text for text, _ in Counter(outcome.truth).most_common(3)]
     return Row(
-        asked,
+        item_run,
         cells,
         item_id=outcome.id,
         reference="" if header.kind == "chair" else " / ".join(references),
@@ -295,7 +299,7 @@ def _conditions(header: stored.Header) -> list[str]:
     if suffix := settings.get("suffix"):
         sentences.append(f"The models were also told: “{suffix}”")
     if isinstance(system := settings.get("system"), str) and system:
-        sentences.append(f"System message: “{system}”")
+        sentences.append(f"System prompt: “{system}”")
     if "seed" in settings and all(column.seed is None for column in header.columns):
         sentences.append(f"Seed {settings['seed']}.")
     if "max_new_tokens" in settings:

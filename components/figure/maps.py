@@ -41,25 +41,25 @@ def draw_answer_maps(canvas: Canvas, row: Row, cell: Cell, box: Box, maps: Maps)
 
 def draw_check_maps(canvas: Canvas, row: Row, box: Box, maps: Maps) -> float:
     """Draws the check's maps for answers that have none of their own, such as a pasted text."""
-    found: WordMaps = {}
+    word_maps: WordMaps = {}
     for cell in row.answers:
         if not _word_maps(cell.result, maps, _token_regions):
-            found |= _word_maps(cell.result, maps, _claim_regions)
-    if not found:
+            word_maps |= _word_maps(cell.result, maps, _claim_regions)
+    if not word_maps:
         return box.y
     top = canvas.text(CHECK_HEADING, box.at(box.y + 4), MUTED)
-    return _draw_grid(canvas, row.input, found, box.at(top))
+    return _draw_grid(canvas, row.input, word_maps, box.at(top))
 
 
-def _draw_grid(canvas: Canvas, run: Run, found: WordMaps, box: Box) -> float:
+def _draw_grid(canvas: Canvas, run: Run, word_maps: WordMaps, box: Box) -> float:
     top = bottom = box.y
-    across = max(round((box.width + SPACE) / (SIDE + SPACE)), 1)
-    longest = max(map(least_width, found), default=0)
-    across = max(min(across, int((box.width + SPACE) / (longest + SPACE))), 1)
-    side = (box.width + SPACE) / across - SPACE
-    for at, (words, regions) in enumerate(found.items()):
-        top = top if at % across else bottom + SPACE
-        place = Box(box.x + at % across * (side + SPACE), top, side)
+    per_row = max(round((box.width + SPACE) / (SIDE + SPACE)), 1)
+    longest = max(map(least_width, word_maps), default=0)
+    per_row = max(min(per_row, int((box.width + SPACE) / (longest + SPACE))), 1)
+    side = (box.width + SPACE) / per_row - SPACE
+    for index, (words, regions) in enumerate(word_maps.items()):
+        top = top if index % per_row else bottom + SPACE
+        place = Box(box.x + index % per_row * (side + SPACE), top, side)
         bottom = max(bottom, _draw_map(canvas, run, words, regions, place))
     return bottom
 
@@ -99,13 +99,13 @@ def _word_maps(result: Result, maps: Maps, find: RegionFinder) -> WordMaps:
     for words in _words(maps):
         with suppress(InputError):  # Not every answer contains the words.
             spans += find_words(result.text, words, 1)
-    found: WordMaps = {}
+    word_maps: WordMaps = {}
     for start, end in spans:
-        if maps is True and len(found) == MOST_AUTOMATIC:
+        if maps is True and len(word_maps) == MOST_AUTOMATIC:
             break
         if regions := find(result, start, end):
-            found.setdefault(result.text[start:end][:40], regions)
-    return found
+            word_maps.setdefault(result.text[start:end][:40], regions)
+    return word_maps
 
 
 def _claim_regions(result: Result, start: int, end: int) -> list[Region]:
@@ -114,10 +114,12 @@ def _claim_regions(result: Result, start: int, end: int) -> list[Region]:
 
 def _token_regions(result: Result, start: int, end: int) -> list[Region]:
     """The mean map of the tokens between these characters."""
-    whole = "".join(result.pieces)
-    edges = list(accumulate(map(len, result.pieces), initial=len(whole.lstrip()) - len(whole)))
+    text = "".join(result.pieces)
+    edges = list(accumulate(map(len, result.pieces), initial=len(text.lstrip()) - len(text)))
     tokens = [
-        t for at, t in enumerate(result.grounding) if edges[at] < end and start < edges[at + 1]
+        t
+        for index, t in enumerate(result.grounding)
+        if edges[index] < end and start < edges[index + 1]
     ]
     weights: Counter[tuple[int, int, tuple[float, float, float, float]]] = Counter()
     for region in (region for token in tokens for region in token.regions):

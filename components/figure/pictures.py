@@ -29,7 +29,7 @@ class PictureFinder:
 
     header: Header
     folder: Path | None = None  # Known to hold the pictures, so it is searched to any depth.
-    nearby: Sequence[Path] = ()  # Guesses, which are searched to GUESS_DEPTH.
+    nearby: Sequence[Path] = ()  # Folders that may hold the pictures, searched to GUESS_DEPTH.
 
     def load(self, outcome: Outcome) -> list[Media]:
         """The item's pictures. Without a `folder`, the list is empty if they are not `nearby`.
@@ -75,11 +75,11 @@ class PictureFinder:
 
     @cached_property
     def _nearby_places(self) -> list[Path]:
-        """The guesses and the visible folders below them, the shallowest first."""
+        """The `nearby` folders and their visible subfolders, the shallowest first."""
         places = level = list(dict.fromkeys(guess.resolve() for guess in self.nearby))
         for _ in range(GUESS_DEPTH):
-            below = (folder for place in level for folder in _subfolders(place))
-            level = list(islice(below, max(MOST_GUESSED_FOLDERS - len(places), 0)))
+            subfolders = (folder for place in level for folder in _subfolders(place))
+            level = list(islice(subfolders, max(MOST_GUESSED_FOLDERS - len(places), 0)))
             places = places + level
         return list(dict.fromkeys(places))
 

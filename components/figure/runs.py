@@ -18,19 +18,19 @@ def sheet_of_runs(runs: Sequence[Run], options: Options) -> Sheet:
     for run in runs:
         repeats: Counter[Hashable] = Counter()
         answers.append({})
-        for place, result in enumerate(run.results, 1):
+        for position, result in enumerate(run.results, 1):
             key = (result.method, *result.models, repr(result.settings), _caveat(result))
             repeats[key] += 1
             column = columns.setdefault((key, repeats[key]), _column(run, result, len(runs) == 1))
-            column.places.add(place)
+            column.positions.add(position)
             answers[-1][column] = result
-    shown = choose_columns(list(columns.values()), options.columns)
+    shown_columns = choose_columns(list(columns.values()), options.columns)
     rows = [
-        _row(run, [results.get(column) for column in shown])
+        _row(run, [results.get(column) for column in shown_columns])
         for run, results in zip(runs, answers, strict=True)
     ]
-    sheet = Sheet(shown, rows, name_columns(shown, options))
-    if any(column.models for column in shown):  # A pasted text was not decoded.
+    sheet = Sheet(shown_columns, rows, name_columns(shown_columns, options))
+    if any(column.models for column in shown_columns):  # A pasted text was not decoded.
         sheet.conditions = [
             _per_row("Seed", [run.seed for run in runs]),
             _per_row("Token limit", [run.max_new_tokens for run in runs]),
@@ -40,7 +40,7 @@ def sheet_of_runs(runs: Sequence[Run], options: Options) -> Sheet:
 
 
 def plain_title(result: Result) -> str:
-    """The method's title without the name of its variant."""
+    """The method's title without the name of its reduced form on a served model."""
     return (result.title or result.method).removesuffix(f" ({result.variant})")
 
 
@@ -52,7 +52,7 @@ def _column(run: Run, result: Result, is_only_run: bool) -> Column:
         models=result.models,
         settings=result.settings,
         labels=[],
-        places=set(),
+        positions=set(),
         changes=[f"{name}={result.settings.get(name)}" for name in result.changed],
         preset=run.preset if result.models else "",
         caveat=_caveat(result),
@@ -75,12 +75,13 @@ def _caveat(result: Result) -> str:
 def _what_if(result: Result) -> str:
     if not result.branch:
         return ""
-    at = result.branch.step
+    position = result.branch.step
     token = "".join(
-        [step.label for step in result.steps[at : at + 1]] or result.pieces[at : at + 1]
+        [step.label for step in result.steps[position : position + 1]]
+        or result.pieces[position : position + 1]
     )
     quoted = f" “{token.strip() or token}”" if token else ""
-    return f"what if{quoted} at step {at + 1}"
+    return f"what if{quoted} at step {position + 1}"
 
 
 def _per_row(name: str, values: Sequence[int]) -> str:

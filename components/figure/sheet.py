@@ -1,4 +1,4 @@
-"""What a figure shows, apart from how it is laid out."""
+"""The content of a figure, independent of its layout."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ Maps = bool | Sequence[str]  # True chooses the words automatically.
 SpanKind = Literal["disputed", "hallucinated", "correct", "wrong", "doubted"]
 TWO_COLUMNS, NARROWEST, WIDEST = 7, 2.5, 30  # Inches.
 CUT_OFF = "[…]"
-MOST_FRAMES = 4  # Of one clip. More would be too small to see in print.
+MOST_FRAMES = 4  # The limit for one clip. More frames would be too small to see in print.
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,10 @@ class Column:
     models: list[str]
     settings: dict[str, Any]
     labels: list[str]  # The names that select it, besides its method.
-    places: set[int]
-    changes: list[str] = field(default_factory=list)  # From the preset, as "name=value".
+    positions: set[int]  # The numbers that select it, counted from 1.
+    changes: list[str] = field(default_factory=list)  # Overrides of the preset, as "name=value".
     preset: str = ""
-    caveat: str = ""  # A reduced variant or a what-if. The heading keeps it even when renamed.
+    caveat: str = ""  # Names a reduced form or a what-if. It is printed even after a rename.
     is_what_if: bool = False
     is_default: bool = True  # Whether it is shown when the user chooses no columns.
     # `columns.name_columns` sets the rest.
@@ -86,8 +86,8 @@ class Row:
     item_id: str = ""
     reference: str = ""
     remark: str = ""
-    topic: str = ""  # What the disputed words disagree on.
-    runs: list[Run] = field(default_factory=list)  # For the inspector.
+    topic: str = ""  # What the answers disagree on.
+    runs: list[Run] = field(default_factory=list)  # The saved runs that the inspector can open.
 
     @property
     def answers(self) -> list[Cell]:
@@ -128,8 +128,8 @@ class Sheet:
         return {span.kind for cell in self.answers for span in cell.spans}
 
     def cells_of(self, column: Column) -> list[Cell]:
-        at = self.columns.index(column)
-        return [cell for row in self.rows if (cell := row.cells[at])]
+        index = self.columns.index(column)
+        return [cell for row in self.rows if (cell := row.cells[index])]
 
 
 def shown_frames(media: MediaInfo) -> list[Frame]:
@@ -137,7 +137,9 @@ def shown_frames(media: MediaInfo) -> list[Frame]:
     frames = [frame for frame in media.frames if frame.thumbnail]
     if len(frames) <= MOST_FRAMES:
         return frames
-    return [frames[round(at * (len(frames) - 1) / (MOST_FRAMES - 1))] for at in range(MOST_FRAMES)]
+    return [
+        frames[round(index * (len(frames) - 1) / (MOST_FRAMES - 1))] for index in range(MOST_FRAMES)
+    ]
 
 
 def has_weights(result: Result) -> bool:
@@ -147,9 +149,9 @@ def has_weights(result: Result) -> bool:
 
 
 def has_posteriors(result: Result) -> bool:
-    """Whether the method weighs clusters of samples by a posterior, as against counting votes."""
+    """Whether the method weighs clusters of samples by a posterior, instead of by their size."""
     if not result.rounds or not result.rounds[-1].clusters:
         return False
-    if result.rules is None:  # Version 0.1.0 recorded no rules.
+    if result.rules is None:  # Runs saved by version 0.1.0 have no rules.
         return result.method == "camd"
     return any(equation.kind == "posterior" for equation in result.rules.equations)

@@ -114,19 +114,23 @@ def _words_in(text: str) -> Iterator[tuple[int, int]]:
     for word in re.finditer(r"[^ \n]+", text):
         cuts = [word.start()]
         if not word[0].isascii():
-            cuts += [at for at in range(word.start() + 1, word.end()) if _breaks_before(text, at)]
+            cuts += [
+                offset
+                for offset in range(word.start() + 1, word.end())
+                if _breaks_before(text, offset)
+            ]
         yield from pairwise([*cuts, word.end()])
 
 
-def _breaks_before(text: str, at: int) -> bool:
-    if text[at] in NEVER_STARTS_A_LINE or unicodedata.category(text[at])[0] == "M":
+def _breaks_before(text: str, offset: int) -> bool:
+    if text[offset] in NEVER_STARTS_A_LINE or unicodedata.category(text[offset])[0] == "M":
         return False
-    names = (unicodedata.name(character, "") for character in text[at - 1 : at + 1])
+    names = (unicodedata.name(character, "") for character in text[offset - 1 : offset + 1])
     return any(name.startswith(UNSPACED) and not name.startswith("HANGUL") for name in names)
 
 
 def _pieces(text: str, width: float, bold: bool) -> Iterator[tuple[int, int]]:
-    """The words. One that is wider than a line is cut at punctuation, or else between letters."""
+    """Yields the words, and splits any wider than a line at punctuation or between letters."""
     for start, end in _words_in(text):
         if measure(text[start:end], bold) <= width:
             yield start, end
@@ -156,7 +160,7 @@ def wrap(text: str, width: float, bold: bool = False) -> Iterator[tuple[int, int
 
 
 def shortened(text: str, width: float) -> str:
-    """One line that fits, cut after a whole word and ended with an ellipsis if it must be."""
+    """Fits the text on one line, truncating it after a whole word with an ellipsis if needed."""
     text = " ".join(text[:200].split())
     if measure(text) <= width:
         return text
@@ -165,13 +169,13 @@ def shortened(text: str, width: float) -> str:
 
 
 def _directions(text: str) -> list[str]:
-    """For each letter, "L" if it is written from left to right."""
+    """Returns each letter's bidirectional class, where "L" means left to right."""
     return [kind for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL")]
 
 
 def _placed_words(line: str, x: float, bold: bool, spans: Sequence[Span]) -> list[Word]:
-    cuts = {0, len(line), *(at for span in spans for at in span[:2])}
-    cuts |= {at for space in re.finditer(" +", line) for at in space.span()}
+    cuts = {0, len(line), *(offset for span in spans for offset in span[:2])}
+    cuts |= {offset for space in re.finditer(" +", line) for offset in space.span()}
     return [
         Word(
             line[start:end],
@@ -203,8 +207,8 @@ class Canvas:
         text, y = printable(text), box.y
         for start, end in wrap(text, box.width, bold) if text else ():
             clipped = (Span(max(a, start) - start, min(b, end) - start, k) for a, b, k in spans)
-            inside = [span for span in clipped if span.start < span.end]
-            self._line(text[start:end], box.at(y), colour, bold, inside)
+            line_spans = [span for span in clipped if span.start < span.end]
+            self._line(text[start:end], box.at(y), colour, bold, line_spans)
             y += LINE
         return y
 
@@ -251,9 +255,9 @@ class Canvas:
         right_to_left = directions[:1] not in ([], ["L"])
         line_width = measure(line, bold)
         for span in spans:
-            before = measure(line[: span.start], bold)
-            width = measure(line[: span.end], bold) - before
-            x = box.x + (line_width - before - width if right_to_left else before)
+            start_x = measure(line[: span.start], bold)
+            width = measure(line[: span.end], bold) - start_x
+            x = box.x + (line_width - start_x - width if right_to_left else start_x)
             self._span(span.kind, Box(x, box.y, width))
         name = None
         if spans and set(directions) <= {"L"}:  # Right-to-left words would change places.

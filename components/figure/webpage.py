@@ -19,8 +19,8 @@ def table(sheet: Sheet, options: Options) -> str:
     for row in sheet.rows:
         pairs = zip(sheet.columns, row.cells, strict=True)
         cells = "".join(f"<td{_highlight(c)}>{_answer(row, cell)}</td>" for c, cell in pairs)
-        asked = "".join(_input(row, first_run, bool(sheet.shared_question)))
-        rows.append(f'<tr><th scope="row">{asked}</th>{cells}</tr>')
+        input_html = "".join(_input(row, first_run, bool(sheet.shared_question)))
+        rows.append(f'<tr><th scope="row">{input_html}</th>{cells}</tr>')
         first_run += len(row.runs)
     legend = " ".join(
         f'<span data-kinds="{kind or ""}">{escape(text)}</span>'
@@ -64,9 +64,9 @@ def _input(row: Row, first_run: int, is_shared: bool) -> Iterator[str]:
         yield _paragraph(row.question, "asked")
     yield _paragraph(row.reference and f"Reference: {row.reference}") + _paragraph(row.remark)
     yield _paragraph(row.item_id and f"Item {row.item_id}")
-    for at in range(len(row.runs)):
-        label = "Inspect" if len(row.runs) == 1 else f"Inspect run {at + 1}"
-        yield f'<button class="dl-button" data-run="{first_run + at}">{label}</button>'
+    for index in range(len(row.runs)):
+        label = "Inspect" if len(row.runs) == 1 else f"Inspect run {index + 1}"
+        yield f'<button class="dl-button" data-run="{first_run + index}">{label}</button>'
 
 
 def _answer(row: Row, cell: Cell | None) -> str:

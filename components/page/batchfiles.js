@@ -91,8 +91,10 @@ export class BatchFiles {
       problems.unshift(`${tables.length} tables, since a batch has one. Add that one by itself.`);
     usable.sort((a, b) => a.path.localeCompare(b.path, "en", { numeric: true }));
     for (const { file, path } of usable) if (!isOfKind(file, "tables")) this.media.set(path, file);
-    const more = problems.length > 3 ? ` And ${problems.length - 3} more.` : "";
-    this.changed(problems.length ? `Left out: ${problems.slice(0, 3).join(" ")}${more}` : "");
+    const moreProblems = problems.length > 3 ? ` And ${problems.length - 3} more.` : "";
+    this.changed(
+      problems.length ? `Left out: ${problems.slice(0, 3).join(" ")}${moreProblems}` : "",
+    );
   }
 
   markUsed() {
@@ -111,8 +113,8 @@ export class BatchFiles {
   toUpload() {
     if (this.table) return [this.table, ...this.media.values()];
     const names = [...this.media.values()].map(({ name }) => name.toLowerCase());
-    return [...this.media].map(([path, file], at) =>
-      names.indexOf(names[at]) === names.lastIndexOf(names[at])
+    return [...this.media].map(([path, file], index) =>
+      names.indexOf(names[index]) === names.lastIndexOf(names[index])
         ? file
         : new File([file], path.replaceAll("/", "-")),
     );
@@ -130,12 +132,12 @@ export class BatchFiles {
       clips > 0 && count(clips, "clip"),
       table && `the table ${table.name}`,
     ].filter(Boolean);
-    const more = this.used ? "Drop or choose others to replace them" : "Drop or choose more";
+    const dropHint = this.used ? "Drop or choose others to replace them" : "Drop or choose more";
     fill(
       this.face,
       this.previewUrls.length > 0 && h(".batch-previews", this.previewUrls.map(preview)),
       h("b", contents.length ? list(contents) : "Drop pictures, clips or a folder here"),
-      h("span.hint", contents.length ? more : "Or click to choose files"),
+      h("span.hint", contents.length ? dropHint : "Or click to choose files"),
     );
     const remove = (label, change) =>
       link(label, () => {

@@ -121,8 +121,8 @@ export class BatchForm {
     const paths = [];
     this.cancel.hidden = false;
     try {
-      for (const [at, file] of files.entries()) {
-        this.notice.say(`Uploading file ${at + 1} of ${files.length}`, at / files.length);
+      for (const [index, file] of files.entries()) {
+        this.notice.say(`Uploading file ${index + 1} of ${files.length}`, index / files.length);
         paths.push(await upload(file, signal));
       }
       return paths;

@@ -6,18 +6,18 @@ const RETRY_DELAYS_MS = [0, 2000, 8000]; // A busy server refuses the request, s
 // One request at a time, since a browser has few connections and a run's events need one.
 let queue = Promise.resolve(false);
 
-/** Adds the disagreement to the run unless `wanted()` turns false. Resolves to whether it did. */
-export function addDisagreement(run, wanted) {
+/** Adds the disagreement to the run unless `isNeeded()` turns false. Resolves to whether it did. */
+export function addDisagreement(run, isNeeded) {
   const answers = run.results.filter((result) => !result.branch);
   if (!answers.every((result) => result.finish && !isPasted(result))) return false;
-  queue = queue.then(() => request(run, wanted));
+  queue = queue.then(() => request(run, isNeeded));
   return queue;
 }
 
-async function request(run, wanted) {
+async function request(run, isNeeded) {
   for (const wait of RETRY_DELAYS_MS) {
     await new Promise((resolve) => setTimeout(resolve, wait));
-    if (run.disagreement || !wanted()) return false;
+    if (run.disagreement || !isNeeded()) return false;
     const disagreement = await ask("differences", run).catch(() => null);
     if (!disagreement) continue;
     run.disagreement = disagreement;

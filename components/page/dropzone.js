@@ -18,20 +18,20 @@ export const dropzone = {
   links: h(".zone-actions"),
 
   mount(element) {
-    const take = notice.guard((chosen, more = false) => {
-      this.arriving = this.receive([...chosen], more);
+    const take = notice.guard((chosen, append = false) => {
+      this.arriving = this.receive([...chosen], append);
       return this.arriving;
     });
-    const chooser = (more) => {
+    const chooser = (append) => {
       const input = h("input", { type: "file", multiple: true, hidden: true });
       input.onchange = () => {
-        if (input.files.length) take(input.files, more);
+        if (input.files.length) take(input.files, append);
         input.value = "";
       };
       return input;
     };
-    const [input, another] = [chooser(false), chooser(true)];
-    this.chooseAnother = () => another.click();
+    const [input, appendInput] = [chooser(false), chooser(true)];
+    this.chooseAnother = () => appendInput.click();
     const zone = h(
       "button.zone",
       {
@@ -61,7 +61,7 @@ export const dropzone = {
   },
 
   /** Takes every file that can be read, and then throws the reasons for refusing the others. */
-  async receive(chosen, more) {
+  async receive(chosen, append) {
     const request = ++this.latest;
     const [added, refusals] = [[], []];
     for (const file of chosen) {
@@ -79,7 +79,7 @@ export const dropzone = {
     // A file that the conversation already names restores that picture, and is not added again.
     const fresh = added.filter(({ sha256 }) => !this.earlier.some((m) => m.sha256 === sha256));
     if (request === this.latest)
-      this.set([...(more || !fresh.length ? this.pictures : []), ...fresh]);
+      this.set([...(append || !fresh.length ? this.pictures : []), ...fresh]);
     if (refusals.length) throw new Error(refusals.join(" "));
   },
 

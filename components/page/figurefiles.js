@@ -57,7 +57,7 @@ export function captionPanel() {
  */
 export function saveExport({ content, caption, warnings }, stem, kind, panel) {
   const characters = atob(content);
-  const bytes = new Uint8Array(characters.length).map((_, at) => characters.charCodeAt(at));
+  const bytes = new Uint8Array(characters.length).map((_, index) => characters.charCodeAt(index));
   download(`${stem}.${kind}`, new Blob([bytes]));
   if (caption) panel.show(caption, stem);
   return warnings.join(" ");

@@ -146,8 +146,8 @@ export const form = {
     this.changed();
   },
 
-  /** Fills the form from a run. With `exactly`, it also copies models that are in no line-up. */
-  adopt(run, exactly = false, disposable = []) {
+  /** Fills the form from a run. With `anyModels`, it also copies models that are in no line-up. */
+  adopt(run, anyModels = false, disposable = []) {
     const results = run.results.filter(
       (result) => result.method in catalogue.methods && !result.branch,
     );
@@ -155,7 +155,7 @@ export const form = {
     const lineup = lineupOf(run);
     const { system, turns } = withoutSystem(turnsOf(run));
     const { prompt, max_new_tokens, seed, frames, detail } = run;
-    const models = lineup ? { lineup, own: "" } : exactly && catalogue.owner && { own: ids };
+    const models = lineup ? { lineup, own: "" } : anyModels && catalogue.owner && { own: ids };
     const switches = { check: Boolean(run.check), thinking: Boolean(run.thinking) };
     this.replace(
       {

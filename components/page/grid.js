@@ -77,14 +77,14 @@ export class Grid {
     const models = [...new Set(columns.flatMap((column) => column.models))];
     assignLetters(/** @type {any} */ ({ models: [], results: [{ models }] }));
     const titles = columns.map(columnTitle);
-    this.names = titles.map((title, at) => distinctName(title, titles, columns[at]));
+    this.names = titles.map((title, index) => distinctName(title, titles, columns[index]));
     this.models = models.map(modelChip);
     const letter = (model) =>
       h("span.model", { style: `--model: ${look(model).colour}` }, h("b", look(model).letter));
     fill(
       this.headCells,
-      columns.map((column, at) =>
-        h("div", { title: column.name }, h("b", titles[at]), column.models.map(letter)),
+      columns.map((column, index) =>
+        h("div", { title: column.name }, h("b", titles[index]), column.models.map(letter)),
       ),
     );
     fill(this.question, question).hidden = !question;
@@ -116,8 +116,8 @@ export class Grid {
       this.order = { key, ids, tally: !starred && order.tally };
     }
     const pages = Math.ceil(this.order.ids.length / PAGE_ROWS);
-    const at = Math.max(Math.min(page, pages - 1), 0);
-    const ids = this.order.ids.slice(at * PAGE_ROWS, (at + 1) * PAGE_ROWS);
+    const pageIndex = Math.max(Math.min(page, pages - 1), 0);
+    const ids = this.order.ids.slice(pageIndex * PAGE_ROWS, (pageIndex + 1) * PAGE_ROWS);
     const items = await ask("items", { ids }, { source });
     if (!isCurrent()) return;
     this.setRows(items);
@@ -129,7 +129,7 @@ export class Grid {
       await this.load();
       this.element.scrollIntoView();
     });
-    refill(this.pager, stepper("page", at, pages, turn));
+    refill(this.pager, stepper("page", pageIndex, pages, turn));
     this.pager.hidden = pages < 2;
   }
 
@@ -143,10 +143,10 @@ export class Grid {
       this.visibility.unobserve(row.element);
       row.element.remove();
     }
-    for (const [at, item] of items.entries()) {
+    for (const [index, item] of items.entries()) {
       const row = this.rows.get(item.id);
       row.update(item);
-      const occupant = this.list.children[at] ?? null;
+      const occupant = this.list.children[index] ?? null;
       if (occupant !== row.element) this.list.insertBefore(row.element, occupant);
       this.visibility.observe(row.element);
     }
@@ -156,14 +156,14 @@ export class Grid {
     const { ids, tally } = this.order;
     const { done, planned, kind } = this.overview;
     const { method, baseline } = this.controls.query;
-    const [ours, theirs] = [this.names[method], this.names[baseline]];
+    const [methodName, baselineName] = [this.names[method], this.names[baseline]];
     const measure = kind === "unlabelled" ? "With no references, fewer doubted claims win. " : "";
     const sentences = [
       ids.length < done && `${ids.length.toLocaleString("en")} of ${count(done, "item")} match.`,
       this.shown.running && done < planned && `${count(planned - done, "more item")} to come.`,
       this.controls.comparesTwo &&
         tally &&
-        `${measure}${ours} beats ${theirs} on ${count(tally.wins, "item")}, ` +
+        `${measure}${methodName} beats ${baselineName} on ${count(tally.wins, "item")}, ` +
           `loses on ${tally.losses} and ties on ${tally.ties}.`,
       this.overview.withheld &&
         "This data's pictures and wording belong to others and are not ours to pass on.",

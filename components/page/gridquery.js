@@ -84,7 +84,7 @@ export class GridQuery {
       .map(([name, label]) => [name, `${label} (${(totals[name] ?? 0).toLocaleString("en")})`]);
     const cannotRank = kind === "unlabelled" && !checked;
     const needs = cannotRank ? " (needs references or the check)" : "";
-    const columns = names.map((name, at) => [at, name]);
+    const columns = names.map((name, index) => [index, name]);
     setOptions(this.filter, filter, filters);
     setOptions(this.sort, sort, [
       ["file", "In the file's order"],
@@ -114,8 +114,8 @@ export function setOptions(select, chosen, choices) {
       values.map((value) => h("option", { value })),
     );
   }
-  for (const [at, [, label, disabled = false]] of choices.entries()) {
-    const option = select.options[at];
+  for (const [index, [, label, disabled = false]] of choices.entries()) {
+    const option = select.options[index];
     if (option.textContent !== label) option.textContent = label;
     option.disabled = disabled;
   }

@@ -57,7 +57,10 @@ export class GridRow {
       item.truth.length > 0 && h("span", label, h("bdi", references(item.truth))),
       item.error && h("span.problem", item.error),
     ]);
-    fill(this.cells, item.cells.some(Boolean) && item.cells.map((cell, at) => this.cell(cell, at)));
+    fill(
+      this.cells,
+      item.cells.some(Boolean) && item.cells.map((cell, index) => this.cell(cell, index)),
+    );
     fill(this.topics, describeDifferences(item.differences ?? []));
   }
 

@@ -42,7 +42,7 @@ async function completeLabel(label) {
 export const history = {
   onchange() {},
   /** Called when another tab has saved a run that this tab has open. */
-  onsaved(_ours, _theirs) {},
+  onsaved(_openCopy, _savedCopy) {},
 
   /** Resolves to the runs' labels, newest first. A key is the time at which the run began. */
   async list() {
@@ -77,12 +77,12 @@ export const history = {
     return copy;
   },
 
-  /** The entry that holds exactly this run, such as the one that a file was exported from. */
-  async holding(run) {
-    const wanted = fingerprint(run);
+  /** Finds the entry that holds exactly this run, such as the one that a file was exported from. */
+  async findByRun(run) {
+    const target = fingerprint(run);
     for (const { key, prompt } of await this.list()) {
       const stored = prompt === run.prompt && (memory.get(key) ?? (await read(key)));
-      if (stored && fingerprint(stored.run) === wanted) return this.get(key);
+      if (stored && fingerprint(stored.run) === target) return this.get(key);
     }
     return null;
   },

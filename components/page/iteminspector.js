@@ -42,8 +42,11 @@ export class ItemInspector {
     if (this.row !== row) return;
     this.viewer ??= new Viewer();
     const { viewer } = this;
-    const runs = Array.from({ length: row.item.runs }, (_, at) => [at, `Run ${at + 1}`]);
-    const choose = row.notice.guard((at) => this.showRun(row, at));
+    const runs = Array.from({ length: row.item.runs }, (_, runIndex) => [
+      runIndex,
+      `Run ${runIndex + 1}`,
+    ]);
+    const choose = row.notice.guard((runIndex) => this.showRun(row, runIndex));
     const actions = h(".row-actions", [
       runs.length > 1 && picker("The item's runs", runs, index, choose),
       button(
@@ -64,7 +67,8 @@ export class ItemInspector {
 function withoutRun(row) {
   const { item, grid } = row;
   const answers = item.cells.map(
-    (cell, at) => cell && [h("dt", grid.names[at]), h("dd", { dir: "auto" }, row.answer(at))],
+    (cell, column) =>
+      cell && [h("dt", grid.names[column]), h("dd", { dir: "auto" }, row.answer(column))],
   );
   const retry = grid.shown.stored ? "Press “Try the failed items again”" : "Run the command again";
   const reason = item.error

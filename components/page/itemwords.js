@@ -48,9 +48,11 @@ export function layered(text, layers, start = 0) {
   const cuts = [...new Set([start, ...ends, letters.length])].sort((a, b) => a - b);
   return cuts
     .slice(1)
-    .map((to, at) => [
-      letters.slice(cuts[at], to).join(""),
-      Object.keys(layers).filter((name) => layers[name].some(([a, b]) => a < to && b > cuts[at])),
+    .map((to, index) => [
+      letters.slice(cuts[index], to).join(""),
+      Object.keys(layers).filter((name) =>
+        layers[name].some(([a, b]) => a < to && b > cuts[index]),
+      ),
     ]);
 }
 

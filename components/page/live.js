@@ -41,13 +41,13 @@ export const live = {
   onbusy(_busy) {},
 
   /** @returns {Job | null} The job that was under way when the page was reloaded. */
-  left: () => tab.get("job"),
+  interruptedJob: () => tab.get("job"),
 
   forget: () => tab.set("job", null),
 
   /** @returns {Job} */
-  create(kind, order, more = {}) {
-    return { id: crypto.getRandomValues(new Uint32Array(4)).join("-"), kind, order, ...more };
+  create(kind, order, fields = {}) {
+    return { id: crypto.getRandomValues(new Uint32Array(4)).join("-"), kind, order, ...fields };
   },
 
   checkIdle() {
@@ -110,7 +110,7 @@ export const live = {
       const stop = Boolean(job.stopping);
       try {
         const events = await ask("events", { id: job.id, after, stop });
-        if (disconnected) this.say(...this.said);
+        if (disconnected) this.say(...this.lastStatus);
         return events;
       } catch {
         const text = job.stopping ? STOP_PENDING : CONNECTION_LOST;
@@ -122,11 +122,11 @@ export const live = {
   },
 
   /** @type {[string, number?]} */
-  said: [""],
+  lastStatus: [""],
 
   say(text, fraction) {
-    this.said = [this.job?.stopping && text ? "Stopping" : text, fraction];
-    for (const notice of [this.notice, this.echo]) notice.say(...this.said);
+    this.lastStatus = [this.job?.stopping && text ? "Stopping" : text, fraction];
+    for (const notice of [this.notice, this.echo]) notice.say(...this.lastStatus);
   },
 
   stop() {

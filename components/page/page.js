@@ -132,7 +132,7 @@ const followBatch = batches.notice.guard((job) => batches.follow(job));
 
 /** Restores the run, the job and the tab after a reload. */
 async function restore() {
-  const job = live.left();
+  const job = live.interruptedJob();
   const resume = job?.kind === "run" ? await pickUp(job) : job && (() => followBatch(job));
   const problem = await session.restore();
   addEventListener(

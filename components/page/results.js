@@ -27,7 +27,7 @@ export class ResultsView {
   heading = h(".results-heading");
   downloads = h(".downloads");
   /** @type {Shown | null} */
-  wanted = null;
+  requested = null;
   /** @type {Shown | null} */
   drawn = null;
   vote = h(".results-vote");
@@ -51,27 +51,27 @@ export class ResultsView {
   /** Does nothing if these results are already drawn as described.
    * @param {Shown | null} shown */
   show(shown) {
-    this.wanted = shown;
+    this.requested = shown;
     if (shown?.source !== this.drawn?.source) this.body.ariaBusy = "true";
     return this.load();
   }
 
   async fetch() {
-    const { wanted } = this;
-    if (wanted && JSON.stringify(wanted) === JSON.stringify(this.drawn)) {
+    const { requested } = this;
+    if (requested && JSON.stringify(requested) === JSON.stringify(this.drawn)) {
       this.body.ariaBusy = "false";
       return;
     }
     try {
-      if (wanted) await this.draw(wanted);
+      if (requested) await this.draw(requested);
       else this.hide();
       this.notice.clear();
     } catch (error) {
       // If a refresh fails, the results stay displayed. The Batch tab retries at its next poll.
-      if (wanted.source !== this.drawn?.source) this.hide();
+      if (requested.source !== this.drawn?.source) this.hide();
       this.notice.problem.textContent = error.message;
     }
-    this.body.ariaBusy = String(this.wanted?.source !== this.drawn?.source);
+    this.body.ariaBusy = String(this.requested?.source !== this.drawn?.source);
   }
 
   hide() {
@@ -84,7 +84,7 @@ export class ResultsView {
     const { source } = shown;
     const starChanges = this.stars?.changes;
     const overview = await ask("results", {}, { source });
-    if (source !== this.wanted?.source) return;
+    if (source !== this.requested?.source) return;
     if (source !== this.drawn?.source) this.stars = new Stars(shown, overview);
     else if (starChanges === this.stars.changes) this.stars.update(overview);
     await this.grid.show(shown, overview, this.stars);

@@ -91,13 +91,13 @@ class RunReader {
     this.job = job;
     this.shown = shown;
     this.notice = job.branch ? session.notice : notice;
-    this.read = this.begun ? shown.job.read : 0;
+    this.read = this.hasStarted ? shown.job.read : 0;
     this.nextSave = 0;
     this.nextDraw = 0;
     addEventListener("pagehide", this.save);
   }
 
-  get begun() {
+  get hasStarted() {
     return this.shown?.job?.id === this.job.id;
   }
 
@@ -108,9 +108,9 @@ class RunReader {
   receive = (events, read) => {
     for (const event of events) {
       if (event.run) this.begin(event.run);
-      else if (this.begun) this.fold(event);
+      else if (this.hasStarted) this.fold(event);
     }
-    if (!this.begun) return;
+    if (!this.hasStarted) return;
     const now = performance.now();
     if (
       this.onShow &&
@@ -181,7 +181,7 @@ class RunReader {
     const { viewer } = session;
     removeEventListener("pagehide", this.save);
     viewer.running = null;
-    if (!this.begun) return;
+    if (!this.hasStarted) return;
     const { first } = shown.job;
     delete shown.job;
     shown.ended = job.id;

@@ -79,7 +79,7 @@ export function drawDifficulty(chart, board) {
   const { difficulty } = board;
   const series = Object.entries(difficulty?.samples ?? {});
   if (!series.length) return chart.hide();
-  const x = difficulty.bins.map((name, at) => `${name}<br>n = ${difficulty.items[at]}`);
+  const x = difficulty.bins.map((name, index) => `${name}<br>n = ${difficulty.items[index]}`);
   const traces = series.map(([label, y], i) => ({
     type: "bar",
     name: plain(label),

@@ -105,8 +105,8 @@ function figures(board, chart) {
 function table([head, ...rows]) {
   // An interval may go under its figure, so that a wide table still fits.
   const parts = (text) => text.split(/ (?=\[)|(?<=\]) /).map((part) => [h("span", part), " "]);
-  const cell = (text, at) =>
-    at
+  const cell = (text, index) =>
+    index
       ? h("td", { "data-verdict": / (better|worse)$/.exec(text)?.[1] }, parts(text))
       : h("th", { scope: "row" }, text);
   const names = head.map((text) => h("th", { scope: "col" }, text));

@@ -67,7 +67,7 @@ export const session = {
   /** Shows a run from a file or a benchmark, with any marks that it was given here before. */
   async open(run, origin) {
     const arrived = { run: ended(run), origin, source: fingerprint(run) };
-    const shown = (await history.holding(run)) ?? (await history.share(arrived));
+    const shown = (await history.findByRun(run)) ?? (await history.share(arrived));
     if (origin === "opened") await this.keep(shown);
     this.show(shown);
   },
@@ -76,8 +76,8 @@ export const session = {
   async findDisagreement(shown) {
     // If another tab is still running this job, that tab fetches the disagreement.
     if (shown.job && shown.run !== this.viewer.running) return;
-    const wanted = () => SLOTS.some((slot) => this[slot] === shown);
-    if (!(await addDisagreement(shown.run, wanted))) return;
+    const isNeeded = () => SLOTS.some((slot) => this[slot] === shown);
+    if (!(await addDisagreement(shown.run, isNeeded))) return;
     if (shown === this.shown) this.viewer.redraw();
     else if (shown === this.pinned) this.show(this.shown);
     if (shown === this.latest && (await history.get(shown.key))) await history.put(shown);

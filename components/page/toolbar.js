@@ -71,8 +71,8 @@ function exportMenu() {
   const buttons = EXPORTS.map(([kind, label]) => button(label, () => start(kind)));
   const choose = (chosen) => {
     slots = chosen;
-    for (const [at, [kind]] of EXPORTS.entries())
-      buttons[at].disabled = slots.length > 1 && !FIGURES.includes(kind);
+    for (const [index, [kind]] of EXPORTS.entries())
+      buttons[index].disabled = slots.length > 1 && !FIGURES.includes(kind);
   };
   const subject = h("div");
   let drawn = [];
@@ -117,7 +117,7 @@ export function toolbar({ runLive, edit }) {
   session.listeners.push(() => {
     const { shown, latest, pinned } = session;
     const { run } = shown;
-    const again =
+    const repeatButton =
       shown.origin === "recorded"
         ? button("Run it live", () => runLive(run))
         : // After a follow-up the form has moved on to the next question.
@@ -129,7 +129,7 @@ export function toolbar({ runLive, edit }) {
     fill(
       origin,
       h("span.badge", ORIGINS[shown.origin]),
-      !whyNotInForm(run) && again,
+      !whyNotInForm(run) && repeatButton,
       latest && latest !== shown && button("Back to your run", () => session.show(latest)),
     );
     pin.textContent = pinned ? "Unpin" : "Pin";

@@ -75,7 +75,7 @@ export function checkLine(run, running) {
 export function checkDetails(run) {
   if (!run.check) return null;
   const { models, cost } = run.check;
-  const spent = `${fixed(cost.seconds, 1)} s and ${count(cost.forward_passes, "forward pass", "forward passes")}`;
+  const costText = `${fixed(cost.seconds, 1)} s and ${count(cost.forward_passes, "forward pass", "forward passes")}`;
   return [
     h("p", [
       "A claim is a thing that an answer says is visible. The models are asked whether it is ",
@@ -85,6 +85,9 @@ export function checkDetails(run) {
     ]),
     h("p", accuracyOf(run) || "Its accuracy has not been measured on these models."),
     commonNote(run) && h("p", "For every answer: ", commonNote(run)),
-    h("p.hint", `The check itself took ${spent}, on ${list(models.map((id) => look(id).name))}.`),
+    h(
+      "p.hint",
+      `The check itself took ${costText}, on ${list(models.map((id) => look(id).name))}.`,
+    ),
   ];
 }

@@ -60,10 +60,10 @@ function commonPrefixLength(a, b) {
 export function looseAgreement({ rounds }) {
   const last = rounds.at(-1);
   // Older runs do not record how they compared their samples.
-  const loose = last?.compared_by
+  const byEmbedding = last?.compared_by
     ? last.compared_by === "embedding"
     : last?.candidates.some(({ text }) => text.split(/\s+/).length > LONG_WORDS);
-  return loose
+  return byEmbedding
     ? "Long answers are grouped by rough similarity, so their agreement means little."
     : "";
 }

@@ -46,8 +46,8 @@ export function stepLines(result, step) {
   const members = [...step.weights.keys()];
   const sub = (/** @type {number} */ m) => ({ sub: look(result.models[m]).letter });
   /** @type {(between: string, write: (m: number) => Formula) => Formula | null} */
-  const perModel = (between, write) =>
-    members.length ? members.flatMap((m) => [m ? between : "", ...write(m)]) : null;
+  const perModel = (separator, write) =>
+    members.length ? members.flatMap((m) => [m ? separator : "", ...write(m)]) : null;
   /** @type {(terms: Term[], model: number | null) => ReturnType<typeof sum>} */
   const logits = (terms, model) =>
     sum(

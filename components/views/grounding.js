@@ -71,14 +71,14 @@ export function effect({ logprob, logprob_without }) {
   return `${times} times as likely with ${logprob > logprob_without ? "the" : "no"} picture.`;
 }
 
-/** @type {(result: Result, dependence: Dependence, what: string) => HTMLElement} */
-export function dependenceBars(result, dependence, what) {
+/** @type {(result: Result, dependence: Dependence, subject: string) => HTMLElement} */
+export function dependenceBars(result, dependence, subject) {
   /** @type {(name: string, logprob: number) => HTMLElement} */
   const row = (name, logprob) => bar(name, Math.exp(logprob), probability(logprob));
   // Only a stepwise ensemble's answer is scored by all its models. Others use the first model.
-  const whose = result.stepwise && result.models.length > 1 ? "models' mean" : "model's own";
+  const source = result.stepwise && result.models.length > 1 ? "models' mean" : "model's own";
   return h(".dependence", [
-    h("p.hint", `The ${whose} probability of ${what}`),
+    h("p.hint", `The ${source} probability of ${subject}`),
     row("With the picture", dependence.logprob),
     row("With no picture", dependence.logprob_without),
     h("p", effect(dependence)),

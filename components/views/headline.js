@@ -15,10 +15,12 @@ export function headline(run) {
   if (!finished.length) return "No answer was finished. The cards show how far each one got.";
   const unfinished = answers.filter((result) => !isWhole(result));
   const names = unfinished.map((result) => titleOf(run, result));
-  const who = names.length > 3 ? `${names.length} methods` : list(names);
+  const unfinishedNames = names.length > 3 ? `${names.length} methods` : list(names);
   const identical = finished.length > 1 && finished.every(({ text }) => text === finished[0].text);
   const finding = run.disagreement?.headline ?? (identical ? "The answers are identical." : "");
-  return [finding, who && `${who} did not finish.`].filter(Boolean).join(" ");
+  return [finding, unfinishedNames && `${unfinishedNames} did not finish.`]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** @param {Run} run */

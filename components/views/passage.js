@@ -23,7 +23,7 @@ export class Passage {
   /** @type {Content} */
   content = { range: [0, 0], tokens: [], groups: [], disputed: [] };
   /** @type {Span} The range of tokens in the passage. */
-  within = [0, 0];
+  tokenRange = [0, 0];
   /** @type {Span} The tokens that have their own elements. */
   detailed = [0, 0];
   focus = 0;
@@ -48,12 +48,12 @@ export class Passage {
     const first = tokens.findIndex(([, end]) => end > range[0]);
     const last = tokens.findLastIndex(([start]) => start < range[1]) + 1;
     this.content = content;
-    this.within = first < 0 ? [0, 0] : [first, last];
+    this.tokenRange = first < 0 ? [0, 0] : [first, last];
     const idealStart = result.finish ? this.focus - DETAILED_TOKENS / 2 : Infinity;
-    const from = Math.max(Math.min(idealStart, last - DETAILED_TOKENS), this.within[0]);
+    const from = Math.max(Math.min(idealStart, last - DETAILED_TOKENS), this.tokenRange[0]);
     this.detailed = [from, Math.min(from + DETAILED_TOKENS, last)];
     // A streaming answer is redrawn constantly, so only its tail is laid out.
-    const tailOnly = !result.finish && from > this.within[0];
+    const tailOnly = !result.finish && from > this.tokenRange[0];
     /** @type {Span} */
     const drawn = tailOnly ? [tokens[from][0], range[1]] : range;
     /** @type {HTMLElement[]} */
@@ -103,7 +103,7 @@ export class Passage {
       span.classList.toggle("dl-future", Number(span.dataset.step) >= shown);
     }
     for (const span of all(this.element, "[data-later]"))
-      span.classList.toggle("dl-future", shown < this.within[1]);
+      span.classList.toggle("dl-future", shown < this.tokenRange[1]);
     for (const group of all(this.element, "[data-claim]"))
       group.setAttribute("aria-pressed", String(group.dataset.claim === String(claim)));
     if (outlined.length) this.scrollTo(outlined[0]);
@@ -111,7 +111,7 @@ export class Passage {
 
   /** @param {number | null} token */
   bringIntoDetail(token) {
-    const [first, last] = this.within;
+    const [first, last] = this.tokenRange;
     if (token === null || first >= last) return;
     this.focus = Math.min(Math.max(token, first), last - 1);
     if (this.focus < this.detailed[0] || this.focus >= this.detailed[1]) this.draw(this.content);

@@ -35,9 +35,9 @@ export function againstPinned(run, pinned) {
         ),
     ),
   ]);
-  const since = `Since the pinned run (${[...changes].join(", ") || "same settings"})`;
+  const opening = `Since the pinned run (${[...changes].join(", ") || "same settings"})`;
   const compared = pairs.filter((pair) => pair.every(isWhole));
-  if (!compared.length) return `${since}, nothing can be compared: no method finished in both.`;
+  if (!compared.length) return `${opening}, nothing can be compared: no method finished in both.`;
   const changed = compared.filter(([now, before]) => now.text !== before.text);
   const uncompared = answersOf(run).length - compared.length;
   const rest = uncompared
@@ -45,8 +45,8 @@ export function againstPinned(run, pinned) {
     : "";
   /** @param {[Result, Result][]} selectedPairs */
   const names = (selectedPairs) => list(selectedPairs.map(([now]) => titleOf(run, now)));
-  if (changed.length) return `${since}, ${names(changed)} answered differently.${rest}`;
-  return `${since}, ${uncompared ? `${names(compared)} answered the same` : "no answer changed"}.${rest}`;
+  if (changed.length) return `${opening}, ${names(changed)} answered differently.${rest}`;
+  return `${opening}, ${uncompared ? `${names(compared)} answered the same` : "no answer changed"}.${rest}`;
 }
 
 /** @param {Run} run */

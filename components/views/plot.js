@@ -50,20 +50,20 @@ export const rect = (x, y, width, height, fill, more) =>
 export const line = (d, stroke, more) => svg("path", { d, stroke, fill: "none", ...more });
 
 /** @type {(points: number[][]) => string} */
-export const through = (points) =>
+export const pathThrough = (points) =>
   points.map(([x, y], i) => `${i ? "L" : "M"}${x.toFixed(1)} ${y.toFixed(1)}`).join("");
 
 /**
- * Text that is vertically centred on `y`. With `room`, it is truncated to that many pixels.
+ * Text that is vertically centred on `y`. With `maxWidth`, it is truncated to that many pixels.
  * @param {number} x
  * @param {number} y
  * @param {string} text
- * @param {{ anchor?: string, size?: number, colour?: string, bold?: boolean, room?: number }} [options]
+ * @param {{ anchor?: string, size?: number, colour?: string, bold?: boolean, maxWidth?: number }} [options]
  */
 export function label(x, y, text, options = {}) {
-  const { anchor, size = 11, colour = theme("muted"), bold = false, room } = options;
+  const { anchor, size = 11, colour = theme("muted"), bold = false, maxWidth } = options;
   const style = { "text-anchor": anchor, "font-size": size, "font-weight": bold && 600 };
-  const shown = room === undefined ? text : shorten(text, room, size, bold);
+  const shown = maxWidth === undefined ? text : shorten(text, maxWidth, size, bold);
   return svg("text", { x, y: y + 0.35 * size, fill: colour, ...style }, shown);
 }
 
@@ -77,13 +77,13 @@ export function textWidth(text, size = 11, bold = false) {
   return measuringContext.measureText(text).width;
 }
 
-/** @type {(text: string, room: number, size: number, bold: boolean) => string} */
-function shorten(text, room, size, bold) {
+/** @type {(text: string, maxWidth: number, size: number, bold: boolean) => string} */
+function shorten(text, maxWidth, size, bold) {
   const letters = [...text.slice(0, 300)];
   const width = textWidth(letters.join(""), size, bold);
-  if (width <= room) return text;
-  letters.length = Math.max(Math.ceil((letters.length * room) / width), 0);
-  while (letters.length && textWidth(`${letters.join("")}…`, size, bold) > room) letters.pop();
+  if (width <= maxWidth) return text;
+  letters.length = Math.max(Math.ceil((letters.length * maxWidth) / width), 0);
+  while (letters.length && textWidth(`${letters.join("")}…`, size, bold) > maxWidth) letters.pop();
   return `${letters.join("").trimEnd()}…`;
 }
 
@@ -190,11 +190,11 @@ export function namedBar({ x, y, width, height }, { name, share, value, strong, 
   const middle = y + height / 2;
   const ink = { size: 12, colour: theme("ink"), bold: strong };
   const noteWidth = note ? textWidth(note) + 10 : 0;
-  const room = 0.93 * width - 10 - noteWidth;
+  const maxWidth = 0.93 * width - 10 - noteWidth;
   return svg("g", { "data-bar": "" }, [
     rect(x, y, width, height, theme("well"), { rx: 3 }),
     rect(x, y, share * width, height, theme(strong ? "accent-wash" : "line"), { rx: 3 }),
-    label(x + 6, middle, name, { ...ink, room }),
+    label(x + 6, middle, name, { ...ink, maxWidth }),
     note && label(x + 0.93 * width - 2, middle, note, { anchor: "end" }),
     label(x + width + 6, middle, value, ink),
   ]);

@@ -3,7 +3,7 @@
 // clusters (`drawSampleFlow`).
 import { clustersOf } from "./clusters.js";
 import { count, fixed } from "./dom.js";
-import { label, line, namedBar, rect, svg, theme, through } from "./plot.js";
+import { label, line, namedBar, pathThrough, rect, svg, theme } from "./plot.js";
 import { answerOf } from "./reasoning.js";
 import { hasPosterior, rulesOf } from "./rules.js";
 import { candidatesOf } from "./runs.js";
@@ -55,9 +55,9 @@ export function drawClusterBars(chart, result, roundIndex, pick) {
   const clusters = roundIndex < 0 ? [] : clustersOf(result, roundIndex);
   const threshold = barThreshold(result, null);
   const hidden = clusters.length > MOST_BARS ? clusters.slice(MOST_BARS - 1) : [];
-  const roomy = clusters.every(({ name }) => name.length <= 20);
+  const namesAreShort = clusters.every(({ name }) => name.length <= 20);
   /** @param {number} size */
-  const noteOf = (size) => (roomy ? count(size, "sample") : `×${size}`);
+  const noteOf = (size) => (namesAreShort ? count(size, "sample") : `×${size}`);
   const bars = clusters
     .slice(0, clusters.length - hidden.length)
     .map((cluster) => ({ ...barOf(cluster, threshold), note: noteOf(cluster.members.length) }));
@@ -125,8 +125,8 @@ export function drawStopping(chart, result, { shown, selected, delta, pick }) {
     const points = values.map((value, index) => [(index + 0.5) * column, y(value)]);
     const marks = points.map(([cx, cy], index) => {
       const { words, colour, stops } = decisions[index];
-      const roomy = column >= 46;
-      const anchor = roomy || cx < 50 ? "middle" : "end";
+      const isWide = column >= 46;
+      const anchor = isWide || cx < 50 ? "middle" : "end";
       const x = anchor === "end" ? cx + column / 2 : Math.max(cx, 28);
       const ink = { anchor, colour: theme(colour), bold: stops };
       const fill = theme(stops ? colour : "paper");
@@ -134,7 +134,7 @@ export function drawStopping(chart, result, { shown, selected, delta, pick }) {
       const valueY = cy + (cy > height - 20 ? -11 : 12);
       return svg("g", { "data-round": index, "data-outcome": outcomes[index] ?? "unreached" }, [
         svg("circle", { cx, cy, r: 4, fill, stroke: theme(colour), "stroke-width": 1.5 }),
-        (roomy || stops) && [
+        (isWide || stops) && [
           label(cx, valueY, format(values[index]), { anchor: "middle", colour: theme("ink") }),
           label(x, height + 9, `round ${index + 1}`, { anchor }),
           label(x, height + 22, words, ink),
@@ -155,7 +155,7 @@ export function drawStopping(chart, result, { shown, selected, delta, pick }) {
           line(`M0 ${y(threshold)}H${width - RIGHT}`, theme("bad"), DASHED),
           label(width - RIGHT + 6, y(threshold), format(threshold), { colour: theme("bad") }),
         ],
-        line(through(points), theme("muted"), { "stroke-width": 1.5 }),
+        line(pathThrough(points), theme("muted"), { "stroke-width": 1.5 }),
         marks,
       ],
       targetAt(x) {
@@ -202,7 +202,7 @@ export function drawSampleFlow(chart, result, { roundIndex, delta, animate, pick
       const target = clusters.findIndex(({ members }) => members.includes(firstNew + position));
       const [from, to, bend] = [middle(position), middle(target), samplesWidth + 28];
       const curve = `M${samplesWidth} ${from}C${bend} ${from} ${bend} ${to} ${dotsLeft - 3} ${to}`;
-      const ink = { size: 12, colour: theme("ink"), room: samplesWidth - 12 };
+      const ink = { size: 12, colour: theme("ink"), maxWidth: samplesWidth - 12 };
       return svg("g", { "data-sample": firstNew + position }, [
         rect(0.5, from - 9.5, samplesWidth - 1, 19, theme("paper"), {
           rx: 4,

@@ -30,8 +30,8 @@ export function budgetAfter({ method, settings, rounds }, roundIndex) {
   const { samples_left, settled, decision, reason, clusters } = rounds[roundIndex];
   if (samples_left != null) return { remaining: samples_left, settled: Boolean(settled) };
   const drawn = rounds.slice(0, roundIndex + 1).flatMap((round) => round.candidates).length;
-  const spent = decision === "budget" && !reason.includes("cannot overturn");
-  const remaining = spent ? 0 : Number(settings.max_samples ?? Infinity) - drawn;
+  const budgetIsSpent = decision === "budget" && !reason.includes("cannot overturn");
+  const remaining = budgetIsSpent ? 0 : Number(settings.max_samples ?? Infinity) - drawn;
   const votes = clusters
     .filter((cluster) => !cluster.abstains)
     .map((cluster) => cluster.members.length);

@@ -25,15 +25,15 @@ export function unlikelyToken(result, step) {
   );
   if (!members.length || members.length < result.models.length) return null;
   if (!members.every(({ best, p }) => p < UNLIKELY && p * BEHIND < best.p)) return null;
-  const several = members.length > 1;
+  const isEnsemble = members.length > 1;
   const clauses = members.map(({ model, best, p }, i) => [
-    `${i ? "; " : ""}${several ? look(result.models[model]).letter : "it"} gave it ${percent(p)} and preferred `,
+    `${i ? "; " : ""}${isEnsemble ? look(result.models[model]).letter : "it"} gave it ${percent(p)} and preferred `,
     h("bdi.token", showToken(best.label)),
     ` (${percent(best.p)})`,
   ]);
   return h(
     "p.unlikely",
-    h("b", `This token was unlikely for ${several ? "every" : "the"} model.`),
+    h("b", `This token was unlikely for ${isEnsemble ? "every" : "the"} model.`),
     " On the unchanged input, ",
     clauses,
     ".",

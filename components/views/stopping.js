@@ -122,8 +122,8 @@ export function underDelta(result, delta) {
     return `It would have gone on past round ${index + 1}, the last one recorded; run it to see where it stops.`;
   if (outcomes[index] === "budget") return `It would have run out of budget ${when}.`;
   const answer = clip(answerOf(samples[chosenIn(result.rounds[index])].text), 60);
-  const why = outcomes[index] === "settled" ? ", as the lead was safe" : "";
-  return `It would have stopped ${when}${why}, with “${answer}”`;
+  const reasonClause = outcomes[index] === "settled" ? ", as the lead was safe" : "";
+  return `It would have stopped ${when}${reasonClause}, with “${answer}”`;
 }
 
 /** Says at which values of δ the outcome changes.

@@ -1,7 +1,7 @@
 // Draws the per-token charts: ATED's model weights (`drawWeights`), entropy (`drawEntropy`), the
 // top tokens of one step (`drawChoices`) and ATED's weight search (`drawSearch`).
 import { fixed, percent, shortPercent } from "./dom.js";
-import { label, line, namedBar, rect, svg, textWidth, theme, through } from "./plot.js";
+import { label, line, namedBar, pathThrough, rect, svg, textWidth, theme } from "./plot.js";
 import { rulesOf } from "./rules.js";
 import { look, tokenNames, tokenText, wordInContext, wordOf } from "./runs.js";
 
@@ -75,7 +75,13 @@ function tokenAxis(result, view, width, y) {
       const colour = theme(disputed ? "on-highlight" : index === view.selected ? "ink" : "muted");
       return svg("g", {}, [
         disputed && rect(middle - half - 2, y - 6, 2 * half + 4, 13, theme("highlight"), { rx: 3 }),
-        label(middle, y, text, { anchor: "middle", size: 10, colour, bold: disputed, room: 80 }),
+        label(middle, y, text, {
+          anchor: "middle",
+          size: 10,
+          colour,
+          bold: disputed,
+          maxWidth: 80,
+        }),
       ]);
     },
   );
@@ -94,9 +100,9 @@ export function drawWeights(chart, result, view) {
     const bands = models.map(({ colour }, m) => {
       const boxes = binsOf(steps, column).map(({ index, bin }) => {
         const weights = models.map((_, model) => meanWeight(bin, model));
-        const across = bin.length * column - gap;
+        const barWidth = bin.length * column - gap;
         const top = height * weights.slice(0, m).reduce((sum, weight) => sum + weight, 0);
-        return `M${x(index) + gap / 2} ${top}h${across}v${height * weights[m]}h${-across}z`;
+        return `M${x(index) + gap / 2} ${top}h${barWidth}v${height * weights[m]}h${-barWidth}z`;
       });
       return svg("path", { d: boxes.join(""), fill: colour, "data-model": m });
     });
@@ -158,7 +164,7 @@ export function drawEntropy(chart, result, view, ensemble) {
       const modelPoints = points((step) => step.entropies[m] ?? 0);
       const dots = column > 12 ? modelPoints : [];
       return [
-        line(through(modelPoints), colour, { ...style, "data-model": m }),
+        line(pathThrough(modelPoints), colour, { ...style, "data-model": m }),
         dots.map(([cx, cy]) => svg("circle", { cx, cy, r: 2, fill: colour })),
         line(`M${width - RIGHT + 4} ${legendY(m)}h10`, colour, style),
         label(width - 18, legendY(m), letter),
@@ -173,7 +179,12 @@ export function drawEntropy(chart, result, view, ensemble) {
           label(0, height - 5, "0", { size: 10 }),
         ],
         line(`M${LEFT} ${height}H${width - RIGHT}`, theme("line")),
-        svg("path", { d: through(area), fill: theme("muted"), opacity: 0.25, "data-blend": "" }),
+        svg("path", {
+          d: pathThrough(area),
+          fill: theme("muted"),
+          opacity: 0.25,
+          "data-blend": "",
+        }),
         lines,
         ensemble && [
           rect(width - RIGHT + 3, legendY(models.length) - 6, 31, 13, theme("line"), { rx: 2 }),
@@ -245,7 +256,7 @@ export function drawSearch(chart, result, step) {
       const [cx, cy] = toPoint(1 - best, curve[Math.max(chosen, 0)]);
       const text = `${letter} gets ${Math.round(100 * (1 - best))}%`;
       return [
-        line(through(curve.map((value, index) => toPoint(shares[index], value))), colour, {
+        line(pathThrough(curve.map((value, index) => toPoint(shares[index], value))), colour, {
           "stroke-width": 2,
         }),
         svg("circle", { cx, cy, r: 4.5, fill: colour }),

@@ -78,7 +78,7 @@ def benchmark(
 
 
 def _floors(models: Sequence[str], device: torch.device) -> dict[str, float]:
-    """Returns the memory-bound minimum step times: one read of the decoder layers and the head."""
+    """Returns the memory-bound minimum step times: one read of the language model and its head."""
     with pool.Lease(device) as lease:
         loaded = [lease.checkpoint(model) for model in models]
     parts = [(c.model.get_decoder().layers, c.model.get_output_embeddings()) for c in loaded]

@@ -99,19 +99,19 @@ def prefetched(setup: Setup) -> Reading:
 def items(setup: Setup) -> Reading:
     """Times an evaluation. The baseline caches nothing, so one item in eight is extrapolated."""
     image, tokens = setup.product.media.frames[0], NEW_TOKENS["pope"]
-    pictures = [image, *(image.transpose(way) for way in Image.Transpose)]
-    asked = [
+    pictures = [image, *(image.transpose(transform) for transform in Image.Transpose)]
+    questions = [
         (picture, f"Is there {thing} in the image?") for picture in pictures for thing in THINGS
     ]
-    product, rounds = setup.product.evaluate(asked, METHODS, setup.models[:2])
+    product, rounds = setup.product.evaluate(questions, METHODS, setup.models[:2])
     # Covers each question once, each with a different picture.
-    timed = range(0, len(asked), len(pictures) + 1)
+    timed = range(0, len(questions), len(pictures) + 1)
     seconds = 0.0
-    for (picture, question), count in ((asked[index], rounds[index]) for index in timed):
+    for (picture, question), count in ((questions[index], rounds[index]) for index in timed):
         baseline = _stock_compare(setup, picture, f"{question} {SUFFIXES['pope']}", tokens, count)
         seconds += sum(timing.seconds for timing in baseline)
-    note = f"stock's time is from {len(timed)} of the {len(asked)} items"
-    return Reading(seconds * len(asked) / len(timed), product.seconds, note)
+    note = f"stock's time is from {len(timed)} of the {len(questions)} items"
+    return Reading(seconds * len(questions) / len(timed), product.seconds, note)
 
 
 def _stock_compare(

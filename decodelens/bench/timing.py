@@ -86,7 +86,7 @@ class Product:
         return timed.end()
 
     def evaluate(
-        self, asked: Sequence[tuple[Image.Image, str]], methods: str, models: Sequence[str]
+        self, requests: Sequence[tuple[Image.Image, str]], methods: str, models: Sequence[str]
     ) -> tuple[Timed, list[int]]:
         """Times an evaluation of yes/no items, and also returns each item's number of rounds."""
         study = make_study("pope", self.options | {"methods": methods, "models": models})
@@ -95,7 +95,7 @@ class Product:
         timed, rounds = Timed(), []
         questions = (
             (Item(str(index), "", question), [snapshot(picture)], spec_indices)
-            for index, (picture, question) in enumerate(asked)
+            for index, (picture, question) in enumerate(requests)
         )
         with lease_for(study.request) as lease:
             for answered in answer(

@@ -36,10 +36,10 @@ def all_cases() -> Iterator[Case]:
 
 
 def run_doctor(
-    wanted: str | None, say: Callable[[str], None], cases: Sequence[Case] | None = None
+    device_name: str | None, say: Callable[[str], None], cases: Sequence[Case] | None = None
 ) -> bool:
     """Prints the report through `say`, with the verdict last. Returns True if all checks pass."""
-    device, problem = pick_device(wanted), device_problem(wanted)
+    device, problem = pick_device(device_name), device_problem(device_name)
     for name, fact in system_facts(device).items():
         say(f"{name:<12}{fact}")
     if problem:

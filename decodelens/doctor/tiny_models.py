@@ -202,8 +202,8 @@ def plain() -> Parts:
         image_token_id=tokenizer.image_token_id,
         tie_word_embeddings=False,
     )
-    few = {"min_image_tokens": 4, "max_image_tokens": 16, "do_image_splitting": False}
-    return config, hf.Lfm2VlProcessor(hf.Lfm2VlImageProcessor(**few), tokenizer, CHAT)
+    image_options = {"min_image_tokens": 4, "max_image_tokens": 16, "do_image_splitting": False}
+    return config, hf.Lfm2VlProcessor(hf.Lfm2VlImageProcessor(**image_options), tokenizer, CHAT)
 
 
 MAKERS = [smolvlm, llava, llava_next, video_llava, instructblip, qwen2_vl, qwen2_5_vl]

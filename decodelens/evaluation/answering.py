@@ -55,19 +55,19 @@ def answer(
 
     Items that `stop` interrupts are left out.
     """
-    begun: deque[tuple[Item, Answered]] = deque()
+    in_progress: deque[tuple[Item, Answered]] = deque()
     pending: deque[_PendingRun] = deque()
 
     def specs() -> Iterator[RunSpec]:
         for item, media, places in questions:
             answered, planned = _plan(study, item, media, places)
-            begun.append((item, answered))
+            in_progress.append((item, answered))
             pending.extend(planned)
             yield from (run.spec for run in planned)
 
     def completed() -> Iterator[Answered]:
-        while begun and not (pending and pending[0].answered is begun[0][1]):
-            item, answered = begun.popleft()
+        while in_progress and not (pending and pending[0].answered is in_progress[0][1]):
+            item, answered = in_progress.popleft()
             if error := answered.outcome.error:
                 failed = blank_outcome(item, error)
                 failed.thumbnail = answered.outcome.thumbnail
@@ -93,21 +93,21 @@ def _plan(
     if isinstance(media, str):
         return Answered(blank_outcome(item, media)), []
     try:
-        asked = conversation(study.prompt(item), media, study.system)
+        item_input = conversation(study.prompt(item), media, study.system)
     except Exception as error:
         return Answered(blank_outcome(item, explain(error))), []
     outcome = blank_outcome(item)
     outcome.sha256 = pictures_hash(item, media)
-    if asked.frames:
-        outcome.thumbnail = thumbnail(asked.frames[0], ITEM_THUMBNAIL)
+    if item_input.frames:
+        outcome.thumbnail = thumbnail(item_input.frames[0], ITEM_THUMBNAIL)
     by_seed: dict[int, dict[int, DecoderSpec]] = defaultdict(dict)
-    for at, (decoder, seed) in enumerate(study.specs()):
-        if at in places:
-            by_seed[study.request.seed if seed is None else seed][at] = decoder
+    for index, (decoder, seed) in enumerate(study.specs()):
+        if index in places:
+            by_seed[study.request.seed if seed is None else seed][index] = decoder
     answered, planned = Answered(outcome), []
     for seed, decoders in by_seed.items():
         request = study.request.model_copy(update={"seed": media_seed(seed, outcome.sha256)})
-        spec = RunSpec(asked, request, list(decoders.values()))
+        spec = RunSpec(item_input, request, list(decoders.values()))
         planned.append(_PendingRun(answered, spec, list(decoders)))
     return answered, planned
 
@@ -125,8 +125,8 @@ def _record(
             outcome.error = outcome.error or f"{result.title}: {result.error}"
     if reviewer and not (outcome.error or answered.interrupted):
         answered.interrupted = not reviewer.review(run, pending.spec)
-    for at, result in zip(pending.places, run.results, strict=True):
-        answered.answers[at] = graded = measured(result, memory)
+    for index, result in zip(pending.places, run.results, strict=True):
+        answered.answers[index] = graded = measured(result, memory)
         graded.batch_size = run.batch_size
         # An answer that could not be checked must not pass for one that raised no doubt.
         if result.claims or result.claims_note == NOTHING:

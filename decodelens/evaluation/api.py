@@ -102,31 +102,38 @@ def evaluate(
     """
     if kind not in get_args(Benchmark):
         raise InputError(f"The kind is one of {', '.join(get_args(Benchmark))}, not {kind!r}.")
-    about = {name: options.pop(name, None) for name in DATA_OPTIONS}
+    data_options = {name: options.pop(name, None) for name in DATA_OPTIONS}
     for name in options.keys() - DECODING_OPTIONS:
         raise TypeError(f"unexpected keyword argument {name!r}")
     if judge_unclear and not judge:
         raise InputError("--judge-unclear needs a --judge and its --judge-model.")
     path = Path(out or f"{kind}-results.jsonl")
-    begun = begun_header(path)
-    if begun and begun.kind == "unlabelled" and not (about["columns"] or about["question"]):
-        about["columns"] = {"answers": "none"}  # It was begun without reading any references.
-    dataset = read_dataset(kind, data, **about)
+    old_header = begun_header(path)
+    if (
+        old_header
+        and old_header.kind == "unlabelled"
+        and not (data_options["columns"] or data_options["question"])
+    ):
+        # The evaluation was started without reading any references.
+        data_options["columns"] = {"answers": "none"}
+    dataset = read_dataset(kind, data, **data_options)
     items = dataset.locate(choose(dataset.items, kind, limit, subset, subset_seed))
     if isinstance(grid, Mapping):
         grid = [f"{name}={','.join(map(str, _listed(values)))}" for name, values in grid.items()]
     options |= {"cache": cache and Path(cache), "seeds": _listed(seeds), "keep_traces": keep_traces}
     options["batch_size"] = batch_size
-    more = [*_listed(variants), *expand_grids(_listed(grid))]
-    study = make_study(dataset.kind, options, more, suffix, dataset.objects, begun=path)
+    all_variants = [*_listed(variants), *expand_grids(_listed(grid))]
+    study = make_study(
+        dataset.kind, options, all_variants, suffix, dataset.objects, resume_from=path
+    )
     progress(runner.Notice(message=dataset.preview(study.prompt(items[0]), items[0])))
     scorer = open_judge(judge, judge_model, dataset.kind, path)
     execute = on_ray(ray, workers, list(map(Path, _listed(ray_plugins)))) if ray else runner.locally
     with open_journal(path, study.header(dataset.items, dataset.title)) as journal:
         for status in runner.evaluate(study, items, journal, execute):
             progress(status)
-    asked = {item.id for item in items}
-    outcomes = [outcome for outcome in journal.results.outcomes if outcome.id in asked]
+    item_ids = {item.id for item in items}
+    outcomes = [outcome for outcome in journal.results.outcomes if outcome.id in item_ids]
     header = journal.header.model_copy(update={"planned": len(items)})
     results = with_added(Results(header, outcomes), {})
     if scorer:

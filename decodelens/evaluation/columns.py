@@ -42,7 +42,7 @@ def match_columns(study: Study, results: Results, file_name: str) -> Match:
     recorded = [(column, _identity(column)) for column in header.all_columns]
     places: dict[str, int] = {}
     notices = []
-    for at, column in enumerate(requested):
+    for index, column in enumerate(requested):
         identity = _identity(column)
         found = [other for other, known in recorded if known == identity]
         namesakes = [other for other, _ in recorded if other.label == column.label]
@@ -58,7 +58,7 @@ def match_columns(study: Study, results: Results, file_name: str) -> Match:
         for other in found:
             other.superseded = ""
             # Columns that differ only in their label share one answer.
-            places.setdefault(other.key, at)
+            places.setdefault(other.key, index)
 
     for old in [c for c in header.all_columns if c.key not in places and not c.superseded]:
         if new := next((column for column in requested if _supersedes(column, old)), None):
@@ -67,9 +67,9 @@ def match_columns(study: Study, results: Results, file_name: str) -> Match:
                 f"'{old.label}' in {file_name} was made {reason}. Its answers stay as "
                 f"'{old.name}', and the method gets a new row."
             )
-    outside = [*header.adding, *header.earlier]
-    header.adding = [column for column in outside if not column.superseded]
-    header.earlier = [column for column in outside if column.superseded]
+    not_in_table = [*header.adding, *header.earlier]
+    header.adding = [column for column in not_in_table if not column.superseded]
+    header.earlier = [column for column in not_in_table if column.superseded]
     return Match(study, header, places, notices)
 
 
@@ -113,9 +113,9 @@ def _add(header: Header, column: Column, namesakes: list[Column], file_name: str
     return column
 
 
-def same(one: Column, other: Column) -> bool:
+def same(first: Column, second: Column) -> bool:
     """Whether two columns give the same answers."""
-    return _identity(one) == _identity(other)
+    return _identity(first) == _identity(second)
 
 
 def _identity(column: Column) -> dict[str, Any]:
@@ -144,8 +144,8 @@ def _repositories(column: Column) -> list[str]:
 def _without_revisions(text: str, column: Column) -> str:
     """Drops the `@REVISION` of the column's Hub ids. A folder's name may hold an @ too."""
     for source in column.revisions or ():
-        _, at, revision = source.partition("@")
-        text = text.replace(at + revision, "")
+        _, separator, revision = source.partition("@")
+        text = text.replace(separator + revision, "")
     return text
 
 
@@ -160,8 +160,11 @@ def _supersedes(new: Column, old: Column) -> bool:
         return False
     if new.versions != old.versions or _model_commits(new) != _model_commits(old):
         return True
-    now, before = _identity(new), _identity(old)
-    return bool(now["settings"] == before["settings"] and now["commits"] != before["commits"])
+    new_identity, old_identity = _identity(new), _identity(old)
+    return bool(
+        new_identity["settings"] == old_identity["settings"]
+        and new_identity["commits"] != old_identity["commits"]
+    )
 
 
 def _model_commits(column: Column) -> list[str | None]:
@@ -172,9 +175,11 @@ def _superseded_because(old: Column, new: Column, header: Header) -> tuple[str, 
     """A few words for the old column's name, and the reason in full."""
     if new.versions != old.versions:
         return "earlier rules", "under earlier rules of the method"
-    before = header.inferred_commits if old.revisions is None else dict(_commits(old))
-    repo = next((repo for repo, commit in _commits(new) if before.get(repo) != commit), "a model")
-    if not (commit := before.get(repo)):
+    old_commits = header.inferred_commits if old.revisions is None else dict(_commits(old))
+    repo = next(
+        (repo for repo, commit in _commits(new) if old_commits.get(repo) != commit), "a model"
+    )
+    if not (commit := old_commits.get(repo)):
         return "unknown revision", f"with a revision of {repo} that cannot be determined"
     return f"revision {commit[:7]}", f"with another revision of {repo}"
 
@@ -194,7 +199,7 @@ def _differences(recorded: Column, requested: Column) -> str:
 def set_aside(results: Results) -> Results:
     """Moves superseded columns to `header.earlier`, so that new items need not run on them."""
     header = results.header
-    position = {repr(_role(c)): at for at, c in reversed(list(enumerate(header.columns)))}
+    position = {repr(_role(c)): index for index, c in reversed(list(enumerate(header.columns)))}
     # Each new column takes the place of the one that it supersedes.
     columns = [column for column in header.columns if not column.superseded]
     columns.sort(key=lambda column: position[repr(_role(column))])

@@ -49,7 +49,7 @@ def graded(answer: Graded, outcome: Outcome, baseline: str, grader: Grader) -> G
 
 
 def scorer_versions(results: Results) -> set[int]:
-    """The versions of the rules behind a file's grades. Only release 0.1.0 could mix several."""
+    """The versions of the rules behind a file's grades. Files of release 0.1.0 may mix several."""
     found = {o.scorer_version for o in results.outcomes if o.answers or o.held}
     return found or {results.header.scorer_version}
 
@@ -90,7 +90,7 @@ def _regraded(outcome: Outcome, columns: Sequence[Column], grader: Grader, versi
             changes["earlier_grades"] = answer.earlier_grades | {
                 str(outcome.scorer_version): earlier
             }
-        # Version 0.1.0 kept the samples only in the run, whose results are its first columns.
+        # Files of version 0.1.0 have the samples only in the run, in the order of the columns.
         if place is not None and place < len(traces) and not answer.sample_texts:
             trace = traces[place]
             texts = [sample.text for round_ in trace.rounds for sample in round_.candidates]

@@ -88,9 +88,11 @@ def open_journal(path: Path, header: Header) -> Iterator[Journal]:
         # A file with no answers, as after a mistyped model name, takes the new header.
         journal = Journal(path, Results(earlier.header if earlier and kept else header, kept))
         _check_same(path, journal.header, header)
-        held = {key for outcome in kept for key in outcome.held}
-        journal.header.adding = [column for column in journal.header.adding if column.key in held]
-        if journal.header.votes is None:  # Files of the first two releases do not record it.
+        held_keys = {key for outcome in kept for key in outcome.held}
+        journal.header.adding = [
+            column for column in journal.header.adding if column.key in held_keys
+        ]
+        if journal.header.votes is None:  # Files of release 0.2 and earlier do not record it.
             journal.header.votes = header.votes
         try:
             yield journal

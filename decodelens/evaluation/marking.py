@@ -22,13 +22,13 @@ def mark_answers(path: Path, item_id: str, texts: Collection[str], mark: float |
         results = read_begun(path)
         if results is None or not can_be_marked(results):
             raise InputError("Only answers to questions that have references can be marked.")
-        wanted = {text.strip() for text in texts}
+        marked_texts = {text.strip() for text in texts}
         answers = [
             answer
             for outcome in results.outcomes
             if outcome.id == item_id
             for answer in (*outcome.answers, *outcome.held.values())
-            if answer.text.strip() in wanted
+            if answer.text.strip() in marked_texts
         ]
         if not answers:
             raise InputError("The results hold no such answer.")

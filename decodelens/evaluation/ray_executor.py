@@ -62,9 +62,9 @@ def gpus_needed(study: Study) -> int:
     if max(sizes, default=0) > budget:
         return 1  # One model exceeds any single GPU. Loading it will report the error.
     for size in sizes:
-        if not any(size <= room for room in free):
+        if not any(size <= capacity for capacity in free):
             free.append(budget)
-        free[next(at for at, room in enumerate(free) if size <= room)] -= size
+        free[next(index for index, capacity in enumerate(free) if size <= capacity)] -= size
     return max(len(free), 1)
 
 
@@ -91,9 +91,9 @@ def on_ray(address: str, workers: int | None, plugins: Sequence[Path]) -> Execut
 @contextmanager
 def _connected(ray: Any, address: str) -> Iterator[None]:
     """A session that the caller opened is used, and stays open."""
-    ours = not ray.is_initialized()
+    starts_session = not ray.is_initialized()
     try:
-        if ours:
+        if starts_session:
             ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, OSError) as error:
         raise InputError(f"No Ray cluster answers at {address} ({first_line(error)}).") from error
@@ -105,7 +105,7 @@ def _connected(ray: Any, address: str) -> Iterator[None]:
         reason = first_line(cause or error)
         raise InputError(f"A Ray worker failed ({reason}); run again to resume.") from error
     finally:
-        if ours:
+        if starts_session:
             ray.shutdown()
 
 
@@ -198,15 +198,15 @@ def plan_replicas(
 ) -> tuple[int, Resources]:
     """The number of replicas, and what each reserves. `gpus` is what one needs, or 0 for CPUs."""
     cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
-    room = sum(int(node.get("GPU", 0)) // gpus for node in nodes) if gpus else sum(cores)
-    if gpus and not room:
+    max_replicas = sum(int(node.get("GPU", 0)) // gpus for node in nodes) if gpus else sum(cores)
+    if gpus and not max_replicas:
         raise InputError(
             f"These models need {gpus} GPUs on one node, and no node of the Ray cluster has as "
             "many; choose fewer or smaller ones."
         )
-    count = workers or (room if gpus else len(cores))
-    if not 1 <= count <= room:
-        raise InputError(f"The Ray cluster has room for {room} replicas, not {count}.")
+    count = workers or (max_replicas if gpus else len(cores))
+    if not 1 <= count <= max_replicas:
+        raise InputError(f"The Ray cluster has room for {max_replicas} replicas, not {count}.")
     if gpus:
         return count, {"num_gpus": gpus}
     share = max(n for n in range(1, max(cores) + 1) if sum(c // n for c in cores) >= count)

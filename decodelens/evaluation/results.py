@@ -217,8 +217,8 @@ class Results:
         answered: dict[str, list[Outcome]] = {key: [] for key in self._earlier_columns}
         for outcome in self.outcomes:
             for key in outcome.held.keys() & answered.keys():
-                alone = {"answers": [outcome.held[key]], "held": {}, "error": ""}
-                answered[key].append(outcome.model_copy(update=alone))
+                only_this_column = {"answers": [outcome.held[key]], "held": {}, "error": ""}
+                answered[key].append(outcome.model_copy(update=only_this_column))
         planned = max(self.header.planned or 0, len(self.outcomes))
         header = self.header.model_copy(update={"adding": [], "earlier": [], "planned": planned})
         return [
@@ -293,9 +293,9 @@ def begun_header(path: Path) -> Header | None:
         lines = _lines(file)
         header_line = next(lines, b"")
         for line in lines:
-            begun = _parse(path, [header_line, line])
-            if any(outcome.answers or outcome.held for outcome in begun.outcomes):
-                return begun.header
+            first_item = _parse(path, [header_line, line])
+            if any(outcome.answers or outcome.held for outcome in first_item.outcomes):
+                return first_item.header
     return None
 
 

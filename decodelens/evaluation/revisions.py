@@ -48,7 +48,7 @@ def choose_commits(header: Header, sources: Iterable[str]) -> dict[str, str]:
 def infer_commits(results: Results, sources: Iterable[str]) -> dict[str, str]:
     """The value of `Header.inferred_commits`, extended to the repositories of `sources`.
 
-    The first two releases named a model's commit only in saved runs. Without such a run, the
+    Files of release 0.2 and earlier name a model's commit only in saved runs. Without one, the
     candidates are the copies on this machine. The commit is known if there is one candidate.
     """
     commits = dict(results.header.inferred_commits)

@@ -50,7 +50,9 @@ def locally(
         # Models load first, so that a failure to load ends the run and does not fail every item.
         loaded = yield from load_with_progress(study.decoders(), lease, stop, study.checkers())
         yield Status(message="Answering the first items")
-        questions = ((item, media, places) for media, asked in groups for item, places in asked)
+        questions = (
+            (item, media, places) for media, group_items in groups for item, places in group_items
+        )
         reviewer = Reviewer(study, loaded, TextModels(lease), stop)
         yield from answer(study, questions, loaded, stop, reviewer)
 
@@ -111,13 +113,13 @@ def _answer_lacking(
     items: Sequence[Item], journal: Journal, match: Match, execute: Executor
 ) -> Generator[Status, None, bool]:
     """Returns True if every item was tried, and False after a stop."""
-    lacking = {item.id: _lacking_places(item, journal, match) for item in items}
-    waiting = by_pictures(item for item in items if lacking[item.id])
+    missing_places = {item.id: _lacking_places(item, journal, match) for item in items}
+    waiting = by_pictures(item for item in items if missing_places[item.id])
     groups = (
-        (_load(group[0], match.study), [(item, lacking[item.id]) for item in group])
+        (_load(group[0], match.study), [(item, missing_places[item.id]) for item in group])
         for group in waiting
     )
-    finished = frozenset(range(len(match.study.specs()))).difference(*lacking.values())
+    finished = frozenset(range(len(match.study.specs()))).difference(*missing_places.values())
     remaining, done, start = sum(map(len, waiting)), 0, time.monotonic()
     failures, repeated = {}, False
     pictured = {o.sha256 for o in journal.results.scored if o.run or o.thumbnail}
@@ -165,7 +167,7 @@ def _answered_keys(item: Item, journal: Journal) -> set[str]:
 def _lacking_places(item: Item, journal: Journal, match: Match) -> set[int]:
     """The indices in `Study.specs` of the columns that have yet to answer the item."""
     answered = _answered_keys(item, journal)
-    return {at for key, at in match.places.items() if key not in answered}
+    return {index for key, index in match.places.items() if key not in answered}
 
 
 def _check_all_columns_named(items: Sequence[Item], journal: Journal, match: Match) -> None:
@@ -209,7 +211,7 @@ def _merged(new: Answered, journal: Journal, match: Match) -> Outcome:
     """Grades the new answers, and adds them to the item's earlier ones."""
     columns, outcome = journal.header.columns, journal.outcomes.get(new.outcome.id, new.outcome)
     earlier = outcome.by_key(columns)
-    fresh = {key: new.answers[at] for key, at in match.places.items() if key not in earlier}
+    fresh = {key: new.answers[index] for key, index in match.places.items() if key not in earlier}
     baseline, answers = (earlier | fresh)[columns[0].key].text, dict(earlier)
     for key, ungraded in fresh.items():
         answers[key] = graded(ungraded, outcome, baseline, _grader(match))
@@ -226,17 +228,17 @@ def _joined(runs: Sequence[Run]) -> list[Run]:
     """Merges runs with the same seed, preset and revisions. A run can record only one of each."""
     joined: list[Run] = []
     for run in runs:
-        at = next((at for at, first in enumerate(joined) if _can_join(first, run)), None)
-        if at is None:
+        index = next((index for index, first in enumerate(joined) if _can_join(first, run)), None)
+        if index is None:
             joined.append(run)
             continue
-        first = joined[at]
+        first = joined[index]
         models = {m.id: m for m in (*first.models, *run.models)}
         models |= {m.id: m for m in first.models if m.revision}
         changes = {"results": first.results + run.results, "models": list(models.values())}
-        joined[at] = first.model_copy(update=changes | {"seconds": first.seconds + run.seconds})
-        joined[at].check = first.check or run.check  # A claim's votes refer to its models.
-        joined[at].disagreement = None  # Neither run's comparison covers all of the answers.
+        joined[index] = first.model_copy(update=changes | {"seconds": first.seconds + run.seconds})
+        joined[index].check = first.check or run.check  # A claim's votes refer to its models.
+        joined[index].disagreement = None  # Neither run's comparison covers all of the answers.
     return joined
 
 

@@ -81,7 +81,9 @@ class Study:
 
     def decoders(self) -> list[DecoderSpec]:
         """The decoders that still have items to answer."""
-        return [spec.decoder for at, spec in enumerate(self.specs()) if at not in self.finished]
+        return [
+            spec.decoder for index, spec in enumerate(self.specs()) if index not in self.finished
+        ]
 
     def checkers(self) -> tuple[ModelSpec, ...]:
         """The models that check claims, at the commits that the decoders use."""
@@ -175,18 +177,18 @@ def make_study(
     variants: Sequence[str] = (),
     suffix: str | None = None,
     objects: chair.Objects | None = None,
-    begun: Path | None = None,
+    resume_from: Path | None = None,
 ) -> Study:
     """Greedy always runs and comes first, because the other methods are compared with it.
 
-    The defaults of some options depend on the machine or the release. If `begun` is a results
+    The defaults of some options depend on the machine or the release. If `resume_from` is a results
     file with answers, those options default to the values in that file.
     """
-    header = begun_header(begun) if begun else None
+    header = begun_header(resume_from) if resume_from else None
     fields: dict[str, Any] = {} if options.get("thinking") else {"max_new_tokens": NEW_TOKENS[kind]}
     if header:
         fields |= {name: header.settings.get(name) for name in ("detail", "precision")}
-        if "system" not in header.settings:  # Version 0.1.0 gave no model a system message.
+        if "system" not in header.settings:  # Files of version 0.1.0 used no system prompt.
             fields["system"] = ""
     fields |= {name: value for name, value in options.items() if value is not None}
     system, cache = fields.pop("system", None), fields.pop("cache", None)

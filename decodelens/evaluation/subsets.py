@@ -18,8 +18,8 @@ def choose(
     if subset is None:
         # A question's rotations are scored together, and are usually far apart in the file.
         groups = {item.rotation_group for item in items[:limit]} - {""}
-        further = items[limit:] if limit else ()
-        return [*items[:limit], *(item for item in further if item.rotation_group in groups)]
+        past_limit = items[limit:] if limit else ()
+        return [*items[:limit], *(item for item in past_limit if item.rotation_group in groups)]
     if limit:
         raise InputError("Give either --limit or --subset, not both.")
     units = defaultdict(list)

@@ -10,6 +10,6 @@ METHOD_VERSIONS: dict[str, int] = {"camd": 2, "dola": 2, "icd": 2, "pai": 2}
 
 
 def rule_versions(method: str, setting_names: Container[str]) -> dict[str, int]:
-    """Empty for a method that has answered in the same way since the first release."""
+    """Empty for a method whose rules are still at their first version."""
     versions = {"method": METHOD_VERSIONS[method]} if method in METHOD_VERSIONS else {}
     return versions | ({"clustering": clustering.VERSION} if "clusterer" in setting_names else {})

@@ -57,8 +57,10 @@ class Checker:
     def _phrases(self, text: str, growing: bool) -> tuple[list[Phrase], str]:
         if not is_english(strip_reasoning(text)):
             return [], NOT_ENGLISH
-        whole = [p for p in asserted_phrases(text) if not (growing and p.end == len(text))]
-        phrases = keep_visible(whole, self.embedder)
+        complete_phrases = [
+            p for p in asserted_phrases(text) if not (growing and p.end == len(text))
+        ]
+        phrases = keep_visible(complete_phrases, self.embedder)
         return phrases, "" if phrases else NOTHING
 
     def _claim(self, text: str, phrase: Phrase, question: str) -> Claim:

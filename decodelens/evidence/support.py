@@ -65,8 +65,8 @@ def answer_tokens(vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
 def support_of(votes: Sequence[Vote]) -> float:
     """Averages the votes. A yes counts for more when the noun attends to the pictures."""
     log_odds = fmean(vote.log_odds for vote in votes)
-    looked = fmean(vote.attention_ratio for vote in votes) ** ATTENTION_POWER
-    return probability(log_odds * looked if log_odds > 0 else log_odds)
+    attention_factor = fmean(vote.attention_ratio for vote in votes) ** ATTENTION_POWER
+    return probability(log_odds * attention_factor if log_odds > 0 else log_odds)
 
 
 def support_in_run(vote_support: float, agreement: float | None, dependence: float | None) -> float:

@@ -64,8 +64,8 @@ def read_main_track(source: Source) -> Track:
         cover = Disposition.attached_pic
         streams = [s for s in container.streams.video if cover not in s.disposition]
         if not streams:
-            holds = "only sound" if container.streams.audio else "no picture"
-            raise InputError(f"{source.name} holds {holds}; use an image or a video.")
+            contents = "only sound" if container.streams.audio else "no picture"
+            raise InputError(f"{source.name} holds {contents}; use an image or a video.")
         kind, end = container.format.name.split(",")[0], 0.0
         sound: set[int] = set()
         tracks = {stream.index: _new_track(stream, kind, sound) for stream in streams}

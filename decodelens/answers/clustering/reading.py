@@ -91,32 +91,34 @@ def read_answer(question: str, text: str, complete: bool = True) -> Reading:
         >>> read_answer("How long is it?", "It is five centimetres long.").label
         '5 cm'
     """
-    asked, answer = read_question(question), strip_reasoning(text).strip()
+    parsed_question, answer = read_question(question), strip_reasoning(text).strip()
     if not re.search(r"[^\s.,;:!?*_\-]", answer):
         return Reading("none", "" if complete else text.strip())
     if structured := _read_json(answer, complete):
         return structured
     answer = strip_markup(squeeze(answer))
-    openers = _COURTESY if asked.kind in ("yes_no", "unknown") else f"(?:{_COURTESY}|yes)"
+    openers = _COURTESY if parsed_question.kind in ("yes_no", "unknown") else f"(?:{_COURTESY}|yes)"
     answer = re.sub(rf"^{openers}[,.!:]\s", "", answer, flags=re.IGNORECASE)
-    if asked.kind == "description" and not complete:
+    if parsed_question.kind == "description" and not complete:
         # A truncated caption counts as an answer if it has at least one complete sentence.
         return Reading("long" if len(sentences(answer)) > 1 else "none", answer)
 
-    if markers := [] if asked.kind == "description" else list(_MARKER.finditer(answer)):
+    if markers := [] if parsed_question.kind == "description" else list(_MARKER.finditer(answer)):
         enclosed = markers[-1]["boxed"] or markers[-1]["tagged"]
         answer = (enclosed or answer[markers[-1].end() :]).strip()
         complete = complete or bool(enclosed)
-    if value := _read_leading_value(asked, answer, complete):
+    if value := _read_leading_value(parsed_question, answer, complete):
         return value
     if not complete or not answer:
         return Reading("none", answer)
-    conclusion = _CONCLUSION.split(answer)[-1] if asked.kind != "description" else answer
-    if value := _read_leading_value(asked, conclusion, True) or _read_value(asked, conclusion):
+    conclusion = _CONCLUSION.split(answer)[-1] if parsed_question.kind != "description" else answer
+    if value := _read_leading_value(parsed_question, conclusion, True) or _read_value(
+        parsed_question, conclusion
+    ):
         return value
     if len(answer.split()) > MAX_SHORT_WORDS:
         answer = sentences(answer)[0] if markers else conclusion
-    is_caption = asked.kind == "description" and len(sentences(answer)) > 2
+    is_caption = parsed_question.kind == "description" and len(sentences(answer)) > 2
     return Reading(
         "long" if is_caption or len(answer.split()) > MAX_SHORT_WORDS else "text", answer
     )

@@ -46,8 +46,8 @@ def headline(
     first = differences[0]
     if first.kind == "mention":
         return _mention_headline(first, names, texts, complete)
-    asked = read_question(question)
-    is_asked = asked.wants == first.kind and first.subject == asked.subject_name
+    parsed_question = read_question(question)
+    is_asked = parsed_question.wants == first.kind and first.subject == parsed_question.subject_name
     if first.kind == "answer":
         topic = ""
     elif is_asked:

@@ -30,9 +30,9 @@ def count_differences(
         return count is not None and count.explicit
 
     differences = []
-    for subject, asked, mentions in _subjects(question, "count", answers, is_counted, synonyms):
+    for subject, is_asked, mentions in _subjects(question, "count", answers, is_counted, synonyms):
         counts = [
-            _final_count(answer, phrases) if asked else _count(answer, phrases)
+            _final_count(answer, phrases) if is_asked else _count(answer, phrases)
             for answer, phrases in zip(answers, mentions, strict=True)
         ]
         if len({count.number for count in counts if count}) > 1:
@@ -45,13 +45,13 @@ def colour_differences(
     question: Question, answers: Sequence[Answer], synonyms: Synonyms
 ) -> list[Difference]:
     differences = []
-    for subject, asked, mentions in _subjects(question, "colour", answers, colour_of, synonyms):
+    for subject, is_asked, mentions in _subjects(question, "colour", answers, colour_of, synonyms):
         coloured = [phrase for phrases in mentions for phrase in phrases if colour_of(phrase)]
-        several = any(phrase.plural for phrases in mentions for phrase in phrases)
-        if not asked and several and not all(phrase.plural for phrase in coloured):
+        any_plural = any(phrase.plural for phrases in mentions for phrase in phrases)
+        if not is_asked and any_plural and not all(phrase.plural for phrase in coloured):
             continue  # If there are several cars, two answers may describe different ones.
         colours = [
-            _colour(phrases) or (_final_colour(answer) if asked else None)
+            _colour(phrases) or (_final_colour(answer) if is_asked else None)
             for answer, phrases in zip(answers, mentions, strict=True)
         ]
         distinct = list({colour.shades for colour in colours if colour})[:MAX_SUBJECTS]
@@ -76,15 +76,15 @@ def _subjects(
     Only things that have the property in some answer, or that the question asks about, are
     included.
     """
-    asked = question.subject if question.wants == kind else None
-    if question.wants == kind and asked is None:  # "How many are there?"
+    asked_subject = question.subject if question.wants == kind else None
+    if question.wants == kind and asked_subject is None:  # "How many are there?"
         yield question.subject_name, True, [answer.things for answer in answers]
         return
     described = sorted(
         (phrase for answer in answers for phrase in answer.things if has_property(phrase)),
         key=lambda phrase: phrase.start,
     )
-    remaining = [asked, *described] if asked else described
+    remaining = [asked_subject, *described] if asked_subject else described
     for _ in range(MAX_SUBJECTS):
         if not remaining:
             return
@@ -94,8 +94,8 @@ def _subjects(
         remaining = [phrase for phrase in remaining if phrase.name not in covered]
         sides = {side_of(p) for phrases in mentions for p in phrases if has_property(p)} - {None}
         # "The left car" and "the right car" are different things.
-        if subject is asked or len(sides) < 2:
-            yield subject.name, subject is asked, mentions
+        if subject is asked_subject or len(sides) < 2:
+            yield subject.name, subject is asked_subject, mentions
 
 
 def _mentions(subject: Phrase, answer: Answer, kind: str, synonyms: Synonyms) -> list[Phrase]:

@@ -134,11 +134,15 @@ def _keep_visible_things(question: Question, answers: list[Answer], models: Text
     if phrases:
         phrases = [*keep_visible(phrases, models.embedder), *filter(is_part, phrases)]
     visible = {(phrase.name, phrase.before_of) for phrase in phrases}
-    asked = question.subject.head if question.subject and question.wants != "description" else ""
+    asked_noun = (
+        question.subject.head if question.subject and question.wants != "description" else ""
+    )
     for answer in answers:
         for answer_phrases in (answer.things, answer.denied):
             answer_phrases[:] = [
-                p for p in answer_phrases if (p.name, p.before_of) in visible or p.head == asked
+                p
+                for p in answer_phrases
+                if (p.name, p.before_of) in visible or p.head == asked_noun
             ]
 
 

@@ -142,8 +142,8 @@ def chosen_headers(choice: str, header: Sequence[str]) -> tuple[str, ...]:
     """Find the headers that the user named, separated by commas. Return () if one is missing."""
 
     def find(name: str) -> str:
-        alike = (cell for cell in header if plain(name) and _matches(plain(name), cell))
-        return name if name in header else next(alike, "")
+        matching = (cell for cell in header if plain(name) and _matches(plain(name), cell))
+        return name if name in header else next(matching, "")
 
     headers = (find(choice),) if find(choice) else tuple(find(n.strip()) for n in choice.split(","))
     return headers if all(headers) else ()

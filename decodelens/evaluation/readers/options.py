@@ -88,12 +88,12 @@ def _by_position(first: int) -> Callable[[Choice], str | None]:
 
 def _answer(choice: Choice) -> str:
     listed = written_list(choice.answer)
-    only = listed[0] if listed and len(listed) == 1 else choice.answer
-    return " ".join(as_text(only).split())
+    answer = listed[0] if listed and len(listed) == 1 else choice.answer
+    return " ".join(as_text(answer).split())
 
 
-def _same(one: str, other: str) -> bool:
-    return one.casefold().rstrip(".") == other.casefold().rstrip(".")
+def _same(first: str, second: str) -> bool:
+    return first.casefold().rstrip(".") == second.casefold().rstrip(".")
 
 
 READINGS = {

@@ -67,7 +67,9 @@ def read_questions(
     """
     file, notes, cursor = paths[0].name, Notes(), Cursor(column_map)
     drafts, layouts, splits = list[_Draft](), dict[Columns, None](), dict[str, None]()
-    wanted = [] if split in (None, "", "all") else [name.strip() for name in split.split(",")]
+    chosen_splits = (
+        [] if split in (None, "", "all") else [name.strip() for name in split.split(",")]
+    )
     for path in paths:
         for number, row in enumerate(read_rows(path, column_map, notes)):
             if row.columns not in layouts:
@@ -75,7 +77,7 @@ def read_questions(
                 layouts[row.columns] = None
             row_split = as_text(row.cells.get(row.columns.split)) if row.columns.split else ""
             splits[row_split] = None
-            if wanted and row_split not in wanted:
+            if chosen_splits and row_split not in chosen_splits:
                 continue
             drafts.append(draft := _draft(row, path, number, cursor, notes))
             if categories:
@@ -83,7 +85,7 @@ def read_questions(
     if not layouts:
         raise InputError(f"{file} holds no questions. It needs a header row, and rows below it.")
     check_columns(file, [*layouts], column_map, notes)
-    _check_splits(file, wanted, [name for name in splits if name], notes)
+    _check_splits(file, chosen_splits, [name for name in splits if name], notes)
     _assign_ids(drafts, notes)
     _group_rotations(drafts, notes)
     _name_pictures(drafts, kind, notes)
@@ -94,13 +96,13 @@ def read_questions(
     return Questions([draft.item for draft in drafts], tuple(ignored), tuple(notes.values()))
 
 
-def _check_splits(file: str, wanted: list[str], available: list[str], notes: Notes) -> None:
+def _check_splits(file: str, chosen_splits: list[str], available: list[str], notes: Notes) -> None:
     listed = ", ".join(available[:20])
-    if wanted and not available:
+    if chosen_splits and not available:
         raise InputError(f"{file} has no column named split, so --split has nothing to choose.")
-    if not set(wanted) <= set(available):
+    if not set(chosen_splits) <= set(available):
         raise InputError(f"Use --split to choose from the splits of {file}: {listed}.")
-    if len(available) > 1 and not wanted:
+    if len(available) > 1 and not chosen_splits:
         notes["splits"] = f"The rows of several splits were read together: {listed}."
 
 

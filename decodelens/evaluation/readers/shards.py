@@ -45,8 +45,8 @@ def download(name: str, split: str | None, config: str | None) -> tuple[Path, li
                 layout = _layout(name, revision, files, info.card_data or DatasetCardData())
                 if shards := _choose(name, layout, split, config):
                     # The card is kept too, since it names the splits when the Hub is unavailable.
-                    wanted = [CARD, *(glob.escape(shard.name) for shard in shards)]
-                    return Path(_snapshot(name, revision=revision, allow_patterns=wanted)), shards
+                    patterns = [CARD, *(glob.escape(shard.name) for shard in shards)]
+                    return Path(_snapshot(name, revision=revision, allow_patterns=patterns)), shards
     except InputError:
         raise
     except Exception as error:  # The Hub client raises its own errors, httpx's and the system's.
@@ -116,11 +116,11 @@ def _select_names(source: str, option: str, choice: str | None, available: list[
     known = list(dict.fromkeys(available))
     if (choice == "all" and choice not in known) or (choice is None and len(known) == 1):
         return known
-    wanted = [name.strip() for name in (choice or "").split(",")]
-    if not set(wanted) <= set(known):
+    chosen = [name.strip() for name in (choice or "").split(",")]
+    if not set(chosen) <= set(known):
         listed = ", ".join(known)
         raise InputError(f"Use --{option} to choose from the {option}s of {source}: {listed}.")
-    return wanted
+    return chosen
 
 
 def missing(shards: Sequence[Shard]) -> str:

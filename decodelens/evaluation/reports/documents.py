@@ -20,9 +20,9 @@ TABLES, PLOTS = ("tex", "md", "csv"), ("svg", "png", "pdf")
 
 def results_among(sources: object) -> dict[str, Results]:
     """Reads the results in `sources`, and gives each a unique name. Empty if there are none."""
-    several = isinstance(sources, list | tuple) and not isinstance(sources, SummaryTable)
+    is_list = isinstance(sources, list | tuple) and not isinstance(sources, SummaryTable)
     files: dict[str, Results] = {}
-    entries = list(sources) if several else [sources]  # type: ignore[call-overload]
+    entries = list(sources) if is_list else [sources]  # type: ignore[call-overload]
     for entry in entries:
         if isinstance(entry, SummaryTable):
             name, results = entry.results.header.title or "Results", entry.results

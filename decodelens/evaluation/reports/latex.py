@@ -83,8 +83,8 @@ def _split_columns(table: PaperTable) -> Iterator[PaperTable]:
     blocks: list[list[TableColumn]] = []
     for _, group in groupby(table.figures, key=lambda column: column.file):
         columns = list(group)
-        together = _fits(replace(table, figures=columns), WIDEST_LAYOUT)
-        blocks += [columns] if together else [[column] for column in columns]
+        fit_together = _fits(replace(table, figures=columns), WIDEST_LAYOUT)
+        blocks += [columns] if fit_together else [[column] for column in columns]
     parts = [blocks[0]]
     for block in blocks[1:]:
         if _fits(replace(table, figures=parts[-1] + block), WIDEST_LAYOUT):
@@ -113,12 +113,12 @@ def _split_rows(table: PaperTable, layout: Layout) -> Iterator[range]:
     paragraph_lines = sum(math.ceil(width(_clip(text)) / line_ems) for text in paragraphs)
     heading_lines = max(len(_heading_lines(column)) for column in _columns(table))
     heading_lines += max(len(lines) for _, lines in _file_headings(table, layout))
-    room = max(FLOAT_HEIGHT // LINE_HEIGHT - paragraph_lines - heading_lines, FEWEST_ROWS)
+    max_lines = max(FLOAT_HEIGHT // LINE_HEIGHT - paragraph_lines - heading_lines, FEWEST_ROWS)
     start, used = 0, 0
     rows = list(zip(*(column.cells for column in _text_columns(table)), strict=True))
     for index, cells in enumerate(rows):
         height = max(len(_cell_lines(cell, layout)) for cell in cells)
-        if used and used + height > room:
+        if used and used + height > max_lines:
             yield range(start, index)
             start, used = index, 0
         used += height

@@ -27,11 +27,11 @@ def method_rows(summaries: Mapping[str, Summary]) -> list[MethodRow]:
     return rows
 
 
-def _same_conditions(one: Column, other: Column) -> bool:
+def _same_conditions(first: Column, second: Column) -> bool:
     fields = ("label", "models", "settings", "versions", "variant")
-    if any(getattr(one, field) != getattr(other, field) for field in fields):
+    if any(getattr(first, field) != getattr(second, field) for field in fields):
         return False
-    return not differing_commits(one, [other])
+    return not differing_commits(first, [second])
 
 
 def differing_settings(column: Column, others: Sequence[Column]) -> list[str]:

@@ -46,8 +46,8 @@ def sections(
     note = f"{caption(summary)} {getattr(results.header, 'note', '')}".strip()
     yield Section(results.header.title or "Results", note, cells(summary, metrics=metrics))
     yield from superseded_rows(results)
-    further = [*categories(results, summary), time_and_memory(summary)]
-    for section in (*further, *confidence(results, summary), *steps_led(summary)):
+    breakdowns = [*categories(results, summary), time_and_memory(summary)]
+    for section in (*breakdowns, *confidence(results, summary), *steps_led(summary)):
         # Every table says that it is unfinished, because a table is often copied by itself.
         yield replace(section, note=f"{summary.unfinished} {section.note}".strip())
 
@@ -74,8 +74,8 @@ def superseded_rows(results: Results) -> Iterator[Section]:
         yield Section("Superseded rows", f"{results.unfinished} {note}".strip(), tabulate(rows))
 
 
-def categories(results: Results, whole: Summary) -> Iterator[Section]:
-    if not (summaries := by_category(results, whole)):
+def categories(results: Results, overall: Summary) -> Iterator[Section]:
+    if not (summaries := by_category(results, overall)):
         if (count := len({outcome.subtask for outcome in results.scored})) > 1:
             yield Section("By category", f"The {count} categories are too many to list.")
         return
@@ -88,7 +88,7 @@ def categories(results: Results, whole: Summary) -> Iterator[Section]:
         rows.append([name, str(summary.items), *figures])
     if len(rows) < len(rows[0]):  # Transpose, so that the table is taller than it is wide.
         rows = [list(column) for column in zip(*rows, strict=True)]
-    note = f"Each figure is the {first.main}. {grading_note(whole)}".strip()
+    note = f"Each figure is the {first.main}. {grading_note(overall)}".strip()
     if any(summary.too_few for summary in summaries.values()):
         note += f" A category with under {FEWEST_IMAGES} images has no interval."
     yield Section("By category", note, rows)

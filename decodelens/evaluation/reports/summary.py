@@ -172,14 +172,14 @@ def summarise(results: Results) -> Summary:
     )
 
 
-def by_category(results: Results, whole: Summary) -> dict[str, Summary]:
+def by_category(results: Results, overall: Summary) -> dict[str, Summary]:
     """Summarises each category. Empty if there is only one, or too many for a table."""
     categories = defaultdict(list)
     for outcome in results.scored:
         categories[outcome.subtask or "(none)"].append(outcome)
     if not 1 < len(categories) <= min(MOST_CATEGORIES, MOST_CELLS / len(results.header.columns)):
         return {}
-    shared = {name: getattr(whole, name) for name in _SHARED_FIELDS}
+    shared = {name: getattr(overall, name) for name in _SHARED_FIELDS}
     return {
         name: replace(summarise(Results(results.header, outcomes)), **shared)
         for name, outcomes in sorted(categories.items())
@@ -274,7 +274,7 @@ def _costs(answers: list[Graded]) -> dict[str, Any]:
     confident = [a.credit for a in answers if a.decision == "confident"]
     graded = [credit for credit in confident if credit is not None]
     times = [a.cost.seconds for a in answers if a.cost.seconds]
-    led = [
+    steps_by_model = [
         sum(member) for member in zip(*filter(None, (a.steps_led for a in answers)), strict=False)
     ]
     return {
@@ -286,7 +286,9 @@ def _costs(answers: list[Graded]) -> dict[str, Any]:
         "confident_accuracy": 100 * fmean(graded) if graded else None,
         "median_seconds": float(np.median(times)) if times else None,
         "p95_seconds": float(np.percentile(times, 95)) if times else None,
-        "steps_led": [100 * steps / sum(led) for steps in led] if sum(led) else None,
+        "steps_led": [100 * steps / sum(steps_by_model) for steps in steps_by_model]
+        if sum(steps_by_model)
+        else None,
     }
 
 

@@ -78,8 +78,8 @@ def grade(
     """
     if not isinstance(question, str) or not isinstance(answer, str):
         raise InputError("The question and the answer must be text.")
-    several = isinstance(references, Iterable) and not isinstance(references, str | bytes | Mapping)
-    truth = [_as_text(reference) for reference in (references if several else [references])]
+    is_list = isinstance(references, Iterable) and not isinstance(references, str | bytes | Mapping)
+    truth = [_as_text(reference) for reference in (references if is_list else [references])]
     counts = grade_answer("vqa", question, answer, truth).counts
     return unclear if counts["unclear"] else float(counts["correct"])
 

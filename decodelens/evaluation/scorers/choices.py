@@ -47,6 +47,8 @@ def option_by_text(question: Question, value: str) -> str:
     """Returns the letter of the one option that matches a value. Exact wording is preferred."""
     options, words = [item for item in question.options.items() if item[1]], phrase_words(value)
     exact = [letter for letter, text in options if text.lower() == value.lower()]
-    same = exact or [letter for letter, text in options if same_value(question, value, text)]
-    same = [letter for letter in same if phrase_words(question.options[letter]) == words] or same
-    return same[0] if len(same) == 1 else ""
+    matching = exact or [letter for letter, text in options if same_value(question, value, text)]
+    matching = [
+        letter for letter in matching if phrase_words(question.options[letter]) == words
+    ] or matching
+    return matching[0] if len(matching) == 1 else ""

@@ -50,6 +50,6 @@ def _restored(match: re.Match[str]) -> str:
 
 def accuracy(answer: str, references: Sequence[str]) -> float:
     """min(1, matches / 3), averaged over the ways to leave one reference out."""
-    said = normalised(answer)
-    matches = [normalised(reference) == said for reference in references]
+    prediction = normalised(answer)
+    matches = [normalised(reference) == prediction for reference in references]
     return round(fmean(min(1, (sum(matches) - left_out) / 3) for left_out in matches), 12)

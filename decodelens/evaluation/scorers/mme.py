@@ -20,9 +20,13 @@ def official(answer: str) -> str | None:
 
 
 def grade(answer: str, label: str) -> Grade:
-    said = official(answer_text(answer))
-    counts = {"correct": said == label, "unparsed": said is None, "unclear": said is None}
-    return Grade(said or "other", {name: int(value) for name, value in counts.items()})
+    prediction = official(answer_text(answer))
+    counts = {
+        "correct": prediction == label,
+        "unparsed": prediction is None,
+        "unclear": prediction is None,
+    }
+    return Grade(prediction or "other", {name: int(value) for name, value in counts.items()})
 
 
 def per_image(counts: list[tuple[str, Counts]]) -> Counts:
@@ -51,8 +55,12 @@ def breakdown(sums: Mapping[str, Any]) -> dict[str, Any]:
     scores, totals = subtask_scores(sums), {}
     for total, names in TOTALS.items():
         present = [s for s in scores if s.lower().replace(" ", "_") in names.split()]
-        whole = len(names.split())
-        label = total if len(present) == whole else f"{total} ({len(present)} of {whole} subtasks)"
+        subtask_count = len(names.split())
+        label = (
+            total
+            if len(present) == subtask_count
+            else f"{total} ({len(present)} of {subtask_count} subtasks)"
+        )
         if present:
             totals[label] = sum(scores[subtask] for subtask in present)
     return totals | {f"{subtask} score": score for subtask, score in scores.items()}

@@ -27,8 +27,8 @@ def grade(output: str, label: str, question: str = "") -> Grade:
     reading = read_answer(read_question(question), statement)
     fair = reading.value if reading and reading.kind == "yes or no" else None
     counts = {"is_yes": label == "yes", "unclear": not fair and bool(statement.text)}
-    for prefix, said in (("", official(answer)), ("fair_", fair)):
-        marks = (said == label, said == "yes", said == label == "yes")
+    for prefix, prediction in (("", official(answer)), ("fair_", fair)):
+        marks = (prediction == label, prediction == "yes", prediction == label == "yes")
         counts |= {prefix + name: mark for name, mark in zip(_PER_READING, marks, strict=True)}
     counts |= {"strict_correct": strict(answer) == label, "unparsed": strict(answer) is None}
     return Grade(fair or "other", {name: int(value) for name, value in counts.items()})

@@ -64,8 +64,8 @@ def same_quantity(question: Question, answer: Quantity, reference: Quantity) -> 
     if {answer.unit, reference.unit} == {"%", ""}:
         percent, share = (answer, reference) if answer.unit else (reference, answer)
         equal = equal or percent.value / 100 == share.value <= 1
-    asked = re.search(rf"\b(?:in|unit:|how many) ({_UNIT})s?(?![\w/^²³])", question.asked)
-    named = question.unit.lower().removesuffix("s") or (asked[1] if asked else "")
+    unit_match = re.search(rf"\b(?:in|unit:|how many) ({_UNIT})s?(?![\w/^²³])", question.asked)
+    named = question.unit.lower().removesuffix("s") or (unit_match[1] if unit_match else "")
     units = {answer.unit, reference.unit or _UNITS.get(named, "")} - {""}
     if len(units) > 1 and units not in ({"°", "°c"}, {"°", "°f"}):
         return False if equal else None

@@ -144,8 +144,10 @@ def without_left_side(question: Question, text: str) -> str:
     names = set(re.findall(r"[^\W\d]+", re.sub(r"\\\w+|\bthe\b", "", left.lower())))
     if not any(steps[-1:]) or re.search(r"[-+*/^×÷\d!<>]|\\(?!angle)" if names else "[!<>]", left):
         return text
-    asked = set(re.findall(r"[^\W\d]+", question.asked))
-    is_asked = names <= asked or (len(left.strip()) == 1 and not asked & set("xyz"))
+    question_words = set(re.findall(r"[^\W\d]+", question.asked))
+    is_asked = names <= question_words or (
+        len(left.strip()) == 1 and not question_words & set("xyz")
+    )
     return steps[-1].strip() if is_asked and not re.search(", | and | or ", text) else text
 
 

@@ -132,11 +132,17 @@ def read_yes_or_no(question: Question, clause: str) -> str | None:
     short = rf"(?:(yes|no) )?(?:there|it|they|he|she) (?:{AUXILIARY})( not)?"
     if match := re.fullmatch(short, clause.lower()):
         return match[1] or ("no" if match[2] else "yes")
-    asked = [word for _, word in content_words(without_stock_phrases(question.asked.rstrip("?")))]
+    question_words = [
+        word for _, word in content_words(without_stock_phrases(question.asked.rstrip("?")))
+    ]
     words = [word for _, word in content_words(text) if word != "any"]
     affirmed = [word for word in words if word not in ("no", "not")]
     is_sentence = text != clause or len(affirmed) < len(clause.split())
-    if affirmed and is_sentence and repeats(affirmed, [word for word in asked if word != "any"]):
+    if (
+        affirmed
+        and is_sentence
+        and repeats(affirmed, [word for word in question_words if word != "any"])
+    ):
         return {0: "yes", 1: "no"}.get(len(words) - len(affirmed))
     return None
 

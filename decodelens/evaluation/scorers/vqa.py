@@ -38,12 +38,15 @@ def is_right(question: Question, answer: str, references: Sequence[str]) -> bool
     if lone_letters and not question.options:  # The options are in the picture.
         question = replace(question, options=dict.fromkeys(ascii_uppercase, ""))
     reading = read_answer(question, statement)
-    wanted = (read_answer(question, Statement(text, marked=True)) for text in references)
-    if question.options and (letters := {r.value for r in wanted if r and r.kind == "option"}):
+    expected = (read_answer(question, Statement(text, marked=True)) for text in references)
+    if question.options and (letters := {r.value for r in expected if r and r.kind == "option"}):
         return _matches_option(question, reading, letters)
     references = [entry for text in references for entry in alternatives(question, text)]
-    whole = statement.text.removesuffix(".")
-    if any(same_words(whole, text) and same_value(question, whole, text) for text in references):
+    answer_text = statement.text.removesuffix(".")
+    if any(
+        same_words(answer_text, text) and same_value(question, answer_text, text)
+        for text in references
+    ):
         return True
     if not reading:
         return None

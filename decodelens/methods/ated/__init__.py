@@ -132,8 +132,10 @@ def _reason(
     if settings.weighting in ("uniform", "inverse_entropy"):
         return f"There was no search: the weights are {settings.weighting.replace('_', ' ')}."
     if len(sweeps) < model_count - 1:
-        when = "ended early" if sweeps else "ended at once"
-        return f"The search {when}: entropy {fused_entropy:.3f} is below ε = {settings.epsilon:g}."
+        outcome = "ended early" if sweeps else "ended at once"
+        return (
+            f"The search {outcome}: entropy {fused_entropy:.3f} is below ε = {settings.epsilon:g}."
+        )
     goal = (
         "raised the top probability"
         if settings.weighting == "confidence"
@@ -159,8 +161,8 @@ def check(task: Task, settings: AtedSettings) -> str | None:
         )
     if len(task.models) > 1:
         return None
-    same = "VCD without its cut-off" if settings.alpha else "greedy decoding"
-    return f"With one model there is nothing to fuse: this is only {same}."
+    equivalent = "VCD without its cut-off" if settings.alpha else "greedy decoding"
+    return f"With one model there is nothing to fuse: this is only {equivalent}."
 
 
 def rules(settings: AtedSettings) -> Rules:

@@ -237,18 +237,18 @@ def variant(settings: CamdSettings, capabilities: Capabilities) -> Variant | Non
         return None
     if Capability.SAMPLE_LOGPROBS not in capabilities:
         name, terms = "vote only", []
-        how = "gives no log-probabilities, so this is a vote with CAMD's stopping rule"
+        limitation = "gives no log-probabilities, so this is a vote with CAMD's stopping rule"
     elif settings.clusterer == "llm":
         name, terms = "log-probability score", ["generation"]
-        how = "gives no hidden states, so the score is the mean log-probability alone"
+        limitation = "gives no hidden states, so the score is the mean log-probability alone"
     else:
         name, terms = "no image alignment", ["generation", "coherence"]
-        how = (
+        limitation = (
             "gives no hidden states, so the score has no alignment with the image, and its "
             "coherence comes from a text embedder"
         )
     unguided = " Earlier answers cannot guide later samples." if settings.guidance else ""
-    remark = f"This is not CAMD as published: the server {how}.{unguided}"
+    remark = f"This is not CAMD as published: the server {limitation}.{unguided}"
     return Variant(name, remark, rules(settings, terms))
 
 
