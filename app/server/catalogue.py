@@ -57,9 +57,9 @@ def _method(method: Method, owner: bool) -> dict[str, Any]:
     for name, field in schema.get("properties", {}).items():
         if owner or name not in method.settings._model_settings:
             # For `float | None`, the schema of the float.
-            variant = next(iter(field.get("anyOf", [])), field)
-            reference = variant.get("$ref", "").split("/")[-1]
-            fields[name] = schema.get("$defs", {}).get(reference, variant) | field
+            first_type = next(iter(field.get("anyOf", [])), field)
+            reference = first_type.get("$ref", "").split("/")[-1]
+            fields[name] = schema.get("$defs", {}).get(reference, first_type) | field
     return {
         "title": method.title,
         "summary": method.summary,

@@ -77,7 +77,7 @@ export class BatchControls {
       await ask("delete-evaluation", {}, { name });
       await batches.refresh();
     };
-    const lost = `the results of ${count(done, "item")}, its stars and its votes`;
+    const lost = `the results of ${count(done, "item")}, its stars and its blind votes`;
     fill(
       this.question,
       h("span", { role: "alert" }, `Deleting “${title}” removes ${lost}.`),

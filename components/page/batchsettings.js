@@ -1,5 +1,5 @@
 // The settings of a new batch. They are separate from those of the Compare tab, which change when
-// the user opens an example.
+// the user opens an example, but they have the same labels (see app/page/layout.py).
 import { fill, h, link, picker } from "./dom.js";
 import { form } from "./form.js";
 import { served } from "./served.js";
@@ -103,6 +103,7 @@ export class BatchSettings {
     const typed = text("typedModels", "input", {
       type: "text",
       placeholder: "Hub id, folder or URL, …",
+      title: "They replace the line-up.",
     });
     // An address may be contacted once the owner has left the field, and so finished typing it.
     typed.onchange = () => {
@@ -119,16 +120,16 @@ export class BatchSettings {
         ),
       ),
       h(".fields", [
-        choice("Models", "lineup", Object.entries(catalogue.lineups)),
-        field("Other models instead", typed),
+        choice("Line-up", "lineup", Object.entries(catalogue.lineups)),
+        field("Your own models", typed),
         choice("Preset", "preset", PRESETS),
-        choice("Image detail", "detail", DETAILS),
-        number("Token limit", "max_new_tokens"),
-        number("Random seed", "seed"),
-        number("Frames of a clip", "frames"),
-        field("System message", text("system", "textarea", { rows: 1 })),
+        choice("Detail", "detail", DETAILS),
+        number("New tokens", "max_new_tokens"),
+        number("Seed", "seed"),
+        number("Frames", "frames"),
+        field("System prompt", text("system", "textarea", { rows: 1 })),
       ]),
-      h(".boxes", toggle("Check the claims", "check"), toggle("Let models think", "thinking")),
+      h(".boxes", toggle("Check the answers", "check"), toggle("Thinking", "thinking")),
       h("details", h("summary", "Each method's settings"), this.methodSettings.element),
       link("Copy the Compare tab's settings", () => this.copyFromCompare()),
     ]);

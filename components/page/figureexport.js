@@ -27,7 +27,7 @@ export function figureExport({ source, name, itemIds, columns, names }) {
   async function start(format) {
     if (busy) return;
     const items = [...itemIds()];
-    problem.textContent = items.length ? "" : "Star the rows that you want first.";
+    problem.textContent = items.length ? "" : "Star the items that you want first.";
     if (!items.length) return;
     busy = true;
     status.textContent = "Exporting…";
@@ -45,10 +45,10 @@ export function figureExport({ source, name, itemIds, columns, names }) {
   }
 
   const draw = button("Figure (PDF)", () => start({ ...figure, charts: charts.input.checked }), {
-    title: "The starred rows as a figure for a paper",
+    title: "The starred items as a figure for a paper",
   });
   const report = button("HTML", () => start({ kind: "html" }), {
-    title: "The starred rows as one offline HTML file",
+    title: "The starred items as one offline HTML file",
   });
   const formats = picker("Figure format", FORMATS, figure.kind, (kind) => {
     figure.kind = kind;

@@ -64,7 +64,7 @@ export function looseAgreement({ rounds }) {
     ? last.compared_by === "embedding"
     : last?.candidates.some(({ text }) => text.split(/\s+/).length > LONG_WORDS);
   return byEmbedding
-    ? "Long answers are grouped by rough similarity, so their agreement means little."
+    ? "Long answers are clustered by rough similarity, so their agreement means little."
     : "";
 }
 

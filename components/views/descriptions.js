@@ -14,7 +14,7 @@ export const METHODS = {
   },
   camd: {
     name: "Coverage-Aware Multimodal Decoding",
-    does: "Samples answers in rounds, groups them by meaning, and stops once one group dominates.",
+    does: "Samples answers in rounds, clusters them by meaning, and stops once one cluster dominates.",
     paper: "2603.14745",
   },
   sample: { does: "Draws each word at random, by the model’s own probabilities." },

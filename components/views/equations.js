@@ -23,10 +23,10 @@ const SYMBOLS = {
       ? `S is the sample’s score, made of ${list(terms.map(({ of }) => SCORE_TERMS[of] ?? of))}.`
       : "A higher score means a better sample.",
   posterior: () =>
-    "A group’s posterior is the sum (Σ) of exp S over its samples, divided by that sum over all samples. S is a sample’s score.",
+    "A cluster’s posterior is the sum (Σ) of exp S over its samples, divided by that sum over all samples. S is a sample’s score.",
   dirichlet: () =>
-    "π is the group’s weight in steering the next round: (1 + samples × posterior) / (groups + samples).",
-  share: () => "The group’s samples, divided by all samples.",
+    "π is the cluster’s weight in steering the next round: (1 + samples × posterior) / (clusters + samples).",
+  share: () => "The cluster’s samples, divided by all samples.",
 };
 /** @type {Record<string, string>} */
 const SCORE_TERMS = {

@@ -177,7 +177,7 @@ function leadingModel(result, step) {
 /** A span with a button's role, since a real button's words cannot be selected or line-wrapped.
  * @type {(group: ClaimGroup, index: number) => HTMLElement} */
 function claimButton({ claims }, index) {
-  const title = claims.some((claim) => claim.doubted) ? "Doubted: see the votes" : null;
+  const title = claims.some((claim) => claim.doubted) ? "Doubted: see the claim check" : null;
   const element = h("span.claim", { role: "button", tabindex: 0, title, "data-claim": index });
   // In Chromium, taking the focus cancels a selection that starts at the claim's first letter.
   element.addEventListener("mousedown", () => {

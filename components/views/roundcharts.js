@@ -110,7 +110,7 @@ export function drawStopping(chart, result, { shown, selected, delta, pick }) {
   const values = rounds.map((round) => round.statistic ?? 0);
   /** @param {number} value */
   const format = (value) => (stop === "other" ? fixed(value, 3) : shareText(value, threshold));
-  const measure = stop === "posterior" ? "top group’s share" : rounds[0]?.measure || "statistic";
+  const measure = stop === "posterior" ? "top cluster’s share" : rounds[0]?.measure || "statistic";
   const whatIf = delta === null ? "" : `, if δ = ${delta.toFixed(3)}`;
   const texts = values.map(
     (v, index) => `Round ${index + 1}: ${format(v)}, ${decisions[index].words}`,
@@ -183,7 +183,7 @@ export function drawSampleFlow(chart, result, { roundIndex, delta, animate, pick
   }));
   const firstNew = candidatesOf(result, roundIndex).length - newSamples.length;
   const threshold = barThreshold(result, delta);
-  const caption = `Round ${roundIndex + 1}: ${count(newSamples.length, "new sample")} (solid dots), grouped by meaning into clusters`;
+  const caption = `Round ${roundIndex + 1}: ${count(newSamples.length, "new sample")} (solid dots), clustered by meaning`;
   chart.draw(caption, describe(clusters), (width) => {
     const row = 22;
     const height = TOP + row * Math.max(clusters.length, newSamples.length);

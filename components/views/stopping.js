@@ -62,7 +62,7 @@ export function verdict(result, index) {
       outcome === "continue" ? "sampling went on" : `it stopped at its limit of ${samples}`;
     return `No sample gave a clear, complete answer, so ${consequence}.`;
   }
-  const subject = stop === "posterior" ? "top group" : "chance that the lead is real";
+  const subject = stop === "posterior" ? "top cluster" : "chance that the lead is real";
   const [value, target] = [shareText(statistic, threshold), shareText(threshold)];
   if (outcome === "confident") {
     const reached = value === target ? "" : `${value}, past `;
@@ -72,7 +72,7 @@ export function verdict(result, index) {
     return `The ${subject} was at ${value}, short of ${target}, so sampling went on.`;
   if (outcome === "settled")
     return `It stopped after ${samples} because the remaining ones could not overturn the lead.`;
-  const missed = stop === "posterior" ? "No group reached" : `The ${subject} stayed under`;
+  const missed = stop === "posterior" ? "No cluster reached" : `The ${subject} stayed under`;
   return `${missed} ${target}, so it stopped at its limit of ${samples} and took the leader.`;
 }
 

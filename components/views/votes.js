@@ -1,4 +1,4 @@
-// Draws one claim in the inspector: the models' votes, its support score and its attention map.
+// Draws one claim in the inspector: the models' yes/no votes, its support score and its attention map.
 import { accuracyOf, HINT } from "./claims.js";
 import { bar, button, fixed, h, list, percent } from "./dom.js";
 import { claimDependence, dependenceBars } from "./grounding.js";
@@ -65,7 +65,7 @@ const otherAnswers = (models, claim) =>
 
 /** @type {(claim: Claim) => string[]} */
 const signalsOf = (claim) => [
-  "the votes",
+  "these yes/no votes",
   ...(claim.named_by?.some((named) => named !== null) ? ["the models' own answers"] : []),
   ...(claim.dependence == null ? [] : ["how much the words depended on the picture"]),
 ];

@@ -57,11 +57,33 @@ class Vocabulary:
         return {token: text for token, text in texts if text and token not in textless}
 
     def encode(self, text: str) -> list[int]:
+        """Tokenizes a text, without adding or recognising special tokens.
+
+        Args:
+            text: Any text.
+
+        Returns:
+            Its token ids.
+
+        Example:
+            >>> tokens = task.model.vocabulary.encode(" yes")
+        """
         return list(
             self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
         )
 
     def decode(self, tokens: Sequence[int]) -> str:
+        """Converts token ids to text.
+
+        Args:
+            tokens: Token ids in this vocabulary.
+
+        Returns:
+            Their text, without special tokens, end tokens and unknown ids.
+
+        Example:
+            >>> text = task.model.vocabulary.decode(rows.tokens[0])
+        """
         known = [token for token in tokens if token in self.names and token not in self.ends]
         options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
         return str(self.tokenizer.decode(known, **options))

@@ -51,7 +51,7 @@ def match_columns(study: Study, results: Results, file_name: str) -> Match:
                 old.superseded = "earlier defaults"
                 notices.append(
                     f"'{old.label}' in {file_name} was made with {_differences(old, column)}. Its "
-                    f"answers stay as '{old.name}', and the method gets a new row."
+                    f"answers stay as '{old.name}', and the method gets a new row in the report."
                 )
         if not found:
             found = [_add(header, column, namesakes, file_name)]
@@ -65,7 +65,7 @@ def match_columns(study: Study, results: Results, file_name: str) -> Match:
             old.superseded, reason = _superseded_because(old, new, header)
             notices.append(
                 f"'{old.label}' in {file_name} was made {reason}. Its answers stay as "
-                f"'{old.name}', and the method gets a new row."
+                f"'{old.name}', and the method gets a new row in the report."
             )
     not_in_table = [*header.adding, *header.earlier]
     header.adding = [column for column in not_in_table if not column.superseded]
@@ -191,7 +191,7 @@ def _differences(recorded: Column, requested: Column) -> str:
     if recorded.served != requested.served:
         return f"the served model {', '.join(recorded.served.values())}"
     if recorded.variant != requested.variant:
-        return f"the variant '{recorded.variant}' and the server now allows another"
+        return f"the reduced form '{recorded.variant}', and the server now allows another"
     changed = [f"{k}={v}" for k, v in old["settings"].items() if new["settings"].get(k) != v]
     return " ".join(changed) or "other weights"
 

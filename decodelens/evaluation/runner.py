@@ -185,8 +185,8 @@ def _check_new_rows_can_join(items: Sequence[Item], journal: Journal, match: Mat
     for outcome in journal.results.scored:
         if outcome.id not in named and match.places.keys() - outcome.by_key(columns).keys():
             raise InputError(
-                f"A row of {journal.path.name} was made under other rules, and its new row must "
-                f"first answer the file's items, such as {outcome.id}. Include those, or give "
+                f"A method in {journal.path.name} was run under other rules, so it must first "
+                f"answer the file's items again, such as {outcome.id}. Include those, or give "
                 "another --out."
             )
 

@@ -121,7 +121,7 @@ def test_a_row_from_an_older_method_version_is_kept_and_the_file_is_readable_aft
     first_texts, snapshots = texts("sample"), []
     monkeypatch.setitem(METHOD_VERSIONS, "sample", 99)
     assert "decoded with earlier rules: sample." in str(SummaryTable(read_results(OUT)))
-    with pytest.raises(InputError, match="must first answer the file's items, such as 2"):
+    with pytest.raises(InputError, match="must first answer the file's items again, such as 2"):
         evaluate("sample,vcd", subset=2, subset_seed=2)  # This subset holds items 1 and 3.
     ran.clear()
     table = evaluate("sample,vcd", progress=check_file)

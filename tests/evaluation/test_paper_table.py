@@ -116,7 +116,7 @@ def test_approximate_superseded_unfinished_and_unclear_results_get_table_notes()
     evaluation.header.columns[2].superseded = "earlier rules"
     table = latex_table({"": evaluation}, "t")
     assert [row[0] for row in rows_of(table)[1:]] == ["Greedy", "VCD$^{1}$", "CAMD$^{2}$"]
-    assert "$^{1}$A reduced variant on a served model: top-k approximation." in table
+    assert "$^{1}$A reduced form on a served model: top-k approximation." in table
     assert "$^{2}$Superseded: earlier rules." in table
     assert "Unfinished: 3 of 6 items are done. Unclear answers count as wrong (0 to 2" in table
     assert "inconclusive: there are under 10 images" in table

@@ -98,7 +98,7 @@ def test_starred_rows_become_a_figure_and_an_offline_report(user, visit):
     user.page.get_by_role("tab", name="Benchmarks").click()
     export = user.page.locator(".dl-figure-export:visible")
     export.get_by_role("button", name="Figure (PDF)").click()
-    expect(export.get_by_role("alert")).to_contain_text("Star the rows")
+    expect(export.get_by_role("alert")).to_contain_text("Star the items")
     for item in ("1", "15"):
         user.page.locator(f".dl-row[data-id='{item}']:visible .dl-star").click()
     assert user.download("Figure (PDF)").read_bytes().startswith(b"%PDF")

@@ -93,7 +93,7 @@ def test_rounds_clusters_and_samples_are_linked(visit, tmp_path):
     inspector = page.locator(".dl-inspector")
     report.card("camd").locator("[data-step='0']").click()
     expect(inspector.locator(".dl-sentence")).to_have_text(
-        "5 of 16 samples agreed. No group reached 95%, so it stopped at its limit of 16 samples "
+        "5 of 16 samples agreed. No cluster reached 95%, so it stopped at its limit of 16 samples "
         "and took the leader."
     )
     chart(page, "stopping").locator("[data-round='1'] circle").click()

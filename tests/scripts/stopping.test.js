@@ -93,10 +93,13 @@ test("a threshold rule that stops at a low share is not called confident", () =>
 test("a share just under the threshold is not rounded up to it", () => {
   const close = sampled({}, [0.9496, "continue", [4]], [0.97, "confident", [8]]);
   for (const round of close.rounds) round.threshold = 0.95;
-  assert.equal(verdict(close, 0), "The top group was at 94.9%, short of 95%, so sampling went on.");
+  assert.equal(
+    verdict(close, 0),
+    "The top cluster was at 94.9%, short of 95%, so sampling went on.",
+  );
   assert.equal(
     verdict(close, 1),
-    "It stopped after round 2 because the top group reached 97%, past the 95% threshold.",
+    "It stopped after round 2 because the top cluster reached 97%, past the 95% threshold.",
   );
 });
 

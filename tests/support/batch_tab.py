@@ -27,8 +27,8 @@ class BatchTab:
         for title in {"ATED", "CAMD", *titles}:
             box = self.element.get_by_role("checkbox", name=title, exact=True)
             box.set_checked(title in titles)
-        self.field("Check the claims").set_checked(check)
-        for label, value in {"Token limit": tokens, **settings}.items():
+        self.field("Check the answers").set_checked(check)
+        for label, value in {"New tokens": tokens, **settings}.items():
             self.field(label).fill(str(value))
 
     def add(self, *paths):

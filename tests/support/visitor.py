@@ -48,7 +48,7 @@ class Visitor:
 
     def settings(self):
         """Unfolds Settings, and returns the page."""
-        if not self.page.get_by_label("New tokens").is_visible():
+        if not self.page.locator("#dl-form").get_by_label("New tokens").is_visible():
             self.page.get_by_role("button", name="Settings").click()
         expect(self.page.locator(".dl-more-methods")).to_be_visible()
         return self.page
@@ -64,7 +64,7 @@ class Visitor:
             self.page.get_by_role("checkbox", name=title, exact=True).check()
 
     def set(self, label, value):
-        self.settings().get_by_label(label, exact=True).fill(str(value))
+        self.settings().locator("#dl-form").get_by_label(label, exact=True).fill(str(value))
 
     def start(self, prompt):
         self.question.fill(prompt)

@@ -1,4 +1,4 @@
-"""Groups answers that say the same thing."""
+"""Clusters answers that say the same thing."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ SIMILARITY = 0.85
 
 
 def cluster_answers(question: str, answers: Sequence[str]) -> list[int]:
-    """Groups answers by meaning, as CAMD does.
+    """Clusters answers by meaning, as CAMD does.
 
     Two small models, for NLI and for embeddings, are downloaded when free text is first compared.
 

@@ -1,4 +1,4 @@
-"""Groups answers by meaning as they arrive (CAMD eq. 13)."""
+"""Clusters answers by meaning as they arrive (CAMD eq. 13)."""
 
 from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple, Protocol

@@ -156,7 +156,7 @@ def _method_column(columns: list[Column]) -> tuple[TableColumn, list[Note]]:
     for column, namesakes in zip(columns, _namesakes(columns), strict=True):
         remarks = []
         if column.variant:
-            remarks.append(f"A reduced variant on a served model: {column.variant}.")
+            remarks.append(f"A reduced form on a served model: {column.variant}.")
         if column.superseded:
             remarks.append(f"Superseded: {column.superseded}.")
         elif has_earlier_rules(column, namesakes):

@@ -68,7 +68,7 @@ def superseded_rows(results: Results) -> Iterator[Section]:
     ]
     if rows:
         note = (
-            "These rows were begun under other rules or with other weights, and were not "
+            "These methods were started under other rules or with other weights, and were not "
             "continued. They cover fewer items, so they cannot be compared with the main table."
         )
         yield Section("Superseded rows", f"{results.unfinished} {note}".strip(), tabulate(rows))

@@ -44,7 +44,7 @@ class AtedSettings(Settings):
         ge=0,
         le=5,
         description="The weight search stops once the entropy is below this. 0.1 is our choice. "
-        "The paper gives only 1.5 and 2.5, for the faster variants in its Table 4.",
+        "The paper gives only 1.5 and 2.5, for the faster settings in its Table 4.",
     )
     mix: fusion.Mix = Field(
         "logits",

@@ -255,8 +255,8 @@ def variant(settings: CamdSettings, capabilities: Capabilities) -> Variant | Non
 CAMD = Method(
     "camd",
     "CAMD",
-    "Samples answers in rounds, scores them, groups them by meaning, and stops once one group "
-    "holds enough of the posterior.",
+    "Samples answers in rounds, scores them, clusters them by meaning, and stops once one "
+    "cluster holds enough of the posterior.",
     decode,
     CamdSettings,
     uses_picture=True,

@@ -32,7 +32,7 @@ class VotingSettings(SamplerSettings):
     )
     clusterer: Literal["answer", "llm"] = Field(
         "answer",
-        description='How samples are grouped after their final values are compared. "answer" is '
+        description='How samples are clustered after their final values are compared. "answer" is '
         'our method, which uses an NLI model and embeddings. "llm" asks a language model, as '
         "CAMD's paper does, but with our prompt, since the paper gives none.",
     )
