@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from torch import Tensor
 from transformers.cache_utils import Cache
 
 from decodelens.backend.local.base_runner import BaseRunner
+from decodelens.backend.local.pass_lock import PassLock
 from decodelens.backend.transfer import to_device
 
 # These override a checkpoint's generation settings, whose static cache would be sized for one
@@ -55,7 +55,7 @@ class PlainRunner(BaseRunner):
     ) -> None:
         super().__init__(model, device, banned, cache_bytes)
         self._model = model
-        self._lock = threading.Lock()  # Without it, the hooks would capture another thread's pass.
+        self._lock = PassLock()  # Without it, the hooks would capture another thread's pass.
         pixels = inspect.signature(model.generate).parameters.get("pixel_values")
         self.needs_picture = pixels is not None and pixels.default is pixels.empty
 

@@ -30,10 +30,10 @@ class PrefillCache:
         # A running total, so that it can be read while another thread holds the lock.
         self.size = 0
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
 
     def clear(self) -> None:
-        with self._lock:
+        with self.lock:
             self._entries.clear()
             self.size = 0
 
@@ -52,7 +52,7 @@ class PrefillCache:
 
         `compute` is called at most once, with the indices in `wanted` of the missing values.
         """
-        with self._lock:
+        with self.lock:
             missing = {
                 key: index for index, (key, _) in enumerate(wanted) if key not in self._entries
             }

@@ -164,7 +164,10 @@ class LocalRows:
         """Runs these rows alone if they are pending, which happens only for plug-ins."""
         while step := self.next_pass:
             self.limits.check_stop()
-            step.run([self])
+            # A policy may read the prefix cache. Take its lock before the runner's, as a prefill
+            # does, so that two threads cannot wait for each other.
+            with self.runner.prefill_cache.lock:
+                step.run([self])
         return self._output
 
     def _restart(self) -> None:

@@ -1,7 +1,6 @@
 """The model runner, which makes every forward pass through one model's decoder."""
 
 import math
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from decodelens.backend.local.kernels import attention
 from decodelens.backend.local.kernels.attention import AttentionContext, PackedPart
 from decodelens.backend.local.kernels.llama_step import LlamaStep, StepInput
 from decodelens.backend.local.kv_cache import KVCache, Span
+from decodelens.backend.local.pass_lock import PassLock
 from decodelens.backend.protocol import View
 from decodelens.backend.transfer import to_device
 
@@ -61,7 +61,7 @@ class ModelRunner(BaseRunner):
         # Sequences longer than this window need transformers' own masks, so they run alone.
         self.window = self._size("sliding_window", "attention_chunk_size") or math.inf
         self._llama_step: LlamaStep | None = getattr(self.decoder, "llama_step", None)
-        self._lock = threading.Lock()  # The fused projections keep state between calls.
+        self._lock = PassLock()  # The fused projections keep state between calls.
 
     @property
     def batch_invariant(self) -> bool:
@@ -73,6 +73,7 @@ class ModelRunner(BaseRunner):
 
     def decode(self, inputs: Sequence[PassInput]) -> list[Output]:
         """Runs one decode step for all inputs, in one forward pass if the model allows it."""
+        self._lock.check_not_nested()  # A rollback would corrupt the outer pass's KV cache.
         lengths = [item.cache.get_seq_length() for item in inputs]
         try:
             if self._llama_step and max(lengths) < self.window:
