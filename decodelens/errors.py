@@ -34,6 +34,10 @@ class ServerError(InputError):
         self.status = status  # The HTTP status, or 0 if the server sent none.
 
 
+class CrowdedOut(Exception):
+    """A plug-in needs working memory that the other methods of its run hold."""
+
+
 class Interrupted(Exception):
     """Raised in place of a model call once the run has been told to stop."""
 

@@ -19,7 +19,7 @@ from torch import Tensor
 
 from decodelens.backend.vocabulary import Vocabulary
 from decodelens.conversation import Conversation
-from decodelens.errors import InputError, Interrupted
+from decodelens.errors import CrowdedOut, InputError, Interrupted
 from decodelens.lineups import member
 from decodelens.model_names import display_name
 from decodelens.records.run import Detail, ModelInfo, Seen
@@ -106,6 +106,12 @@ class Limits:
     stop: Flag = field(default_factory=threading.Event)
     memory: float = math.inf  # Bytes.
     row_bytes: WeakKeyDictionary[object, int] = field(default_factory=WeakKeyDictionary)
+    # The part of `memory` that other methods hold. The scheduler sets this for a plug-in.
+    held_by_others: Callable[[], float] = lambda: 0
+
+    @property
+    def held(self) -> int:
+        return sum(self.row_bytes.values())
 
     def check_stop(self) -> None:
         if self.stop.is_set():
@@ -117,6 +123,8 @@ class Limits:
                 f"This would need about {needed / 1e9:.1f} GB of working memory, and "
                 f"{self.memory / 1e9:.1f} GB is available; {remedy}."
             )
+        if needed + self.held_by_others() > self.memory:
+            raise CrowdedOut
 
     def hold(self, rows: object, size: int) -> None:
         """Records the KV cache size of `rows`, and checks the total against the memory limit.
@@ -125,7 +133,7 @@ class Limits:
         """
         self.row_bytes[rows] = size
         remedy = "lower max_new_tokens, or use fewer rows, fewer frames or low detail"
-        self.check_memory(sum(self.row_bytes.values()), remedy)
+        self.check_memory(self.held, remedy)
 
 
 @dataclass

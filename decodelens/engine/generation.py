@@ -8,7 +8,7 @@ from dataclasses import replace
 from decodelens.backend.protocol import CostMeter, Pending, Work
 from decodelens.engine.cost import method_time
 from decodelens.engine.request import DecoderSpec
-from decodelens.errors import InputError, Interrupted, ServerError, explain
+from decodelens.errors import CrowdedOut, InputError, Interrupted, ServerError, explain
 from decodelens.inference import inference
 from decodelens.methods.common.base import Answer, Append, Output, Task
 from decodelens.records.events import Edit, Event, Finished, RoundEnded
@@ -29,18 +29,26 @@ class Generation:
     ) -> None:
         self.index, self.decoder, self.task, self.meter = index, decoder, task, meter
         self.rows = decoder.settings.effort().rows
-        self.memory = memory  # The peak bytes that the generation needs.
+        self.runs_alone = False  # Whether it has proved too large to run beside the others.
         self.pending: Sequence[Work] = ()  # What the method is waiting for.
         self.steps = 0  # How often the method has extended or replaced its answer.
         self.note = ""
         self.finish: Finish | None = None
-        self._traced = traced
+        self._traced, self._estimated_memory = traced, memory
         self._writer = task  # The task whose vocabulary the answer is in.
         self._outputs: Iterator[Output] | None = None
         self._failure: Exception | None = None
         self._generated = self._member = 0
         self._tokens: list[int] = []
         self._steps: list[Step] = []
+
+    @property
+    def memory(self) -> float:
+        """The bytes to reserve. A plug-in's estimate covers one row, so it may hold more."""
+        if not self.decoder.method.plugin:
+            return self._estimated_memory
+        limits = self.task.model.limits
+        return limits.memory if self.runs_alone else max(self._estimated_memory, limits.held)
 
     @property
     def cost(self) -> Cost:
@@ -67,6 +75,9 @@ class Generation:
         except Interrupted:
             # The step loop sees the same flag, and records whether it was Stop or the deadline.
             return
+        except CrowdedOut:
+            yield self._restart_alone()
+            return
         except Exception as error:
             if not isinstance(error, InputError):
                 log.info("%s failed", self.decoder.method.name, exc_info=True)
@@ -83,6 +94,15 @@ class Generation:
         self.finish = finish
         self._outputs, self.pending, self._failure = iter(()), (), None  # Frees the KV caches.
         return Finished(index=self.index, finish=finish, error=error, cost=self.cost)
+
+    def _restart_alone(self) -> Edit:
+        """Discards the rows and the answer, to start again when the others have finished."""
+        self.runs_alone = True
+        self._outputs, self.pending, self._failure = None, (), None
+        self.task.model.limits.row_bytes.clear()
+        self.steps = self._generated = self.meter.forward_passes = 0
+        self.meter.decode_seconds = 0
+        return self._edit(0, [], ())
 
     # Inference mode is set for each call, since the generator may be resumed on another thread.
     @inference()

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -45,9 +46,17 @@ class Scheduler:
     # pass.
     interactive: bool = True
     _seconds: dict[Generation, float] = field(default_factory=lambda: defaultdict(float))
+    _admitted: Sequence[Generation] = ()  # The generations that may hold memory.
+
+    def __post_init__(self) -> None:
+        for generation in self.generations:
+            if generation.decoder.method.plugin:
+                limits = generation.task.model.limits
+                limits.held_by_others = partial(self._held_by_others, generation)
 
     def schedule(self) -> list[Generation]:
         """Returns the generations for the next step, in order, as many as fit in memory."""
+        self.generations = sorted(self.generations, key=lambda generation: generation.runs_alone)
         waiting = [generation for generation in self.generations if generation.finish is None]
         if self.halt.is_set():
             return []
@@ -58,6 +67,7 @@ class Scheduler:
             fitting_rows = _count_within([g.rows for g in waiting], MAX_RUNNING_ROWS)
             waiting = waiting[: max(MAX_RUNNING, fitting_rows)]
         admitted = waiting[: max(_count_within([g.memory for g in waiting], self.memory), 1)]
+        self._admitted = admitted
         # A method that has used its share of the deadline waits, so that it cannot starve quicker
         # ones.
         return [g for g in admitted if self._seconds[g] < self._deadline_share] or admitted
@@ -90,6 +100,10 @@ class Scheduler:
             for (forward_pass, _), members in batches.items()
             if can_wait or forward_pass.sharing is not Sharing.WAITING
         ]
+
+    def _held_by_others(self, generation: Generation) -> float:
+        running = (g for g in self._admitted if g.finish is None and not g.runs_alone)
+        return sum(other.memory for other in running if other is not generation)
 
     @property
     def _deadline_share(self) -> float:

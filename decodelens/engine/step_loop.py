@@ -26,6 +26,7 @@ def step_loop(
             if not scheduler.halt.is_set():
                 with scheduler.serving(*(generation for generation, _ in batch.members)):
                     run_batch(batch, accountant)
+            del batch  # Otherwise the last batch's rows would outlive their generations.
     stopped = scheduler.halt.stop.is_set()
     for generation in scheduler.generations:
         if generation.finish is None:
