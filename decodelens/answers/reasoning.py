@@ -1,15 +1,6 @@
 """Removes the reasoning blocks that a model writes before or around its answer."""
 
-import re
-
-_NAME = r"(?:(?:seed:)?think(?:ing)?|thoughts?|reasoning)"
-_TAG = re.compile(
-    rf"(?P<opening><{_NAME}>|\[{_NAME}\]|◁think▷|<\|channel>thought|<\|channel\|>analysis"
-    r"|<\|(?:begin_of_thought|start_thinking)\|>)"
-    rf"|</{_NAME}>|\[/{_NAME}\]|◁/think▷|<channel\|>|<\|channel\|>final<\|message\|>"
-    r"|<\|(?:end_of_thought|end_thinking)\|>",
-    re.IGNORECASE,
-)
+from decodelens.backend.reasoning_tags import REASONING_TAG
 
 
 def answer_spans(text: str) -> list[tuple[int, int]]:
@@ -30,7 +21,7 @@ def answer_spans(text: str) -> list[tuple[int, int]]:
     """
     spans: list[tuple[int, int]] = []
     start, in_block = 0, False
-    for tag in _TAG.finditer(text):
+    for tag in REASONING_TAG.finditer(text):
         if not tag["opening"]:
             if not in_block:
                 spans.clear()
@@ -56,7 +47,7 @@ def trailing_opening_tag(prompt: str) -> str:
         >>> trailing_opening_tag("assistant\\n<think>\\n")
         '<think>'
     """
-    tags = (tag for tag in _TAG.finditer(prompt) if not prompt[tag.end() :].strip())
+    tags = (tag for tag in REASONING_TAG.finditer(prompt) if not prompt[tag.end() :].strip())
     return next((tag["opening"] or "" for tag in tags), "")
 
 
@@ -74,7 +65,7 @@ def strip_reasoning(text: str) -> str:
         >>> strip_reasoning("It barks.\\n</think>\\nA dog.")
         'A dog.'
     """
-    if not _TAG.search(text):
+    if not REASONING_TAG.search(text):
         return text
     return "\n".join(filter(None, (text[start:end].strip() for start, end in answer_spans(text))))
 

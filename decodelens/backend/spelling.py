@@ -7,7 +7,7 @@ from decodelens.backend.vocabulary import Vocabulary
 from decodelens.errors import InputError
 
 # Matches bytes that are not valid UTF-8, as "surrogateescape" decodes them.
-STRAY_BYTES = re.compile("([\udc80-\udcff]+)")
+STRAY_BYTES = "[\udc80-\udcff]+"
 # SentencePiece adds a space at the start of a text, so the text is encoded after one of these.
 ANCHORS = ("", "\n", "a")
 
@@ -22,6 +22,9 @@ class Speller:
             self.tokens.setdefault(strings[token], token)
         self.twins = {t: self.tokens[s] for t, s in strings.items() if self.tokens[s] != t}
         self._bytes = {string[0] for string in self.tokens if len(string) == 1}
+        # The tokenizer would encode these as plain text, which the model does not know as tags.
+        tags = [re.escape(vocabulary.names[token]) for token in vocabulary.special_tags]
+        self._boundaries = re.compile(f"({'|'.join([STRAY_BYTES, *tags])})")
 
     @cached_property
     def spaced(self) -> list[int]:
@@ -39,9 +42,9 @@ class Speller:
     def spell(self, text: bytes) -> list[int]:
         """Returns tokens that spell exactly `text`, preferring the tokenizer's own segmentation."""
         tokens: list[int] = []
-        for part in filter(None, STRAY_BYTES.split(text.decode(errors="surrogateescape"))):
+        for part in filter(None, self._boundaries.split(text.decode(errors="surrogateescape"))):
             string = part.encode(errors="surrogateescape")
-            standard = None if STRAY_BYTES.match(part) else self._encode(part)
+            standard = None if self._boundaries.match(part) else self._encode(part)
             if (part_tokens := standard or self._longest_match(string)) is None:
                 raise InputError(f"One of the models has no tokens for {string[:40]!r}.")
             tokens += part_tokens

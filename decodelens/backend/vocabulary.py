@@ -6,6 +6,8 @@ from functools import cache, cached_property
 from itertools import takewhile
 from typing import Any
 
+from decodelens.backend.reasoning_tags import tag_tokens
+
 # The logit of a token that must not be emitted. It is finite, so that contrast and mixing stay
 # finite.
 MASKED_LOGIT = -1e4
@@ -29,21 +31,28 @@ class Vocabulary:
         return frozenset(self.tokenizer.added_tokens_decoder)
 
     @cached_property
+    def special(self) -> frozenset[int]:
+        added = self.tokenizer.added_tokens_decoder if self.added else {}
+        return frozenset(token for token in added if added[token].special)
+
+    @cached_property
+    def special_tags(self) -> frozenset[int]:
+        """The special tokens that stay in the text, because they delimit a reasoning block."""
+        tokens = {self.names.get(token, ""): token for token in self.special - self.ends}
+        return frozenset(tokens[name] for name in tag_tokens(tokens.keys()))
+
+    @cached_property
     def size(self) -> int:
         return max([*self.names, *self.ends]) + 1
 
     @cached_property
     def strings(self) -> dict[int, bytes]:
         """The text of each token that has any, as bytes, since it may be part of a character."""
-        added, kind = (
-            self.tokenizer.added_tokens_decoder,
-            repr(self.tokenizer.backend_tokenizer.decoder),
-        )
+        kind = repr(self.tokenizer.backend_tokenizer.decoder)
 
         def string(token: int, name: str) -> bytes:
-            if token in added:
-                spaced = name if "ByteLevel" in kind else name.replace("▁", " ")
-                return b"" if added[token].special else spaced.encode()
+            if token in self.added:
+                return (name if "ByteLevel" in kind else name.replace("▁", " ")).encode()
             if "ByteLevel" in kind and set(name) <= _byte_alphabet().keys():
                 return bytes(_byte_alphabet()[letter] for letter in name)
             if "WordPiece" in kind:
@@ -52,7 +61,7 @@ class Vocabulary:
                 return bytes.fromhex(name[3:5])
             return name.replace("▁", " ").encode()
 
-        textless = self.ends | self.placeholders
+        textless = self.ends | self.placeholders | (self.special - self.special_tags)
         texts = ((token, string(token, name)) for token, name in self.names.items())
         return {token: text for token, text in texts if text and token not in textless}
 
@@ -85,7 +94,9 @@ class Vocabulary:
             >>> text = task.model.vocabulary.decode(rows.tokens[0])
         """
         known = [token for token in tokens if token in self.names and token not in self.ends]
-        options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+        if has_tags := not self.special_tags.isdisjoint(known):
+            known = [t for t in known if t in self.special_tags or t not in self.special]
+        options = {"skip_special_tokens": not has_tags, "clean_up_tokenization_spaces": False}
         return str(self.tokenizer.decode(known, **options))
 
     def pieces(self, tokens: Sequence[int], known: Sequence[str] = ()) -> list[str]:

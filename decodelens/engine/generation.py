@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from decodelens.answers.reasoning import answer_spans
 from decodelens.backend.protocol import CostMeter, Pending, Work
 from decodelens.engine.cost import method_time
 from decodelens.engine.request import DecoderSpec
@@ -149,5 +150,19 @@ class Generation:
         pieces = self._writer.vocabulary.pieces_from(self._tokens, keep)
         if keep == 0 and pieces:
             pieces[0] = self._writer.reasoning_tag + pieces[0]
+        if pieces and len(self._tokens) == self.task.max_new_tokens and self._may_be_reasoning():
+            pieces[-1] += "</think>"
         steps = steps if self._traced else ()
         return Edit(index=self.index, keep=keep, token_ids=tokens, pieces=pieces, steps=list(steps))
+
+    def _may_be_reasoning(self) -> bool:
+        """Whether the text is unfinished, and inside a block that only some members' prompts open.
+
+        Such a text cannot start with the opening tag, because the other members may end a plain
+        answer without closing the block. A closing tag marks it as reasoning afterwards instead,
+        which retracts no streamed text.
+        """
+        writer, tags = self._writer, self._writer.reasoning_tags
+        if all(tags) or not any(tags) or self._tokens[-1] in writer.ends:
+            return False
+        return not answer_spans("<think>" + writer.vocabulary.decode(self._tokens))

@@ -53,8 +53,6 @@ def test_checked_decoding_passes_the_opening_tag_to_the_claim_checker():
 
 def test_no_opening_tag_is_added_when_the_reasoning_block_might_never_close():
     opened, closed = reasoner(["<think>"]), reasoner(["<think>", "\n", "</think>", "\n"])
-    special = reasoner(["<think>"])
-    special.vocabulary.decode = lambda tokens: ""  # Decoding skips special tokens.
-    ensembles = [opened, opened], [opened, closed], [closed], [special]
+    ensembles = [opened, opened], [opened, closed], [closed]
     tags = [Task(models, "?", 5, fuses_text=True).reasoning_tag for models in ensembles]
-    assert tags == ["<think>", "", "", ""]
+    assert tags == ["<think>", "", ""]

@@ -16,7 +16,7 @@ from decodelens.records.run import Round, Step
 class Words:
     """A vocabulary of whole words. The last one ends an answer."""
 
-    placeholders = added = frozenset()
+    placeholders = added = special_tags = frozenset()
 
     def __init__(self, *words):
         self.names = dict(enumerate(words))

@@ -129,14 +129,18 @@ class Task:
         return self.vocabulary.ends if is_shared else end_tokens(self.models)
 
     @cached_property
+    def reasoning_tags(self) -> list[str]:
+        """For each model that writes the answer, the opening tag that ends its prompt, if any."""
+        return [_reasoning_tag(model) for model in self.models[: None if self.fuses_text else 1]]
+
+    @property
     def reasoning_tag(self) -> str:
         """The tag with which the prompt opens a reasoning block, or "" if it opens none.
 
         The answer's text must start with this tag. Otherwise reasoning that is cut off before its
         closing tag would be read as the answer. An ensemble has a tag only if all its models do.
         """
-        tags = [_reasoning_tag(model) for model in self.models[: None if self.fuses_text else 1]]
-        return tags[0] if all(tags) else ""
+        return self.reasoning_tags[0] if all(self.reasoning_tags) else ""
 
     @property
     def logits_per_row(self) -> int:
@@ -192,9 +196,7 @@ def _reasoning_tag(model: Model) -> str:
     if Capability.FULL_LOGITS not in model.capabilities:
         return ""  # A server does not reveal its prompt.
     tail = model.prompt_ids()[-PROMPT_TAIL_TOKENS:]
-    tag = trailing_opening_tag("".join(map(model.vocabulary.label, tail)))
-    # If the tags are special tokens, decoding drops them, and the block could never be closed.
-    return tag if tag in model.vocabulary.decode(tail) else ""
+    return trailing_opening_tag("".join(map(model.vocabulary.label, tail)))
 
 
 @dataclass(frozen=True)
