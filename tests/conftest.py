@@ -25,15 +25,17 @@ os.environ["DECODELENS_DEVICE"] = "cpu"
 
 
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if "address" in item.fixturenames:  # That fixture starts a server in another process.
+            item.add_marker(pytest.mark.slow)
+        if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="there is no NVIDIA GPU"))
     # Long files run first, so that the workers finish together. The page's files stay adjacent,
     # because they share a browser and a server.
     long_files = {
         item.path for item in items if {"real", "slow"} & {m.name for m in item.iter_markers()}
     }
     items.sort(key=lambda item: (item.path.parent.name != "page", item.path not in long_files))
-    for item in items:
-        if item.get_closest_marker("cuda") and not torch.cuda.is_available():
-            item.add_marker(pytest.mark.skip(reason="there is no NVIDIA GPU"))
 
 
 def pytest_collection_finish():

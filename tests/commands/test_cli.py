@@ -108,6 +108,7 @@ def test_report_draws_a_figure(tmp_path, kind, start):
     assert (tmp_path / f"a.{kind}").read_bytes().startswith(start)
 
 
+@pytest.mark.slow
 def test_bench_runs_on_random_weights_and_both_sides_generate_the_same_tokens(
     tmp_path, monkeypatch
 ):

@@ -80,6 +80,7 @@ def test_a_decode_step_synchronises_with_the_gpu_once(
 
 
 @pytest.mark.parametrize("family", ["qwen3_5", "gemma3", "qwen3_vl", "llava_next", "instructblip"])
+@pytest.mark.slow
 def test_other_families_mix_no_devices_and_synchronise_once_per_step(
     family, cuda, compare, tiny, monkeypatch
 ):

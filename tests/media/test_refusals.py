@@ -131,6 +131,7 @@ def test_a_decompression_bomb_is_refused_under_a_memory_cap(tmp_path, side):
 
 
 @linux
+@pytest.mark.slow
 def test_peak_memory_does_not_grow_with_the_length_of_a_video(tmp_path):
     clips = (write_clip(tmp_path / f"{n}.mp4", n, "mpeg4", (640, 360), rate=2) for n in (20, 1200))
     (_, short_peak), (output, long_peak) = map(load_with_memory_cap, clips)
@@ -149,6 +150,7 @@ def test_peak_memory_does_not_grow_with_the_length_of_a_video(tmp_path):
         ("P", (9000, 7000), "a.png", 63),
     ],
 )
+@pytest.mark.slow
 def test_a_large_image_is_held_in_memory_at_full_size_at_most_once(
     tmp_path, mode, size, name, megabytes
 ):

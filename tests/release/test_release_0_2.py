@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import decodelens
+from tests.support.runs import contains
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FAMILIES = ("idefics3", "qwen3_vl", "qwen3_5", "gemma3")
@@ -56,15 +57,6 @@ def evaluate(fixed, files, folder, **options):
 def answer_texts(path):
     _, *outcomes = map(json.loads, path.read_bytes().splitlines())
     return {item["id"]: [answer["text"] for answer in item["answers"]] for item in outcomes}
-
-
-def contains(whole, part):
-    """Returns whether every value of `part` is at the same place in `whole`."""
-    if isinstance(part, dict):
-        return all(key in whole and contains(whole[key], value) for key, value in part.items())
-    if isinstance(part, list):
-        return len(whole) == len(part) and all(map(contains, whole, part))
-    return whole == part
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -29,8 +29,6 @@ from tests.support.serving import (
     until,
 )
 
-pytestmark = pytest.mark.slow  # This file starts a separate server.
-
 VLLM = {"top_k": 1, "repetition_penalty": 1.2}
 TOOLS = [{"type": "function", "function": {"name": "search", "parameters": {"type": "object"}}}]
 

@@ -33,8 +33,6 @@ from tests.support.serving import (
     upload,
 )
 
-pytestmark = pytest.mark.slow  # This file starts a separate server.
-
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -31,3 +31,12 @@ def conversation(*turns, media=("easy", "caption")):
     for result in run.results if first is None else ():  # A run without a picture has no regions.
         result.claims, result.grounding = [], []
     return Run.model_validate(dict(run) | changes)
+
+
+def contains(whole, part):
+    """Returns whether every value of `part` is at the same place in `whole`."""
+    if isinstance(part, dict):
+        return all(key in whole and contains(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(contains, whole, part))
+    return whole == part

@@ -89,6 +89,7 @@ def scorer(tmp_path_factory):
     return save_scorer(tmp_path_factory.mktemp("helpers") / "scorer")
 
 
+@pytest.mark.slow
 def test_every_method_runs_on_images_and_videos(source, media, compare, scorer):
     settings = {name: {"max_samples": 4} for name in METHODS if "max_samples" in fields(name)}
     settings["cgd"] = {"scorer": scorer}

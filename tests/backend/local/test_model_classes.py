@@ -40,6 +40,7 @@ def test_the_docs_table_lists_each_class_once_with_a_path_for_each_buildable_cla
 
 
 @pytest.mark.parametrize("model_type", RUNNING)
+@pytest.mark.slow
 def test_a_class_takes_its_documented_path_and_matches_transformers(model_type, tmp_path, embedder):
     assert check_class(model_type, tmp_path, embedder) == INSTALLED[model_type].lower()
 
@@ -83,6 +84,7 @@ def test_a_preloaded_model_runs_on_the_plain_path_and_is_not_modified(tmp_path, 
 
 
 @pytest.mark.parametrize("model_type", ["unlimited_ocr", "step3p7"])
+@pytest.mark.slow
 def test_an_answer_longer_than_the_sliding_window_matches_transformers(
     model_type, tmp_path, embedder, monkeypatch
 ):
