@@ -49,7 +49,7 @@ def test_the_tutorial_quotes_ateds_recorded_numbers_for_the_disputed_word(run):
     four = [percent(top[title, 0], "four") for title in ("clean", "contrasted")]
     three = [percent(top[title, 1], "three") for title in ("clean", "contrasted")]
     led_by_b = sum(step.weights[1] > step.weights[0] for step in ated.steps)
-    assert ated.settings["alpha"] == 1  # The tutorial says "twice the normal ones".
+    assert ated.settings["alpha"] == 1  # The tutorial says that ATED "doubles the logits".
     assert_in_tutorial(
         f'model A\'s first choice is "{top["noised", 0][0].label.strip()}"',
         f'A\'s "four" rises from {four[0]} to {four[1]}',
