@@ -1,4 +1,4 @@
-"""Chooses the backend for each model. A new backend is added here, and nowhere else."""
+"""Chooses the backend for each model. A new backend is added here."""
 
 from collections.abc import Sequence
 from typing import Self
