@@ -4,7 +4,6 @@ import argparse
 import json
 import math
 import random
-import re
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,8 +15,8 @@ from decodelens.evaluation.results import Column, Graded, Header, Outcome, Resul
 from decodelens.evaluation.scorers import grade_answer, mme, pope, vqa
 from decodelens.evaluation.scorers.question import read_question
 from decodelens.records.run import Cost
+from experiments.blocks import DOCS, write_block
 
-DOCS = assets.ROOT.parent / "docs" / "scoring.md"
 OPTIONS = {"A": "cat", "B": "dog", "C": "horse", "D": "cow"}
 QUESTION = "Which animal is it?\n" + "\n".join(f"{k}. {text}" for k, text in OPTIONS.items())
 # X is the letter that is meant, Y another one, and the lower-case names are their options.
@@ -135,9 +134,7 @@ def main() -> None:
     if done.returncode:
         raise SystemExit(done.stderr)
     print(fresh := table(inputs, json.loads(done.stdout)))
-    text = DOCS.read_text(encoding="utf-8")
-    place = re.compile(r"(?<=<!-- agreement -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    DOCS.write_text(place.sub(lambda _: f"{fresh}\n", text), encoding="utf-8")
+    write_block(DOCS / "scoring.md", "agreement", fresh)
 
 
 if __name__ == "__main__":

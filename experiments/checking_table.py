@@ -3,7 +3,6 @@
 import json
 import math
 import random
-import re
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import product
@@ -15,9 +14,10 @@ import numpy as np
 from decodelens.evaluation.reports.formatting import markdown
 from decodelens.evidence.run_signals import agreement_of
 from decodelens.evidence.support import THRESHOLD, log_odds_of, mean_signal
+from experiments.blocks import DOCS, write_block
 
-DOCS = Path(__file__).parent.parent / "docs" / "checking.md"
-ITEMS = DOCS.parent / "checking" / "items.jsonl"
+PAGE = DOCS / "checking.md"
+ITEMS = DOCS / "checking" / "items.jsonl"
 TUNING = ITEMS.with_name("tuning.jsonl")
 TRAIN = ITEMS.with_name("train.jsonl")
 FILES = {"val": ITEMS, "train": TRAIN, "tuning": TUNING}
@@ -227,16 +227,14 @@ def hint(items: list[Item]) -> str:
     return " ".join(sentences)
 
 
-def with_tables(text: str) -> str:
-    """Returns the page's text with its tables computed again from the committed results."""
+def tables() -> dict[str, str]:
+    """The page's generated tables by name, computed from the committed results."""
     val, train = read_lines(ITEMS), read_lines(TRAIN)
-    for name, fresh in {"auroc": auroc_table(val, train), "measured": table(val)}.items():
-        start, end = f"<!-- {name} -->", "<!-- end -->"
-        text = re.sub(f"(?s){start}.*?{end}", f"{start}\n{fresh}\n{end}", text)
-    return text
+    return {"auroc": auroc_table(val, train), "measured": table(val)}
 
 
 def publish(items: list[Item], name: str) -> None:
     lines = "".join(json.dumps(item) + "\n" for item in items)
     FILES[name].write_text(lines, encoding="utf-8")
-    DOCS.write_text(with_tables(DOCS.read_text(encoding="utf-8")), encoding="utf-8")
+    for block, content in tables().items():
+        write_block(PAGE, block, content)

@@ -1,10 +1,10 @@
 """Run the evaluations that docs/results.md reports. Each resumes where it was stopped."""
 
-import argparse
 from pathlib import Path
 
 from app.commands.cli import main as decodelens
 from decodelens.lineups import SMOL_500M
+from experiments.arguments import data_parser
 
 TUNED = ["vcd preset=tuned", "ated preset=tuned", "camd preset=tuned"]
 ABLATIONS = ["ated alpha=0", "ated weighting=uniform"]
@@ -36,19 +36,16 @@ def commands(data: Path) -> dict[str, list[str]]:
     return {
         "train-captions": [*chair("train"), "--limit", "24", *run("vcd,ated", *candidates)],
         "yes-no": [*pope, *run(f"sample,{main}", *TUNED, *ABLATIONS)],
-        "captions": [*chair("val"), *run("vcd,ated", *TUNED[:2])],
+        "captions": [*chair("val"), *run(main, *TUNED)],
         "vqa": [*vqa, *run(main, *TUNED, *budgets)],
         "baselines": [*pope, "--limit", "60", "--models", SMOL_500M, *run(BASELINES)],
     }
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with coco/, pope/, chair/ and vqa/")
-    parser.add_argument("work", type=Path, help="where results and cached features go")
+    parser = data_parser(__doc__)
     parser.add_argument("names", nargs="*", help="default: all")
     args = parser.parse_args()
-    args.work.mkdir(parents=True, exist_ok=True)
     known = commands(args.data)
     for name in args.names or known:
         places = ["--out", str(args.work / f"{name}.jsonl"), "--cache", str(args.work / "features")]

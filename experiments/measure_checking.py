@@ -32,6 +32,7 @@ from decodelens.evidence.text_models import TextModels
 from decodelens.evidence.wording import question_about
 from decodelens.inputs import read_input, snapshot
 from experiments import checking_table
+from experiments.arguments import created_folder
 from experiments.checking_scores import PLACE, PROMPT, Boxes, first_mentions, score, text_of
 from experiments.checking_table import Item, read_lines
 
@@ -152,10 +153,10 @@ def measure(images: Path, names: list[str], objects: Objects, work: Path) -> Non
             append(work / "signals.jsonl", [signals])
 
 
-def parse_arguments(description: str | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("work", type=Path, help="a folder for the results and the image features")
+    add("work", type=created_folder, help="a folder for the results and the image features")
     add("--images", type=Path, required=True)
     add("--instances", type=Path, required=True, help="COCO's instances file")
     add("--captions", type=Path, help="COCO's captions file; what they name is real too")
@@ -167,9 +168,8 @@ def parse_arguments(description: str | None) -> argparse.Namespace:
 
 
 def main() -> None:
-    args = parse_arguments(__doc__)
+    args = parse_arguments()
     objects = Objects(args.synonyms.read_text(encoding="utf-8"))
-    args.work.mkdir(parents=True, exist_ok=True)
     truth = read_truth(args.instances, args.captions, objects)
     names = list(truth)[: args.limit]
     measure(args.images, names, objects, args.work)

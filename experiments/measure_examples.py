@@ -14,7 +14,7 @@ QUESTIONS = assets.EXAMPLES / "questions.csv"
 PACKED = assets.RESULTS / "examples.jsonl.gz"
 TITLE = "Questions on the example pictures"
 NOTE = (
-    "The questions are model-written and model-labelled, to show how to read this tab. "
+    "The questions are model-written and model-labelled, as an example of a report. "
     "Pictures: NASA, SpaceX, Brooklyn Museum, Stefan van der Walt and Rachel Michetti. "
     "Clips: Intel, CC BY 4.0."
 )

@@ -6,7 +6,6 @@ The float32 answers are the published ones. The timing needs an idle processor t
 instructions, and is skipped on any other.
 """
 
-import argparse
 import time
 from collections import defaultdict
 from contextlib import nullcontext
@@ -24,6 +23,7 @@ from decodelens.backend.local.loading import pool
 from decodelens.bench.rows import PROMPT
 from decodelens.evaluation.results import read_results
 from decodelens.lineups import SMOL_500M
+from experiments.arguments import data_parser
 from experiments.publish import packed
 
 REPEATS = 3
@@ -76,11 +76,7 @@ def speed_up() -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds pope/ and coco/")
-    parser.add_argument("work", type=Path, help="the folder for the results")
-    args = parser.parse_args()
-    args.work.mkdir(parents=True, exist_ok=True)
+    args = data_parser(__doc__).parse_args()
     is_native = torch.cpu._is_avx512_bf16_supported()
     print(changed_answers(args.data, args.work, is_native))
     print(speed_up() if is_native else "This processor has no bfloat16 instructions to time.")

@@ -16,8 +16,8 @@ from decodelens.evaluation.reports.summary import summarise
 from decodelens.evaluation.results import Column, Outcome, Results, read_results, write_results
 from decodelens.methods.common.registry import find_method, make_settings
 from experiments.bench_tables import bench_tables
+from experiments.blocks import DOCS, write_block
 
-DOCS = assets.ROOT.parent / "docs"
 BENCH = DOCS / "bench.json"
 TITLES = {
     "yes-no": "POPE-style yes/no questions on COCO val2017",
@@ -28,12 +28,8 @@ TITLES = {
 }
 NOTE = "Not an official score. The data's pictures and wording are left out."
 WHOLE_CAPTIONS = 4  # Later ones keep weights and entropies, but not each model's top tokens.
-LEFT_OUT = (
-    "precision",
-    "official F1",
-    "strict accuracy",
-    "unparsed",
-)  # For width. The Benchmarks tab has every column.
+# The docs omit these columns to save width. The Benchmarks tab has them all.
+LEFT_OUT = ("precision", "official F1", "strict accuracy", "unparsed")
 
 
 def strip(outcome: Outcome, kind: str, whole: bool) -> None:
@@ -102,20 +98,12 @@ def table(name: str) -> str:
     return f"{caption(summary, brief=True)}\n\n{markdown([[row[c] for c in kept] for row in rows])}"
 
 
-def with_tables(text: str) -> str:
-    bench = bench_tables(json.loads(BENCH.read_bytes()))
-
-    def fresh(found: re.Match[str]) -> str:
-        return f"<!-- {found[1]} -->\n{bench.get(found[1]) or table(found[1])}\n<!-- end -->"
-
-    return re.sub(r"<!-- (?!end )([\w-]+) -->\n.*?<!-- end -->", fresh, text, flags=re.DOTALL)
-
-
-def write_search(name: str, table: str) -> None:
-    """For the tuning commands, whose tables come from logits that are too large to commit."""
-    page, start = DOCS / "results.md", f"<!-- search: {name} -->\n"
-    before, rest = page.read_text(encoding="utf-8").split(start)
-    page.write_text(f"{before}{start}{table}\n{rest[rest.index('<!-- end -->') :]}", "utf-8")
+def tables() -> dict[Path, dict[str, str]]:
+    """Each page's generated tables, by name."""
+    return {
+        DOCS / "results.md": {name: table(name) for name in TITLES},
+        DOCS / "performance.md": bench_tables(json.loads(BENCH.read_bytes())),
+    }
 
 
 def publish(work: Path | None) -> None:
@@ -127,8 +115,9 @@ def publish(work: Path | None) -> None:
             if any(column.label != true_label(column) for column in results.header.columns):
                 relabel(results)
                 write_results(packed(name), results)
-    for page in (DOCS / "results.md", DOCS / "performance.md"):
-        page.write_text(with_tables(page.read_text(encoding="utf-8")), encoding="utf-8")
+    for page, blocks in tables().items():
+        for name, content in blocks.items():
+            write_block(page, name, content)
 
 
 def main() -> None:

@@ -1,9 +1,7 @@
 """Record the default line-up's first-token logits on yes/no questions, for experiments/tune.py."""
 
-import argparse
 import json
 from itertools import groupby
-from pathlib import Path
 
 import torch
 from safetensors.torch import save
@@ -18,12 +16,11 @@ from decodelens.evaluation.study import SUFFIXES
 from decodelens.files import write_atomically
 from decodelens.lineups import DEFAULT, LINEUPS
 from decodelens.seeds import media_seed
+from experiments.arguments import data_parser
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds pope/ and coco/")
-    parser.add_argument("work", type=Path, help="where logits/ and features/ go")
+    parser = data_parser(__doc__)
     parser.add_argument("--images", type=int, default=64)
     args = parser.parse_args()
     lines = (args.data / "pope/adversarial_style_train.jsonl").read_text().splitlines()

@@ -15,6 +15,7 @@ from decodelens.evaluation.readers.dataset import Dataset, read_dataset
 from decodelens.evaluation.results import read_results, write_results
 from decodelens.evaluation.study import data_hash
 from experiments import measure, publish
+from experiments.arguments import data_parser
 
 
 def dataset_of(command: list[str]) -> Dataset:
@@ -40,11 +41,7 @@ def regrade_into(path: Path, name: str, dataset: Dataset) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with coco/, pope/, chair/ and vqa/")
-    parser.add_argument("work", type=Path, help="where the whole results go")
-    args = parser.parse_args()
-    args.work.mkdir(parents=True, exist_ok=True)
+    args = data_parser(__doc__).parse_args()
     for name, command in measure.commands(args.data).items():
         if name in publish.TITLES and publish.packed(name).exists():
             regrade_into(args.work / f"{name}.jsonl", name, dataset_of(command))

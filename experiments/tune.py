@@ -19,7 +19,7 @@ from decodelens.evaluation.reports.formatting import markdown
 from decodelens.lineups import DEFAULT, LINEUPS
 from decodelens.methods.ated import AtedSettings, fuse_step
 from decodelens.methods.camd import CamdSettings, equations, stopping
-from experiments.publish import write_search
+from experiments.blocks import DOCS, write_block
 
 KEPT = 300  # Only each stream's likeliest tokens are kept. The others have negligible mass.
 ANSWER_TOKENS = 3  # An answer is "Yes", "." and the end token. The last two are nearly certain.
@@ -146,7 +146,7 @@ def main() -> None:
     }
     print(f"{len(data.truth)} questions on {data.images} images.", *tables.values(), sep="\n\n")
     for name, table in tables.items() if args.publish else ():
-        write_search(name, table)
+        write_block(DOCS / "results.md", f"search: {name}", table)
 
 
 if __name__ == "__main__":

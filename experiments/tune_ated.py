@@ -4,7 +4,6 @@ WORK keeps each photograph's logits for every answer prefix that some setting re
 agree therefore share their forward passes, and a second search needs few new ones.
 """
 
-import argparse
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice, product
@@ -29,7 +28,8 @@ from decodelens.evaluation.scorers.chair import Objects
 from decodelens.lineups import DEFAULT, LINEUPS
 from decodelens.methods.ated import AtedSettings, fuse_step
 from decodelens.seeds import media_seed
-from experiments.publish import write_search
+from experiments.arguments import data_parser
+from experiments.blocks import DOCS, write_block
 from experiments.tuning_questions import Question, read_questions
 
 KEPT = 300  # Only each stream's likeliest tokens are kept. The others have negligible mass.
@@ -129,9 +129,7 @@ def table(rows: list[dict[str, Any]], objects: Objects, settings: list[dict[str,
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds coco/ and chair/")
-    parser.add_argument("work", type=Path, help="where logits, features and answers go")
+    parser = data_parser(__doc__)
     parser.add_argument("--limit", type=int, help="take the first so many photographs")
     parser.add_argument("--publish", action="store_true", help="write the table into the docs")
     args = parser.parse_args()
@@ -146,7 +144,7 @@ def main() -> None:
     print(table(rows, objects, list(grid())))
     if args.publish:
         shown = [{"alpha": a, "beta": b, "weighting": w} for a, b, w in SHOWN]
-        write_search("ated", table(rows, objects, shown))
+        write_block(DOCS / "results.md", "search: ated", table(rows, objects, shown))
 
 
 if __name__ == "__main__":

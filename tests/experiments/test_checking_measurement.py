@@ -10,10 +10,14 @@ from experiments import checking_table, measure_checked
 from experiments.checking_scores import first_mentions
 
 
-def test_the_table_and_the_hint_come_from_the_committed_results():
+@pytest.mark.slow
+def test_the_tables_and_the_hint_come_from_the_committed_results():
     items = checking_table.read_lines(checking_table.ITEMS)
-    text = checking_table.DOCS.read_text(encoding="utf-8")
-    assert checking_table.with_tables(text) == text
+    text = checking_table.PAGE.read_text(encoding="utf-8")
+    checked = measure_checked.table(checking_table.read_lines(measure_checked.CHECKED))
+    for name, table in (checking_table.tables() | {"checked": checked}).items():
+        assert f"<!-- {name} -->\n{table}\n<!-- end -->" in text
+    assert "model-labelled" in checked  # The labels belong to these captions.
     assert checking_table.hint(items) == HINT
 
 
@@ -62,4 +66,4 @@ def test_the_checked_decoders_table_on_hand_worked_counts():
     ]
     table = measure_checked.table(items)
     assert "| CHAIR_i | 50.0 | 33.3 [0.0, 50.0] | -16.7 [-50.0, +0.0] |" in table
-    assert "| tokens written | 10 | 15 |  | 150 |" in table and "changed 1 of the 2" in table
+    assert "changed 1 of the 2 captions. It generated 15 tokens for each" in table

@@ -22,6 +22,7 @@ from decodelens.methods.common.registry import BUILT_IN
 from experiments import publish, record_gallery
 from tests.support.paths import FIXTURES, TOP
 from tests.support.requirements import PROJECT, REQUIRED
+from tests.support.runs import contains
 
 OURS = {"app", "assets", "components", "decodelens", "models"}
 
@@ -90,12 +91,13 @@ def test_the_docs_give_every_limit():
         assert f"| `DECODELENS_MAX_{name.upper()}` | {value} |" in doc("docs/limits.md")
 
 
+@pytest.mark.slow
 def test_the_published_tables_come_from_the_committed_results():
-    """`python -m experiments.publish` writes the tables."""
-    for page, names in (("results", publish.TITLES), ("performance", ["speed", "memory"])):
-        text = doc(f"docs/{page}.md")
-        assert publish.with_tables(text) == text
-        assert all(f"<!-- {name} -->" in text for name in names)
+    """`experiments.publish` writes the tables."""
+    pages = publish.tables()
+    for page, tables in pages.items():
+        for name, table in tables.items():
+            assert f"<!-- {name} -->\n{table}\n<!-- end -->" in page.read_text(encoding="utf-8")
 
 
 def test_a_published_row_names_a_preset_only_if_it_ran_with_todays_values(monkeypatch):
@@ -117,14 +119,6 @@ def test_each_recording_shows_what_its_title_says():
         run = Run.load(RECORDINGS / f"{example.name}.json")
         assert example.holds(run)
         assert all(model.revision for model in run.models)
-
-
-def contains(larger, smaller):
-    if isinstance(smaller, dict):
-        return all(key in larger and contains(larger[key], value) for key, value in smaller.items())
-    if isinstance(smaller, list):
-        return len(larger) == len(smaller) and all(map(contains, larger, smaller))
-    return larger == smaller
 
 
 # These files stand for what users have stored, so they are never regenerated.
