@@ -20,6 +20,7 @@ from decodelens.evaluation.results import Column, Header, read_results
 from decodelens.methods.common.presets import PRESETS
 from decodelens.methods.common.registry import BUILT_IN
 from experiments import publish, record_gallery
+from experiments.blocks import write_block
 from tests.support.paths import FIXTURES, TOP
 from tests.support.requirements import PROJECT, REQUIRED
 from tests.support.runs import contains
@@ -142,10 +143,9 @@ def test_released_results_open_without_loss(path):
     assert contains(opened, [json.loads(line) for line in lines])
 
 
-def test_a_settings_search_rewrites_only_its_table_in_the_results_page(tmp_path, monkeypatch):
-    before = doc("docs/results.md")
-    (tmp_path / "results.md").write_text(before, encoding="utf-8")
-    monkeypatch.setattr(publish, "DOCS", tmp_path)
-    old = before.split("<!-- search: tokens -->\n")[1].split("\n<!-- end -->")[0]
-    publish.write_search("tokens", "| new |")
-    assert (tmp_path / "results.md").read_text("utf-8") == before.replace(old, "| new |")
+def test_writing_a_generated_table_changes_nothing_else_on_the_page(tmp_path):
+    page = tmp_path / "page.md"
+    text = "<!-- a -->\nfirst\n<!-- end -->\nProse.\n<!-- b -->\n{}\n<!-- end -->\nMore.\n"
+    page.write_text(text.format("| old |"), encoding="utf-8")
+    write_block(page, "b", "| new |")
+    assert page.read_text(encoding="utf-8") == text.format("| new |")
