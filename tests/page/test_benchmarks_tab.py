@@ -57,7 +57,7 @@ def test_published_results_are_explained_and_fit_a_laptop_screen(visit, server):
     scores = user.download("Scores as CSV")
     assert scores.name == "yes-no-scores.csv" and "accuracy" in scores.read_text("utf-8-sig")
     picker.select_option("baselines")
-    expect(page.get_by_text("earlier clustering and scores: best_of_n")).to_be_visible()
+    expect(tables.first).to_contain_text("best_of_n")
     picker.select_option("vqa")
     expect(user.chart("trade-off")).to_contain_text("token budgets 16, 32, 64")
     picker.select_option("captions")
