@@ -19,8 +19,9 @@ from decodelens.backend.aux_models import EMBEDDER
 from decodelens.evaluation.results import Column, Header, read_results
 from decodelens.methods.common.presets import PRESETS
 from decodelens.methods.common.registry import BUILT_IN
-from experiments import publish, record_gallery
-from experiments.blocks import write_block
+from experiments import measure_detail, publish, record_gallery
+from experiments.blocks import DOCS, write_block
+from experiments.checking_table import read_lines
 from tests.support.paths import FIXTURES, TOP
 from tests.support.requirements import PROJECT, REQUIRED
 from tests.support.runs import contains
@@ -94,8 +95,9 @@ def test_the_docs_give_every_limit():
 
 @pytest.mark.slow
 def test_the_published_tables_come_from_the_committed_results():
-    """`experiments.publish` writes the tables."""
+    """`experiments.publish` and `experiments.measure_detail` write the tables."""
     pages = publish.tables()
+    pages[DOCS / "results.md"]["detail"] = measure_detail.table(read_lines(measure_detail.ANSWERS))
     for page, tables in pages.items():
         for name, table in tables.items():
             assert f"<!-- {name} -->\n{table}\n<!-- end -->" in page.read_text(encoding="utf-8")

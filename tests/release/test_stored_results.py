@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from app.commands.cli import main
 from decodelens import lineups
+from decodelens.evaluation.reports.table import SummaryTable
 from decodelens.evaluation.results import read_results
 from tests.support.paths import FIXTURES
 
@@ -35,6 +36,7 @@ def test_unfinished_results_resume_and_keep_the_row_from_the_older_camd_version(
 ):
     unfinished = shutil.copy(FIXTURES / "begun-results-0.1.jsonl", tmp_path / "begun.jsonl")
     before = texts(unfinished)
+    assert "earlier clustering and scores: camd" in str(SummaryTable(read_results(unfinished)))
     for limit in ("2", "4"):
         assert evaluate(fixed, files, tmp_path, "--out", unfinished, "--limit", limit) == 0
     assert capsys.readouterr().err.count("the method gets a new row") == 1
