@@ -47,7 +47,9 @@ def bandwidth(device: torch.device) -> float:
 
 def peak_memory(product: Product, prompt: str, models: Sequence[str], tokens: int) -> int:
     """Returns the peak bytes of loading and one default comparison, in a fresh process."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    # The worker exits after its task, so that it frees its models even if this process is killed.
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as process:
         return process.submit(_measure_peak, product, prompt, models, tokens).result()
 
 

@@ -15,6 +15,7 @@ from gradio_client.exceptions import AppError
 
 from app.server.hosting import LONGEST_CALL, SHORTEST_CALL, WAITING_FOR_GPU
 from decodelens import Run
+from decodelens.backend.local.loading.pool import unload
 from tests.support.runs import recorded
 from tests.support.serving import (
     chat_client,
@@ -40,6 +41,7 @@ SPENT = 429, {"left": 3, "wait": 3725}
 
 @pytest.fixture(scope="module")
 def started(tmp_path_factory, pair):
+    unload()  # The forked workers need the memory that earlier tests' real models hold.
     folder = tmp_path_factory.mktemp("space")
     models = [str(shutil.copytree(model, folder / f"member{n}")) for n, model in enumerate(pair)]
     # A real Space has thread pools. Passive waiting only keeps them from spinning on a busy CI.
